@@ -1,0 +1,1 @@
+//! Turns events and reports into text.

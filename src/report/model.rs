@@ -1,0 +1,319 @@
+//! Report v1 as data. Its shape is dsh-testkit's, so new facts go in `environment`, `expected` or `actual`.
+
+use chrono::{DateTime, Utc};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::finding::Finding;
+use crate::scenario::Suite;
+
+/// All that a run or one attempt found: the input of every renderer.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Outcome {
+    pub report: Report,
+    pub findings: Vec<Finding>,
+}
+
+/// The content of `report.json`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Report {
+    #[schemars(extend("const" = 1))]
+    pub schema_version: u32,
+    pub run_id: String,
+    pub started_at: DateTime<Utc>,
+    pub ended_at: DateTime<Utc>,
+    pub verdict: Verdict,
+    pub subject: SubjectIdentity,
+    pub dsh: HostIdentity,
+    pub scenario: ScenarioIdentity,
+    /// The version of dsh-test.
+    pub testkit_version: String,
+    pub environment: Environment,
+    pub observer_coverage: ObserverCoverage,
+    pub stages: Vec<Stage>,
+    /// Files in the run directory.
+    pub artifacts: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub repeatability: Option<Repeatability>,
+    /// A POSIX shell command that repeats the run.
+    pub reproduction_command: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Passed,
+    Failed,
+    Flaky,
+    Unsupported,
+    Invalid,
+    InfrastructureError,
+}
+
+impl Verdict {
+    pub fn exit_code(self) -> u8 {
+        match self {
+            Self::Passed => 0,
+            Self::Failed => 1,
+            Self::Invalid => 2,
+            Self::InfrastructureError => 3,
+            Self::Unsupported => 4,
+            Self::Flaky => 5,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct SubjectIdentity {
+    pub input: String,
+    pub kind: SourceKind,
+    pub package_name: String,
+    pub package_version: String,
+    pub source_digest: String,
+    pub git_commit: Option<String>,
+    pub mutable: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum SourceKind {
+    LocalDirectory,
+    Tarball,
+    Npm,
+    Git,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct HostIdentity {
+    pub version: String,
+    pub integrity: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct ScenarioIdentity {
+    pub name: String,
+    pub suite: Suite,
+    #[schemars(extend("const" = 1))]
+    pub schema_version: u32,
+    pub profile: String,
+    /// `sha256:` and the hash of the resolved scenario.
+    pub digest: String,
+    /// The last stage asked for with `--case`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub case: Option<StageId>,
+}
+
+/// Where and how the run took place. Later releases may add keys.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Environment {
+    /// `docker` or `local`.
+    pub runner: String,
+    /// Whether warnings fail the run.
+    pub strict: bool,
+    /// The checks that the user turned off.
+    pub skipped_checks: Vec<String>,
+    /// Why this profile, when the user named none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub profile_reason: Option<String>,
+    /// What the plugin adds to the bare host.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub inventory: Option<Inventory>,
+    /// Versions and identities: the platform, the engine, the images, Node and pnpm.
+    #[serde(flatten)]
+    pub facts: Map<String, Value>,
+}
+
+/// Names of what a host offers, each list sorted.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Inventory {
+    pub rows: Vec<String>,
+    pub services: Vec<String>,
+    pub tools: Vec<String>,
+    pub commands: Vec<String>,
+    pub skills: Vec<String>,
+    pub routes: Vec<String>,
+    pub clients: Vec<String>,
+}
+
+impl Inventory {
+    /// Each list with the singular name of its kind.
+    pub fn kinds(&self) -> [(&'static str, &[String]); 7] {
+        [
+            ("row", &self.rows),
+            ("service", &self.services),
+            ("tool", &self.tools),
+            ("command", &self.commands),
+            ("skill", &self.skills),
+            ("route", &self.routes),
+            ("client", &self.clients),
+        ]
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ObserverCoverage {
+    pub filesystem: Coverage,
+    pub process: Coverage,
+    pub ports: Coverage,
+    pub network: Coverage,
+    pub canary: Coverage,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Coverage {
+    pub available: bool,
+    pub mode: String,
+    pub limitations: Vec<String>,
+}
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema, clap::ValueEnum,
+)]
+#[serde(rename_all = "kebab-case")]
+pub enum StageId {
+    Resolve,
+    InstallDsh,
+    Package,
+    InstallPlugin,
+    Assemble,
+    Boot,
+    Register,
+    Exercise,
+    Update,
+    Uninstall,
+    Reboot,
+    Recover,
+    Cleanup,
+}
+
+impl StageId {
+    pub const ALL: [Self; 13] = [
+        Self::Resolve,
+        Self::InstallDsh,
+        Self::Package,
+        Self::InstallPlugin,
+        Self::Assemble,
+        Self::Boot,
+        Self::Register,
+        Self::Exercise,
+        Self::Update,
+        Self::Uninstall,
+        Self::Reboot,
+        Self::Recover,
+        Self::Cleanup,
+    ];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Resolve => "resolve",
+            Self::InstallDsh => "install-dsh",
+            Self::Package => "package",
+            Self::InstallPlugin => "install-plugin",
+            Self::Assemble => "assemble",
+            Self::Boot => "boot",
+            Self::Register => "register",
+            Self::Exercise => "exercise",
+            Self::Update => "update",
+            Self::Uninstall => "uninstall",
+            Self::Reboot => "reboot",
+            Self::Recover => "recover",
+            Self::Cleanup => "cleanup",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Stage {
+    pub id: StageId,
+    pub status: StageStatus,
+    pub started_at: DateTime<Utc>,
+    pub ended_at: DateTime<Utc>,
+    pub duration_ms: u64,
+    /// One line: what the stage showed, why it failed, or why it was skipped.
+    pub summary: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failure_kind: Option<FailureKind>,
+    /// The stage's main command, as run in the sandbox.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub command: Option<Vec<String>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exit_code: Option<i32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub signal: Option<String>,
+    pub assertions: Vec<Assertion>,
+    pub artifacts: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum StageStatus {
+    Passed,
+    Failed,
+    Skipped,
+    Unsupported,
+}
+
+/// `dsh` and `infrastructure` blame the host and the machine; the others blame the plugin.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum FailureKind {
+    Assertion,
+    Subject,
+    Dsh,
+    Infrastructure,
+    Timeout,
+    Cleanup,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Assertion {
+    pub id: String,
+    pub status: AssertionStatus,
+    pub message: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expected: Option<Value>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub actual: Option<Value>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub evidence: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum AssertionStatus {
+    Passed,
+    Failed,
+    Unsupported,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Repeatability {
+    pub requested_runs: u32,
+    pub completed_runs: u32,
+    pub consistent: bool,
+    pub attempts: Vec<AttemptSummary>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct AttemptSummary {
+    pub run_id: String,
+    pub verdict: Verdict,
+    pub duration_ms: u64,
+    /// `sha256:` and a hash of what happened, without times, paths, pids or tool output.
+    pub semantic_digest: String,
+    /// The attempt's `report.json`, relative to the run directory.
+    pub report: String,
+}

@@ -1,0 +1,323 @@
+//! Scenario v1 as data. The doc comments are the descriptions in the published schema.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+/// One plugin, one host and what to expect of them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Scenario {
+    /// The version of this format.
+    pub schema_version: u32,
+    /// The name shown in reports.
+    pub name: String,
+    /// `full` runs five attempts or more, to find flakiness.
+    #[serde(default)]
+    pub suite: Suite,
+    pub subject: Subject,
+    pub dsh: Dsh,
+    /// The DSH profile to install into. By default `web` if the plugin needs it, or else `dsh-testkit`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub profile: Option<String>,
+    /// Configuration for rows, by row id, as a user's patch would set it.
+    #[serde(default)]
+    pub config: BTreeMap<String, Map<String, Value>>,
+    /// Environment variables for the host.
+    #[serde(default)]
+    pub env: BTreeMap<String, String>,
+    #[serde(default)]
+    pub expect: Expect,
+    /// Tool calls and commands, run in order in an agent's scope.
+    #[serde(default)]
+    pub exercise: Vec<Exercise>,
+    #[serde(default)]
+    pub http: Http,
+    #[serde(default)]
+    pub browser: Browser,
+    #[serde(default)]
+    pub network: Network,
+    #[serde(default)]
+    pub recovery: Recovery,
+    #[serde(default)]
+    pub observers: Observers,
+    /// Checks to turn off.
+    #[serde(default)]
+    pub skip: Vec<Check>,
+    #[serde(default)]
+    pub timeouts: Timeouts,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Suite {
+    #[default]
+    Quick,
+    Full,
+}
+
+/// The plugin under test.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Subject {
+    /// A directory, a tarball, an exact npm spec, or a Git spec with a full commit.
+    pub source: String,
+    /// An older version to install and use first, then update from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub update_from: Option<String>,
+    /// A shell command that builds the plugin, for one that its pack scripts do not build.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub build: Option<String>,
+}
+
+/// The host to test on.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Dsh {
+    /// An exact version or a dist-tag.
+    pub version: String,
+    #[serde(default)]
+    pub from: HostOrigin,
+}
+
+/// Where the host comes from: the npm package or the makers' wheel.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum HostOrigin {
+    #[default]
+    Npm,
+    Pypi,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Expect {
+    pub boot: BootOutcome,
+    /// Row ids that the assembled configuration must hold.
+    pub rows: Vec<String>,
+    /// Services that must be provided.
+    pub services: Vec<String>,
+    /// Tools that must be registered.
+    pub tools: Vec<String>,
+    /// Skills that must be listed.
+    pub skills: Vec<String>,
+    /// Globs of files that the plugin keeps on purpose, starting `~/`, `$DSH_HOME/`, `$WORKSPACE/` or `$TMPDIR/`.
+    pub keeps: Vec<String>,
+}
+
+/// Whether the host should start with the plugin installed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum BootOutcome {
+    #[default]
+    Success,
+    Failure,
+}
+
+/// A call of one tool or one command. Give exactly one of `tool` and `command`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct Exercise {
+    /// The tool to call.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool: Option<String>,
+    /// The tool's arguments.
+    pub arguments: Map<String, Value>,
+    /// A slash command as a user types it, such as `/notes list`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub command: Option<String>,
+    /// The user's answer if the call asks for approval.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approval: Option<Approval>,
+    pub expect: ResultExpectation,
+    /// This call's deadline. By default `timeouts.exerciseMs`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timeout_ms: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Approval {
+    Allow,
+    Deny,
+}
+
+/// What the result must be. Every key given must hold.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ResultExpectation {
+    /// The exact value, or the exact text.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub equals: Option<Value>,
+    /// Pieces of text that the result must contain.
+    pub contains: Vec<String>,
+    /// A JSON subset of the result.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub json: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<ExpectedError>,
+}
+
+/// `true` if the call must fail, or text that its error must contain.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged)]
+pub enum ExpectedError {
+    Any(bool),
+    Containing(String),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Http {
+    /// GET requests to the web profile.
+    pub routes: Vec<Route>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Route {
+    pub id: String,
+    /// The path, starting with `/`.
+    pub path: String,
+    #[serde(default)]
+    pub expect: RouteExpectation,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct RouteExpectation {
+    pub status: u16,
+    /// Values by dotted path. `$subject.packageName` and `$subject.packageVersion` stand for the plugin's own.
+    pub json: Map<String, Value>,
+}
+
+impl Default for RouteExpectation {
+    fn default() -> Self {
+        Self { status: 200, json: Map::new() }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Browser {
+    /// Elements that the web UI must show.
+    pub expect: Vec<ElementExpectation>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub smoke: Option<Smoke>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct ElementExpectation {
+    /// A CSS selector.
+    pub selector: String,
+    /// Text that a matching element must contain.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
+    /// How long to wait for it. By default 5000.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timeout_ms: Option<u64>,
+}
+
+/// dsh-testkit's fixed test of the turn status text.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Smoke {
+    pub kind: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub path: Option<String>,
+    pub expected_text: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timeout_ms: Option<u64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Network {
+    /// Hosts that the plugin may reach at run time: `name`, `name:port` or `*.name`.
+    pub allow: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct Recovery {
+    pub on_boot_failure: OnBootFailure,
+}
+
+/// What to do after a failed boot.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum OnBootFailure {
+    #[default]
+    RemovePlugin,
+    None,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Observers {
+    pub filesystem: Requirement,
+    pub process: Requirement,
+    pub ports: Requirement,
+    pub network: Requirement,
+    pub canary: Requirement,
+}
+
+/// `required` makes the run unsupported if the observer is missing, `preferred` uses it if present, `off` never does.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Requirement {
+    Required,
+    #[default]
+    Preferred,
+    Off,
+}
+
+/// A check that is on by default.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Check {
+    Tarball,
+    InstallPolicy,
+    Inventory,
+    Linger,
+    Toggle,
+    Restart,
+    Turn,
+    Browser,
+}
+
+/// Times in milliseconds.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct Timeouts {
+    /// Each pack, install or remove command.
+    pub install_ms: u64,
+    /// Each boot of the host.
+    pub boot_ms: u64,
+    /// Each exercise. By default `bootMs`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exercise_ms: Option<u64>,
+    /// Each shutdown of the host.
+    pub cleanup_ms: u64,
+    /// How long the host stays up after it has settled.
+    pub linger_ms: u64,
+    /// One whole attempt, not counting the preparation of the host.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub overall_ms: Option<u64>,
+}
+
+impl Default for Timeouts {
+    fn default() -> Self {
+        Self {
+            install_ms: 300_000,
+            boot_ms: 30_000,
+            exercise_ms: None,
+            cleanup_ms: 30_000,
+            linger_ms: 2_000,
+            overall_ms: None,
+        }
+    }
+}

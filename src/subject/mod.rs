@@ -1,0 +1,1 @@
+//! The plugin under test: where it comes from and what it holds.
