@@ -1,5 +1,109 @@
 //! The scenario: what to test, on which host, and what to expect.
+//!
+//! A file becomes text (`source`), a tree with positions (`tree`), JSON that fits the schema (`conform`), and at last
+//! a [`Scenario`] that makes sense (`validate`).
 
+mod conform;
+mod error;
+mod keeps;
 mod model;
+mod schema;
+mod source;
+mod suggest;
+mod surrogates;
+mod tree;
+mod validate;
+mod version;
 
+use std::path::Path;
+
+use sha2::{Digest, Sha256};
+
+use error::Problem;
+pub use error::ScenarioError;
 pub use model::*;
+pub use schema::schema;
+pub use validate::validate_profile;
+
+pub const FILE_NAME: &str = "dsh-testkit.yaml";
+
+/// Reads a scenario file, YAML or JSON.
+pub fn load(path: &Path) -> Result<Scenario, ScenarioError> {
+    let shown_name = path.display().to_string();
+    let bytes = source::read(path).map_err(|problem| ScenarioError::new(&shown_name, "", problem))?;
+    parse(&bytes, &shown_name)
+}
+
+/// Parses the content of a scenario file. Errors call the file `shown_name`.
+pub fn parse(bytes: &[u8], shown_name: &str) -> Result<Scenario, ScenarioError> {
+    source::check_size(bytes).map_err(|problem| ScenarioError::new(shown_name, "", problem))?;
+    let source = source::decode(bytes);
+    interpret(&source).map_err(|problem| ScenarioError::new(shown_name, &source.text, problem))
+}
+
+fn interpret(source: &source::Source) -> Result<Scenario, Problem> {
+    source.check_encoding()?;
+    let root = tree::parse(&surrogates::respell(&source.text))?;
+    let (json, places) = conform::to_schema(&root)?;
+    let mut scenario: Scenario = serde_path_to_error::deserialize(&json).map_err(|error| {
+        Problem::new(error.to_string(), "correct the value").at(places.value(&error.path().to_string()))
+    })?;
+    scenario.dsh = validate::host(&scenario.dsh, &places)?;
+    validate::scenario(&scenario, &places)?;
+    Ok(scenario)
+}
+
+impl Scenario {
+    /// The scenario of a file that holds only the required keys.
+    pub fn new(name: String, source: String, dsh: Dsh) -> Self {
+        Self {
+            schema_version: SCHEMA_VERSION,
+            name,
+            suite: Suite::default(),
+            subject: Subject { source, update_from: None, build: None },
+            dsh,
+            profile: None,
+            config: Default::default(),
+            env: Default::default(),
+            expect: Expect::default(),
+            exercise: Vec::new(),
+            http: Http::default(),
+            browser: Browser::default(),
+            network: Network::default(),
+            recovery: Recovery::default(),
+            observers: Observers::default(),
+            skip: Vec::new(),
+            timeouts: Timeouts::default(),
+        }
+    }
+
+    /// `sha256:<hex>` of the RFC 8785 JSON, so that layout, key order and spelt-out defaults make no difference.
+    pub fn digest(&self) -> String {
+        // Only keys that are not strings and numbers that are not finite can fail, and a scenario can hold neither.
+        let canonical = serde_json_canonicalizer::to_vec(self).unwrap_or_default();
+        format!("sha256:{}", hex::encode(Sha256::digest(canonical)))
+    }
+
+    pub fn runs(&self, check: Check) -> bool {
+        !self.skip.contains(&check)
+    }
+}
+
+impl Check {
+    /// The name used in `skip`.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Tarball => "tarball",
+            Self::InstallPolicy => "install-policy",
+            Self::Inventory => "inventory",
+            Self::Linger => "linger",
+            Self::Toggle => "toggle",
+            Self::Restart => "restart",
+            Self::Turn => "turn",
+            Self::Browser => "browser",
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -3,16 +3,20 @@
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
+
+pub const SCHEMA_VERSION: u32 = 1;
 
 /// One plugin, one host and what to expect of them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Scenario {
     /// The version of this format.
+    #[schemars(extend("const" = SCHEMA_VERSION))]
     pub schema_version: u32,
     /// The name shown in reports.
+    #[schemars(length(min = 1))]
     pub name: String,
     /// `full` runs five attempts or more, to find flakiness.
     #[serde(default)]
@@ -21,6 +25,7 @@ pub struct Scenario {
     pub dsh: Dsh,
     /// The DSH profile to install into. By default `web` if the plugin needs it, or else `dsh-testkit`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(pattern(r"^[A-Za-z0-9_-]+$"))]
     pub profile: Option<String>,
     /// Configuration for rows, by row id, as a user's patch would set it.
     #[serde(default)]
@@ -63,12 +68,15 @@ pub enum Suite {
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Subject {
     /// A directory, a tarball, an exact npm spec, or a Git spec with a full commit.
+    #[schemars(length(min = 1))]
     pub source: String,
     /// An older version to install and use first, then update from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1))]
     pub update_from: Option<String>,
     /// A shell command that builds the plugin, for one that its pack scripts do not build.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1))]
     pub build: Option<String>,
 }
 
@@ -77,6 +85,7 @@ pub struct Subject {
 #[serde(deny_unknown_fields)]
 pub struct Dsh {
     /// An exact version or a dist-tag.
+    #[schemars(length(min = 1))]
     pub version: String,
     #[serde(default)]
     pub from: HostOrigin,
@@ -96,14 +105,19 @@ pub enum HostOrigin {
 pub struct Expect {
     pub boot: BootOutcome,
     /// Row ids that the assembled configuration must hold.
+    #[schemars(inner(length(min = 1)))]
     pub rows: Vec<String>,
     /// Services that must be provided.
+    #[schemars(inner(length(min = 1)))]
     pub services: Vec<String>,
     /// Tools that must be registered.
+    #[schemars(inner(length(min = 1)))]
     pub tools: Vec<String>,
     /// Skills that must be listed.
+    #[schemars(inner(length(min = 1)))]
     pub skills: Vec<String>,
     /// Globs of files that the plugin keeps on purpose, starting `~/`, `$DSH_HOME/`, `$WORKSPACE/` or `$TMPDIR/`.
+    #[schemars(inner(length(min = 1)))]
     pub keeps: Vec<String>,
 }
 
@@ -122,11 +136,13 @@ pub enum BootOutcome {
 pub struct Exercise {
     /// The tool to call.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1))]
     pub tool: Option<String>,
     /// The tool's arguments.
     pub arguments: Map<String, Value>,
     /// A slash command as a user types it, such as `/notes list`.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(pattern("^/"))]
     pub command: Option<String>,
     /// The user's answer if the call asks for approval.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -134,6 +150,7 @@ pub struct Exercise {
     pub expect: ResultExpectation,
     /// This call's deadline. By default `timeouts.exerciseMs`.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 100, max = 600_000))]
     pub timeout_ms: Option<u64>,
 }
 
@@ -149,15 +166,20 @@ pub enum Approval {
 #[serde(default, deny_unknown_fields)]
 pub struct ResultExpectation {
     /// The exact value, or the exact text.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(deserialize_with = "keep_null", skip_serializing_if = "Option::is_none")]
     pub equals: Option<Value>,
     /// Pieces of text that the result must contain.
     pub contains: Vec<String>,
     /// A JSON subset of the result.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(deserialize_with = "keep_null", skip_serializing_if = "Option::is_none")]
     pub json: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<ExpectedError>,
+}
+
+/// An expected `null` is an expectation, where serde would read it as none.
+fn keep_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
+    Value::deserialize(deserializer).map(Some)
 }
 
 /// `true` if the call must fail, or text that its error must contain.
@@ -178,8 +200,10 @@ pub struct Http {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Route {
+    #[schemars(length(min = 1))]
     pub id: String,
     /// The path, starting with `/`.
+    #[schemars(pattern("^/"))]
     pub path: String,
     #[serde(default)]
     pub expect: RouteExpectation,
@@ -188,6 +212,7 @@ pub struct Route {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct RouteExpectation {
+    #[schemars(range(min = 100, max = 599))]
     pub status: u16,
     /// Values by dotted path. `$subject.packageName` and `$subject.packageVersion` stand for the plugin's own.
     pub json: Map<String, Value>,
@@ -212,12 +237,14 @@ pub struct Browser {
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct ElementExpectation {
     /// A CSS selector.
+    #[schemars(length(min = 1))]
     pub selector: String,
     /// Text that a matching element must contain.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub text: Option<String>,
     /// How long to wait for it. By default 5000.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 100, max = 600_000))]
     pub timeout_ms: Option<u64>,
 }
 
@@ -225,11 +252,15 @@ pub struct ElementExpectation {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Smoke {
+    #[schemars(extend("enum" = ["turn-status-text"]))]
     pub kind: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(pattern("^/"))]
     pub path: Option<String>,
+    #[schemars(length(min = 1))]
     pub expected_text: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 100, max = 600_000))]
     pub timeout_ms: Option<u64>,
 }
 
@@ -294,18 +325,24 @@ pub enum Check {
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Timeouts {
     /// Each pack, install or remove command.
+    #[schemars(range(min = 1_000, max = 1_800_000))]
     pub install_ms: u64,
     /// Each boot of the host.
+    #[schemars(range(min = 1_000, max = 300_000))]
     pub boot_ms: u64,
     /// Each exercise. By default `bootMs`.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 100, max = 600_000))]
     pub exercise_ms: Option<u64>,
     /// Each shutdown of the host.
+    #[schemars(range(min = 1_000, max = 120_000))]
     pub cleanup_ms: u64,
     /// How long the host stays up after it has settled.
+    #[schemars(range(min = 0, max = 120_000))]
     pub linger_ms: u64,
     /// One whole attempt, not counting the preparation of the host.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1_000, max = 7_200_000))]
     pub overall_ms: Option<u64>,
 }
 
