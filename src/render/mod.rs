@@ -1,1 +1,25 @@
 //! Turns events and reports into text.
+//!
+//! Any string in a report may come from a plugin, so each passes through `text` or `markup` on its way out.
+
+mod junit;
+mod lines;
+mod markdown;
+mod markup;
+mod progress;
+mod shell;
+mod summary;
+mod text;
+mod wording;
+
+#[cfg(test)]
+mod hostile_tests;
+#[cfg(test)]
+pub(crate) mod samples;
+
+pub use junit::junit;
+pub use markdown::markdown;
+pub use progress::Progress;
+pub use shell::shell_command;
+pub use summary::summary;
+pub use text::plain_lines;

@@ -2,6 +2,8 @@
 
 mod event;
 mod model;
+mod repeat;
 
 pub use event::Event;
 pub use model::*;
+pub use repeat::{aggregate, semantic_digest};
