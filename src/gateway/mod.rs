@@ -1,1 +1,115 @@
 //! The only way out of a sandbox.
+//!
+//! A [`Gateway`] fetches packages with the user's mirror, proxy, trust store and tokens, and caches them. A
+//! [`Session`] is what one sandbox may see of it: a read-only registry, and relays to the hosts that it is allowed.
+
+mod access;
+mod address;
+mod cache;
+mod config;
+mod fault;
+mod integrity;
+mod npm;
+mod pypi;
+mod relay;
+mod retry;
+mod server;
+mod session;
+mod source;
+mod upstream;
+
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+pub use access::Access;
+pub use fault::{FaultKind, RegistryFault};
+pub use relay::RelayRefusal;
+pub use session::Session;
+
+use cache::Cache;
+use npm::Npm;
+use pypi::Pypi;
+
+/// Everything that a gateway takes from its surroundings.
+pub struct Settings {
+    pub cache_dir: PathBuf,
+    /// Answer from the cache alone, and relay nothing.
+    pub offline: bool,
+    /// Where the plugin's own `.npmrc` is. That file is not trusted.
+    pub project_dir: Option<PathBuf>,
+    /// The process environment.
+    pub env: BTreeMap<String, String>,
+}
+
+/// A verified file in the cache.
+#[derive(Clone, Debug)]
+pub struct Download {
+    pub path: PathBuf,
+    /// In Subresource Integrity form.
+    pub integrity: String,
+}
+
+/// Fetches and caches packages. Clones share connections and downloads.
+#[derive(Clone)]
+pub struct Gateway(Arc<Shared>);
+
+struct Shared {
+    offline: bool,
+    npm: Npm,
+    pypi: Pypi,
+}
+
+impl Gateway {
+    /// Reads nothing: configuration, trust roots and clients are loaded on first need.
+    pub fn new(settings: Settings) -> Gateway {
+        let settings = Arc::new(settings);
+        let cache = Cache::new(settings.cache_dir.clone());
+        Gateway(Arc::new(Shared {
+            offline: settings.offline,
+            npm: Npm::new(settings.clone(), cache.clone()),
+            pypi: Pypi::new(settings, cache),
+        }))
+    }
+
+    /// Every credential in the npm and pip configuration and in proxy URLs, in each encoding it is known by.
+    pub fn secrets(&self) -> Vec<String> {
+        let mut secrets = self.0.npm.config().secrets();
+        secrets.extend(self.0.pypi.config().secrets());
+        secrets.retain(|secret| !secret.is_empty());
+        secrets.sort();
+        secrets.dedup();
+        secrets
+    }
+
+    /// The full packument, less its readmes, as recent as `wanted` (a version or a dist-tag) needs it to be.
+    ///
+    /// A packument that still lacks `wanted` is returned all the same, so that the caller can say what there is.
+    pub async fn npm_metadata(&self, name: &str, wanted: &str) -> Result<serde_json::Value, RegistryFault> {
+        self.0.npm.document(name, wanted).await.map_err(|failure| failure.about(name))
+    }
+
+    /// The tarball of an exact version.
+    pub async fn npm_tarball(&self, name: &str, version: &str) -> Result<Download, RegistryFault> {
+        let stored = self.0.npm.tarball(name, version).await;
+        stored.map(|stored| stored.download).map_err(|failure| failure.about(format!("{name}@{version}")))
+    }
+
+    /// The manylinux wheel of a normalised PEP 440 version, for `x86_64` or `aarch64`.
+    pub async fn pypi_wheel(&self, project: &str, version: &str, arch: &str) -> Result<Download, RegistryFault> {
+        self.0.pypi.wheel(project, version, arch).await.map_err(|failure| failure.about(format!("{project}@{version}")))
+    }
+
+    /// A view for one sandbox. It starts closed.
+    pub fn session(&self) -> Session {
+        Session::new(self.clone())
+    }
+}
+
+/// No critical section here can leave its data half changed, so poison means nothing.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,185 @@
+//! Which addresses the gateway may connect to.
+
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::time::Duration;
+
+use url::Host;
+
+/// Behind a proxy there may be no DNS at all, and every request would wait for it.
+const LOOKUP_BEHIND_PROXY: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Class {
+    Public,
+    Private,
+    Reserved,
+    /// This machine or its link: loopback, link-local, unspecified, multicast and broadcast.
+    Local,
+}
+
+fn classify(address: IpAddr) -> Class {
+    match address {
+        IpAddr::V4(address) => classify_v4(address),
+        IpAddr::V6(address) => classify_v6(address),
+    }
+}
+
+fn classify_v4(address: Ipv4Addr) -> Class {
+    match address.octets() {
+        [0 | 127 | 224..=239, ..] | [169, 254, ..] | [255, 255, 255, 255] => Class::Local,
+        [10, ..] | [172, 16..=31, ..] | [192, 168, ..] | [100, 64..=127, ..] => Class::Private,
+        // Set aside for benchmarks, and used as a private range by transparent proxies.
+        [198, 18 | 19, ..] => Class::Private,
+        [192, 0, 0 | 2, _] | [192, 88, 99, _] | [198, 51, 100, _] | [203, 0, 113, _] | [240..=255, ..] => {
+            Class::Reserved
+        }
+        _ => Class::Public,
+    }
+}
+
+fn classify_v6(address: Ipv6Addr) -> Class {
+    let embedded = |high: u16, low: u16| classify_v4(Ipv4Addr::from(u32::from(high) << 16 | u32::from(low)));
+    match address.segments() {
+        // IPv4-mapped, NAT64 and 6to4 addresses lead wherever the IPv4 address inside them does.
+        [0, 0, 0, 0, 0, 0xffff, high, low] | [0x64, 0xff9b, 0, 0, 0, 0, high, low] | [0x2002, high, low, ..] => {
+            embedded(high, low)
+        }
+        [0, 0, 0, 0, ..] | [0xfe80..=0xfebf | 0xff00..=0xffff, ..] => Class::Local,
+        [0xfc00..=0xfdff | 0xfec0..=0xfeff, ..] => Class::Private,
+        [0x2001, 0..=0x1ff | 0xdb8, ..] | [0x3fff, 0..=0xfff, ..] => Class::Reserved,
+        [0x2000..=0x3fff, ..] => Class::Public,
+        _ => Class::Reserved,
+    }
+}
+
+/// How far one connection may go.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Reach {
+    Public,
+    /// A user's registry gave the URL. Mirrors and transparent caches resolve public names to private addresses, so
+    /// the registry's own addresses are admitted, and any private one if a certificate will vouch for the name.
+    Beside {
+        registry: Host,
+        certified: bool,
+    },
+    /// The user named the host.
+    Anywhere,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum AddressError {
+    #[error("{0} is not a public address, and the user's own configuration does not name it")]
+    Forbidden(Host),
+    #[error("cannot resolve {0}")]
+    Unresolved(Host),
+}
+
+impl Reach {
+    pub fn admits(&self, address: IpAddr, registry_addresses: &[IpAddr]) -> bool {
+        match (self, classify(address)) {
+            (Reach::Anywhere, _) | (_, Class::Public) => true,
+            (Reach::Public, _) | (_, Class::Local) => false,
+            (Reach::Beside { certified, .. }, class) => {
+                (*certified && class == Class::Private) || registry_addresses.contains(&address)
+            }
+        }
+    }
+
+    /// The addresses of `host` that may be used. Connect to these, as a second lookup could answer differently.
+    pub async fn resolve(&self, host: &Host) -> Result<Vec<IpAddr>, AddressError> {
+        let found = lookup(host).await;
+        if found.is_empty() {
+            return Err(AddressError::Unresolved(host.clone()));
+        }
+        let admitted = self.admitted(&found).await;
+        if admitted.is_empty() { Err(AddressError::Forbidden(host.clone())) } else { Ok(admitted) }
+    }
+
+    /// A proxy picks the address itself, so every address known here has to pass.
+    pub async fn check_for_proxy(&self, host: &Host) -> Result<(), AddressError> {
+        if *self == Reach::Anywhere {
+            return Ok(());
+        }
+        let found = tokio::time::timeout(LOOKUP_BEHIND_PROXY, lookup(host)).await.unwrap_or_default();
+        if is_local_name(host) || self.admitted(&found).await.len() < found.len() {
+            return Err(AddressError::Forbidden(host.clone()));
+        }
+        Ok(())
+    }
+
+    async fn admitted(&self, found: &[IpAddr]) -> Vec<IpAddr> {
+        let registry_addresses = match self {
+            Reach::Beside { registry, .. } if !found.iter().all(|&address| self.admits(address, &[])) => {
+                lookup(registry).await
+            }
+            _ => Vec::new(),
+        };
+        found.iter().copied().filter(|&address| self.admits(address, &registry_addresses)).collect()
+    }
+}
+
+/// Names that are never public, though only a proxy may be able to resolve them.
+fn is_local_name(host: &Host) -> bool {
+    let Host::Domain(name) = host else { return false };
+    name.trim_end_matches('.').rsplit_once('.').is_none_or(|(_, top)| matches!(top, "localhost" | "local" | "internal"))
+}
+
+async fn lookup(host: &Host) -> Vec<IpAddr> {
+    match host {
+        Host::Ipv4(address) => vec![IpAddr::V4(*address)],
+        Host::Ipv6(address) => vec![IpAddr::V6(*address)],
+        Host::Domain(name) => match tokio::net::lookup_host((name.as_str(), 0)).await {
+            Ok(found) => found.map(|socket| socket.ip()).collect(),
+            Err(_) => Vec::new(),
+        },
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn addresses(list: &str) -> Vec<IpAddr> {
+        list.split_whitespace().map(|address| address.parse().unwrap()).collect()
+    }
+
+    fn beside(certified: bool) -> Reach {
+        Reach::Beside { registry: Host::Domain("mirror.invalid".into()), certified }
+    }
+
+    const LOCAL: &str = "127.0.0.1 127.9.9.9 0.0.0.0 169.254.1.1 224.0.0.1 255.255.255.255 :: ::1 fe80::1 ff02::1 \
+        ::ffff:127.0.0.1 ::127.0.0.1 64:ff9b::169.254.1.1 2002:7f00:1::";
+    const PRIVATE: &str = "10.0.0.1 172.16.0.1 172.31.255.255 192.168.0.1 100.64.0.1 100.127.0.1 198.18.0.1 fd00::1 \
+        ::ffff:10.0.0.1 64:ff9b::10.0.0.1 2002:c0a8:1::";
+    const RESERVED: &str = "192.0.0.1 192.0.2.1 198.51.100.1 203.0.113.1 240.0.0.1 2001:db8::1 2001::1 64:ff9b:1::1";
+    const PUBLIC: &str = "172.15.0.1 172.32.0.1 100.63.0.1 100.128.0.1 2a00::1 ::ffff:172.32.0.1 64:ff9b::172.32.0.1";
+
+    #[test]
+    fn each_reach_admits_its_classes() {
+        // Public, beside a registry, beside it with a certificate, at the registry's own address, named by the user.
+        for (list, expected) in [
+            (PUBLIC, [true, true, true, true, true]),
+            (PRIVATE, [false, false, true, true, true]),
+            (RESERVED, [false, false, false, true, true]),
+            (LOCAL, [false, false, false, false, true]),
+        ] {
+            for address in addresses(list) {
+                let admitted = [
+                    Reach::Public.admits(address, &[address]),
+                    beside(false).admits(address, &[]),
+                    beside(true).admits(address, &[]),
+                    beside(false).admits(address, &[address]),
+                    Reach::Anywhere.admits(address, &[]),
+                ];
+                assert_eq!(admitted, expected, "{address}");
+            }
+        }
+    }
+
+    #[test]
+    fn local_names_are_known_without_a_lookup() {
+        for (name, local) in [("localhost", true), ("a.localhost.", true), ("intranet", true), ("a.invalid", false)] {
+            assert_eq!(is_local_name(&Host::Domain(name.into())), local, "{name}");
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! The user's own settings for npm and pip.
+
+mod discover;
+mod npm;
+mod npmrc;
+mod pip;
+mod proxy;
+mod transport;
+
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::env::split_paths;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+pub(super) use discover::{DefaultUrl, Manager};
+pub(super) use npm::NpmConfig;
+pub(super) use pip::PipConfig;
+pub(super) use transport::Transport;
+
+type Env = BTreeMap<String, String>;
+
+const MAX_FILE_BYTES: u64 = 1 << 20;
+
+/// An empty variable counts as unset, and Windows spells names in any case.
+fn variable<'a>(env: &'a Env, name: &str) -> Option<&'a str> {
+    let matches = |key: &str| if cfg!(windows) { key.eq_ignore_ascii_case(name) } else { key == name };
+    env.iter().find(|(key, value)| matches(key) && !value.is_empty()).map(|(_, value)| value.as_str())
+}
+
+fn home(env: &Env) -> Option<&Path> {
+    variable(env, "HOME").or_else(|| variable(env, "USERPROFILE")).map(Path::new)
+}
+
+fn expand_home(path: &str, env: &Env) -> PathBuf {
+    match (path.strip_prefix("~/"), home(env)) {
+        (Some(rest), Some(home)) => home.join(rest),
+        _ => PathBuf::from(path),
+    }
+}
+
+/// Empty unless `path` is a small regular file: a plugin's `.npmrc` could be a link to a pipe or a device.
+fn read_settings_file(path: &Path) -> String {
+    let readable = fs::metadata(path).is_ok_and(|metadata| metadata.is_file() && metadata.len() <= MAX_FILE_BYTES);
+    let bytes = if readable { fs::read(path).unwrap_or_default() } else { Vec::new() };
+    String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned()
+}
+
+/// The `PATH`, less the directories through which a plugin could supply programs of its own.
+fn trusted_path(env: &Env) -> impl Iterator<Item = PathBuf> {
+    split_paths(variable(env, "PATH").unwrap_or_default())
+        .filter(|directory| directory.is_absolute() && !directory.ends_with("node_modules/.bin"))
+}
+
+fn find_program(name: &str, env: &Env) -> Option<PathBuf> {
+    let suffixes: &[&str] = if cfg!(windows) { &[".exe", ".cmd"] } else { &[""] };
+    trusted_path(env)
+        .flat_map(|directory| suffixes.iter().map(move |suffix| directory.join(format!("{name}{suffix}"))))
+        .find(|path| path.is_file())
+}
