@@ -1,1 +1,22 @@
 //! The plugin under test: where it comes from and what it holds.
+//!
+//! Nothing here runs plugin code or a package manager.
+
+mod error;
+mod git;
+mod manifest;
+mod package;
+mod paths;
+mod project;
+mod source;
+mod suggest;
+#[cfg(test)]
+mod testing;
+mod yaml;
+
+pub use error::{SubjectError, SubjectErrorKind};
+pub use git::{GitCheckout, fetch_git};
+pub use manifest::Manifest;
+pub use package::{Package, PatchRow};
+pub use project::{Lockfile, Project, Sibling};
+pub use source::Source;

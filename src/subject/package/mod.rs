@@ -1,0 +1,146 @@
+//! The packed plugin, read in streaming passes and never extracted.
+
+mod entries;
+mod graph;
+mod patch;
+mod resolve;
+mod script;
+mod tarball;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::ops::ControlFlow;
+use std::path::Path;
+
+use super::manifest::{self, MAX_MANIFEST_BYTES};
+use super::yaml::YamlError;
+use super::{Manifest, SubjectError, paths};
+pub(super) use entries::{Entry, Role};
+pub use patch::PatchRow;
+use patch::Row;
+use resolve::Scope;
+pub(super) use resolve::{Loader, Resolution};
+use script::{Exported, Script};
+pub(super) use script::{Reference, Usage};
+
+#[derive(Debug)]
+pub struct Package {
+    pub manifest: Manifest,
+    /// Paths without the top folder.
+    pub files: BTreeSet<String>,
+    /// `sha256:<hex>` of the tarball.
+    pub digest: String,
+    /// The declared patch files that are in the tarball.
+    pub(super) patches: BTreeMap<String, Result<Vec<Row>, YamlError>>,
+    pub(super) entries: Vec<Entry>,
+    /// Every script that an entry leads to, and perhaps others.
+    pub(super) scripts: BTreeMap<String, Script>,
+    /// By the directory of each package.json.
+    scopes: BTreeMap<String, Scope>,
+    /// The last copy of a file wins, so no pass over such a tarball may stop early.
+    has_repeated_files: bool,
+}
+
+impl Package {
+    /// Reads all that later questions need; the tarball may be deleted afterwards.
+    pub fn read(tarball: &Path) -> Result<Package, SubjectError> {
+        let mut package = Self::index(tarball)?;
+        package.load_patches(tarball)?;
+        package.entries = package.find_entries();
+        package.load_scripts(tarball)?;
+        Ok(package)
+    }
+
+    /// The rows that the patches insert, groups included.
+    pub fn rows(&self) -> Vec<PatchRow> {
+        self.patch_rows().map(|(_, row)| row.label.clone()).collect()
+    }
+
+    /// Services that the rows wait for, as far as can be told without running them.
+    pub fn injected_services(&self) -> BTreeSet<String> {
+        let mut services: BTreeSet<_> = self.patch_rows().flat_map(|(_, row)| row.inject.clone()).collect();
+        let modules = self.entries.iter().filter(|entry| entry.role == Role::Row);
+        let mut waiting: Vec<_> =
+            modules.flat_map(|it| ["inject", "default"].map(|name| (it.target.clone(), name))).collect();
+        let mut seen = HashSet::new();
+        while let Some((target, name)) = waiting.pop() {
+            let Resolution::File(path) = target else { continue };
+            let Some(script) = self.scripts.get(&path).filter(|_| seen.insert((path.clone(), name))) else { continue };
+            let resolve = |specifier: &str| self.resolve(&path, specifier, Loader::Require);
+            match script.exports.iter().find(|(exported, _)| exported == name).map(|(_, value)| value) {
+                Some(Exported::Services(names)) => services.extend(names.iter().cloned()),
+                Some(Exported::Forwarded { specifier, name }) => waiting.push((resolve(specifier), name)),
+                None if name == "default" => {}
+                None => waiting.extend(script.star_exports.iter().map(|specifier| (resolve(specifier), name))),
+            }
+        }
+        services
+    }
+
+    /// Services named in `ctx.inject([...], …)` calls in the code that the rows load.
+    pub fn optional_services(&self) -> BTreeSet<String> {
+        let reached = self.reachable(|entry| entry.role == Role::Row, |reference| reference.usage != Usage::Run);
+        reached.iter().filter_map(|path| self.scripts.get(*path)).flat_map(|it| it.nested_injects.clone()).collect()
+    }
+
+    fn index(tarball: &Path) -> Result<Self, SubjectError> {
+        let digest = tarball::digest(tarball)?;
+        let (mut files, mut scopes) = (BTreeSet::new(), BTreeMap::new());
+        let mut manifest_bytes = None;
+        let mut has_repeated_files = false;
+        tarball::each_file(tarball, |path, content| {
+            has_repeated_files |= !files.insert(path.to_owned());
+            let mut head = Vec::new();
+            if paths::file_name(path) == "package.json" {
+                head = tarball::read_up_to(content, MAX_MANIFEST_BYTES + 1)?;
+                let json = manifest::parse_json(&head).unwrap_or_default();
+                scopes.insert(paths::parent(path).to_owned(), Scope::of(&json));
+            }
+            if path == "package.json" {
+                manifest_bytes = Some(head);
+            }
+            Ok(ControlFlow::Continue(()))
+        })?;
+        let manifest_bytes = manifest_bytes.ok_or_else(|| {
+            SubjectError::input(
+                format!("{} has no package.json in its top folder", tarball.display()),
+                "make the tarball with `npm pack` or `pnpm pack`",
+            )
+        })?;
+        Ok(Self {
+            manifest: Manifest::parse(&manifest_bytes, &format!("{}: package.json", tarball.display()))?,
+            files,
+            digest,
+            patches: BTreeMap::new(),
+            entries: Vec::new(),
+            scripts: BTreeMap::new(),
+            scopes,
+            has_repeated_files,
+        })
+    }
+
+    fn load_patches(&mut self, tarball: &Path) -> Result<(), SubjectError> {
+        let wanted: BTreeSet<_> = self.patch_paths().filter(|path| self.files.contains(path)).collect();
+        tarball::each_file(tarball, |path, content| {
+            if wanted.contains(path) {
+                let bytes = tarball::read_up_to(content, MAX_MANIFEST_BYTES + 1)?;
+                self.patches.insert(path.to_owned(), patch::parse(&bytes));
+            }
+            let is_done = self.patches.len() == wanted.len() && !self.has_repeated_files;
+            Ok(if is_done { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+        })
+    }
+
+    fn patch_paths(&self) -> impl Iterator<Item = String> {
+        self.manifest.bundle_patches().into_iter().filter_map(|declared| paths::join("", &declared))
+    }
+
+    /// Each row with its file, in the order that the host applies them.
+    fn patch_rows(&self) -> impl Iterator<Item = (&str, &Row)> {
+        let mut seen = HashSet::new();
+        (self.patch_paths().filter_map(|path| self.patches.get_key_value(&path)))
+            .filter(move |(path, _)| seen.insert(*path))
+            .flat_map(|(path, rows)| rows.iter().flatten().map(|row| (path.as_str(), row)))
+    }
+}
