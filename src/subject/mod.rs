@@ -4,6 +4,7 @@
 
 mod error;
 mod git;
+mod inspect;
 mod manifest;
 mod package;
 mod paths;
@@ -16,6 +17,7 @@ mod yaml;
 
 pub use error::{SubjectError, SubjectErrorKind};
 pub use git::{GitCheckout, fetch_git};
+pub use inspect::{Defect, DefectKind, inspect};
 pub use manifest::Manifest;
 pub use package::{Package, PatchRow};
 pub use project::{Lockfile, Project, Sibling};

@@ -13,6 +13,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ops::ControlFlow;
 use std::path::Path;
 
+use super::inspect::{CredentialScanner, Defect};
 use super::manifest::{self, MAX_MANIFEST_BYTES};
 use super::yaml::YamlError;
 use super::{Manifest, SubjectError, paths};
@@ -36,6 +37,7 @@ pub struct Package {
     pub(super) entries: Vec<Entry>,
     /// Every script that an entry leads to, and perhaps others.
     pub(super) scripts: BTreeMap<String, Script>,
+    pub(super) credentials: Vec<Defect>,
     /// By the directory of each package.json.
     scopes: BTreeMap<String, Scope>,
     /// The last copy of a file wins, so no pass over such a tarball may stop early.
@@ -89,6 +91,7 @@ impl Package {
         let (mut files, mut scopes) = (BTreeSet::new(), BTreeMap::new());
         let mut manifest_bytes = None;
         let mut has_repeated_files = false;
+        let mut scanner = CredentialScanner::new();
         tarball::each_file(tarball, |path, content| {
             has_repeated_files |= !files.insert(path.to_owned());
             let mut head = Vec::new();
@@ -97,6 +100,7 @@ impl Package {
                 let json = manifest::parse_json(&head).unwrap_or_default();
                 scopes.insert(paths::parent(path).to_owned(), Scope::of(&json));
             }
+            scanner.scan(path, &mut std::io::Read::chain(head.as_slice(), content))?;
             if path == "package.json" {
                 manifest_bytes = Some(head);
             }
@@ -115,6 +119,7 @@ impl Package {
             patches: BTreeMap::new(),
             entries: Vec::new(),
             scripts: BTreeMap::new(),
+            credentials: scanner.finish(),
             scopes,
             has_repeated_files,
         })
