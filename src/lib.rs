@@ -1,11 +1,20 @@
 //! Tests whether a DeepSeek Harness plugin works for its users and leaves cleanly.
+//!
+//! The interface is the command line and the files that it writes. `docs/architecture.md` describes the modules.
 
-mod gateway;
-mod subject;
-
+mod cli;
+mod evidence;
 mod finding;
-mod report;
-mod scenario;
-
+mod gateway;
+mod host;
+mod lifecycle;
+mod observe;
 mod redact;
 mod render;
+mod report;
+mod sandbox;
+mod scenario;
+mod subject;
+mod workbench;
+
+pub use cli::main;

@@ -1,8 +1,10 @@
 //! What went wrong, whose fault it is, and how to mend it.
 
 mod codes;
+mod problem;
 
-pub use codes::Code;
+pub use codes::{Blame, Code};
+pub use problem::Problem;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

@@ -27,7 +27,6 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use access::Access;
 pub use fault::{FaultKind, RegistryFault};
-pub use relay::RelayRefusal;
 pub use session::Session;
 
 use cache::Cache;

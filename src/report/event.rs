@@ -6,12 +6,31 @@ use crate::finding::Finding;
 /// Attempts count from 1. With more than one, their events interleave.
 #[derive(Clone, Debug)]
 pub enum Event {
-    RunStarted { scenario: String, source: String, host: String, attempts: u32 },
+    RunStarted {
+        scenario: String,
+        source: String,
+        host: String,
+        attempts: u32,
+    },
     /// Something that the user must not miss, such as running without a sandbox.
     Caution(String),
-    StageStarted { attempt: u32, stage: StageId },
+    StageStarted {
+        attempt: u32,
+        stage: StageId,
+    },
     /// What a slow stage is doing now, such as building the host image.
-    Activity { attempt: u32, text: String },
-    StageEnded { attempt: u32, stage: Stage, findings: Vec<Finding> },
-    AttemptEnded { attempt: u32, verdict: Verdict, duration_ms: u64 },
+    Activity {
+        attempt: u32,
+        text: String,
+    },
+    StageEnded {
+        attempt: u32,
+        stage: Stage,
+        findings: Vec<Finding>,
+    },
+    AttemptEnded {
+        attempt: u32,
+        verdict: Verdict,
+        duration_ms: u64,
+    },
 }

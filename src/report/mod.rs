@@ -6,4 +6,4 @@ mod repeat;
 
 pub use event::Event;
 pub use model::*;
-pub use repeat::{aggregate, semantic_digest};
+pub use repeat::aggregate;

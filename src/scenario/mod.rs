@@ -41,6 +41,16 @@ pub fn parse(bytes: &[u8], shown_name: &str) -> Result<Scenario, ScenarioError> 
     interpret(&source).map_err(|problem| ScenarioError::new(shown_name, &source.text, problem))
 }
 
+/// `file:line:column` of a value, such as `subject.source`, for a fault that is found after loading.
+pub fn locate(path: &Path, key: &str) -> String {
+    let position = || {
+        let source = source::decode(&source::read(path).ok()?);
+        Some(conform::to_schema(&tree::parse(&surrogates::respell(&source.text)).ok()?).ok()?.1.value(key))
+    };
+    let suffix = position().map(|position| format!(":{}:{}", position.line, position.column));
+    format!("{}{}", path.display(), suffix.unwrap_or_default())
+}
+
 fn interpret(source: &source::Source) -> Result<Scenario, Problem> {
     source.check_encoding()?;
     let root = tree::parse(&surrogates::respell(&source.text))?;

@@ -1,0 +1,54 @@
+// The agent: does what the driver asks inside the sandbox and reports facts. It judges nothing.
+import { listPackages } from '../common/packages.mjs'
+import { answerLookup, listen, startDns } from './loopback.mjs'
+import { killOthers, resources, sockets, waitForOthers } from './processes.mjs'
+import { scan } from './scan.mjs'
+import { killAllSpawned, run, signal } from './spawn.mjs'
+import { download, list, read, upload, write } from './transfer.mjs'
+import { Wire } from './wire.mjs'
+
+const HEARTBEAT_MS = 1000
+
+/** @type {Record<string, (request: any, wire: Wire) => unknown>} */
+const operations = {
+  hello: () => ({ node: process.version, platform: process.platform, arch: process.arch, path: process.env.PATH ?? '' }),
+  run,
+  signal,
+  write,
+  read,
+  list,
+  upload,
+  download,
+  scan,
+  listen,
+  startDns,
+  answerLookup,
+  resources,
+  sockets,
+  processes: waitForOthers,
+  killOthers,
+  packages: ({ path }) => listPackages(path),
+  browse: async request => (await import('./browser.mjs')).browse(request),
+}
+
+const wire = new Wire(process.stdin, process.stdout, async ({ id, op, ...request }) => {
+  try {
+    const operation = operations[op]
+    if (!operation) throw new Error(`unknown operation ${op}`)
+    wire.send({ type: 'reply', id, value: (await operation(request, wire)) ?? null })
+  } catch (error) {
+    wire.send({ type: 'failure', id, message: error instanceof Error ? error.message : String(error) })
+  }
+})
+
+async function leave() {
+  killAllSpawned()
+  await killOthers()
+  process.exit(0)
+}
+
+// Without a handler, this signal would open a debugger that plugin code could attach to.
+process.on('SIGUSR1', () => {})
+process.stdin.on('close', leave)
+process.stdout.on('error', leave)
+setInterval(() => wire.send({ type: 'heartbeat' }), HEARTBEAT_MS)

@@ -1,0 +1,116 @@
+// Processes, sockets and resource counters, read from /proc and /sys.
+import { readdirSync, readFileSync, readlinkSync, statfsSync } from 'node:fs'
+import { poll } from '../common/waiting.mjs'
+import { kill } from './spawn.mjs'
+
+/** @typedef {{ pid: number, parent: number, command: string }} Process */
+/** @typedef {{ protocol: 'tcp' | 'udp', port: number, pid: number }} Socket */
+
+const TCP_LISTENING = '0A'
+const UDP_UNCONNECTED = '07'
+const KILL_WAIT_MS = 3000
+
+// Outside a container, only processes that inherited this variable are the run's.
+const marker = process.env.DSH_TEST_MARKER && `DSH_TEST_MARKER=${process.env.DSH_TEST_MARKER}`
+
+/** @param {string} path */
+function readOrEmpty(path) {
+  try {
+    return readFileSync(path, 'utf8')
+  } catch {
+    return ''
+  }
+}
+
+/** @param {string} path */
+function namesOrEmpty(path) {
+  try {
+    return readdirSync(path)
+  } catch {
+    return []
+  }
+}
+
+/** @returns {Process[]} The run's live processes, other than the agent. */
+function others() {
+  return namesOrEmpty('/proc').flatMap(name => {
+    const pid = Number(name)
+    if (!Number.isInteger(pid) || pid === process.pid) return []
+    const status = readOrEmpty(`/proc/${pid}/status`)
+    /** @param {string} key */
+    const field = key => new RegExp(`^${key}:\\s+(\\S+)`, 'm').exec(status)?.[1]
+    if (field('Uid') !== String(process.getuid?.()) || field('State') === 'Z') return []
+    if (marker && !readOrEmpty(`/proc/${pid}/environ`).split('\0').includes(marker)) return []
+    const command = readOrEmpty(`/proc/${pid}/cmdline`).replaceAll('\0', ' ').trim() || `[${field('Name')}]`
+    return [{ pid, parent: Number(field('PPid')), command: command.slice(0, 500) }]
+  })
+}
+
+/**
+ * Lists the processes that are still there after a grace period for those on their way out.
+ * @param {{ graceMs: number, expected: number }} request
+ */
+export function waitForOthers({ graceMs, expected }) {
+  return poll(graceMs, others, found => found.length <= expected)
+}
+
+/** @returns {Promise<Process[]>} Those that would not die. */
+export function killOthers() {
+  const killAll = () => {
+    const found = others()
+    // All are stopped first, so that none can start a successor.
+    for (const { pid } of found) kill(pid, 'SIGSTOP')
+    for (const { pid } of found) kill(pid, 'SIGKILL')
+    return found
+  }
+  return poll(KILL_WAIT_MS, killAll, found => found.length === 0)
+}
+
+/** @returns {Socket[]} The ports on which the run's processes listen. */
+export function sockets() {
+  /** @type {Map<string, number>} */
+  const owners = new Map()
+  for (const { pid } of others()) {
+    for (const descriptor of namesOrEmpty(`/proc/${pid}/fd`)) {
+      try {
+        owners.set(readlinkSync(`/proc/${pid}/fd/${descriptor}`), pid)
+      } catch {
+        // Closed meanwhile.
+      }
+    }
+  }
+  if (owners.size === 0) return []
+  return ['tcp', 'tcp6', 'udp', 'udp6'].flatMap(table => {
+    const protocol = table.startsWith('tcp') ? 'tcp' : 'udp'
+    return readOrEmpty(`/proc/net/${table}`).split('\n').slice(1).flatMap(line => {
+      const [, local = '', , state, , , , , , inode] = line.trim().split(/\s+/)
+      const pid = owners.get(`socket:[${inode}]`)
+      if (pid === undefined || state !== (protocol === 'tcp' ? TCP_LISTENING : UDP_UNCONNECTED)) return []
+      return [{ protocol, port: Number.parseInt(local.split(':')[1] ?? '', 16), pid }]
+    })
+  })
+}
+
+/**
+ * Counters of the container's limits, for cgroup v2 and v1.
+ * @param {{ disks: string[] }} request
+ */
+export function resources({ disks }) {
+  /**
+   * @param {string} key
+   * @param {string[]} files
+   */
+  const counter = (key, ...files) =>
+    Number(new RegExp(`^${key}\\s+(\\d+)`, 'm').exec(files.map(readOrEmpty).join('\n'))?.[1] ?? 0)
+  const [names = '', values = ''] = readOrEmpty('/proc/net/snmp').split('\n')
+  const noRoutes = Number(values.split(' ')[names.split(' ').indexOf('OutNoRoutes')] ?? 0)
+  return {
+    memoryKills: counter('oom_kill', '/sys/fs/cgroup/memory.events', '/sys/fs/cgroup/memory/memory.oom_control'),
+    refusedForks: counter('max', '/sys/fs/cgroup/pids.events', '/sys/fs/cgroup/pids/pids.events'),
+    unroutable: noRoutes + counter('Ip6OutNoRoutes', '/proc/net/snmp6'),
+    fullDisks: disks.filter(disk => {
+      const { bavail, bsize, ffree } = statfsSync(disk)
+      return bavail * bsize < 1024 * 1024 || ffree === 0
+    }),
+  }
+}

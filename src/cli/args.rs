@@ -1,0 +1,104 @@
+//! The flags.
+
+use std::path::PathBuf;
+
+use clap::{Parser, ValueEnum, value_parser};
+
+use crate::report::StageId;
+use crate::scenario::{Check, Dsh, Suite, validate_profile};
+
+pub const DEFAULT_BASE_IMAGE: &str = "node:24-bookworm";
+pub const DEFAULT_MEMORY_MIB: u32 = 4096;
+
+const AFTER_HELP: &str = "\
+Examples:
+  dsh-test . --dsh 0.1.0-rc.8                  test the plugin in this directory
+  dsh-test . --dsh pypi:0.2.1-rc.2             on a host from the makers' wheel
+  dsh-test my-plugin@1.2.0 --dsh latest        test a published version
+  dsh-test --config dsh-testkit.yaml --suite full
+
+Exit codes: 0 passed, 1 failed, 2 invalid input, 3 infrastructure, 4 unsupported, 5 flaky.";
+
+/// Tests whether a DeepSeek Harness plugin works for its users and leaves cleanly.
+#[derive(Parser)]
+#[command(version, after_help = AFTER_HELP, args_override_self = true)]
+pub struct Arguments {
+    /// A directory, a tarball, an exact npm spec or a Git spec with a full commit [default: the scenario's, or .]
+    pub source: Option<String>,
+
+    /// The host: an exact version, a dist-tag, or pypi:VERSION
+    #[arg(long, value_name = "VERSION", value_parser = Dsh::parse)]
+    pub dsh: Option<Dsh>,
+    /// The scenario [default: dsh-testkit.yaml here, or else in the source directory]
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// The profile to install into [default: web if the plugin needs it, or else dsh-testkit]
+    #[arg(long, value_name = "NAME", value_parser = |name: &str| validate_profile(name).map(|()| name.to_owned()))]
+    pub profile: Option<String>,
+    /// An older version to install and use first, then update from
+    #[arg(long, value_name = "SOURCE")]
+    pub update_from: Option<String>,
+    /// Accept a source that can change; the verdict is then at best unsupported
+    #[arg(long)]
+    pub allow_mutable_source: bool,
+
+    /// A row that must be in the configuration; replaces the scenario's list
+    #[arg(long, value_name = "ID", help_heading = "Checks")]
+    pub expect_row: Vec<String>,
+    /// A service that must be provided; replaces the scenario's list
+    #[arg(long, value_name = "NAME", help_heading = "Checks")]
+    pub expect_service: Vec<String>,
+    /// A tool that must be registered; replaces the scenario's list
+    #[arg(long, value_name = "NAME", help_heading = "Checks")]
+    pub expect_tool: Vec<String>,
+    /// Turn a check off, besides those that the scenario does
+    #[arg(long, value_name = "CHECK", value_delimiter = ',', help_heading = "Checks")]
+    pub skip: Vec<Check>,
+    /// Stop after this stage, and clean up
+    #[arg(long, value_name = "STAGE", help_heading = "Checks")]
+    pub case: Option<StageId>,
+    /// Fail on warnings
+    #[arg(long, help_heading = "Checks")]
+    pub strict: bool,
+
+    /// `full` runs five attempts or more
+    #[arg(long, help_heading = "Repeats")]
+    pub suite: Option<Suite>,
+    /// Run this many isolated attempts, 2 to 20, and compare them
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(2..=20), help_heading = "Repeats")]
+    pub repeat: Option<u32>,
+    /// Attempts to run at once [default: by the engine's processors]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..), help_heading = "Repeats")]
+    pub jobs: Option<u16>,
+
+    #[arg(long, default_value = "docker", help_heading = "Sandbox")]
+    pub runner: RunnerKind,
+    /// Confirm that the local runner may run the plugin as you, with no sandbox
+    #[arg(long, help_heading = "Sandbox")]
+    pub unsafe_local: bool,
+    /// A Debian image with Node, npm, git and a compiler
+    #[arg(long, value_name = "IMAGE", env = "DSH_TEST_BASE_IMAGE", default_value = DEFAULT_BASE_IMAGE, help_heading = "Sandbox")]
+    pub base_image: String,
+    /// The container's memory, which its disk shares
+    #[arg(long, value_name = "MIB", default_value_t = DEFAULT_MEMORY_MIB, value_parser = value_parser!(u32).range(512..=1_048_576), help_heading = "Sandbox")]
+    pub memory: u32,
+    /// Use only cached hosts and packages
+    #[arg(long, help_heading = "Sandbox")]
+    pub offline: bool,
+
+    /// An empty or absent directory for the reports [default: .dsh-testkit/runs/<run id>]
+    #[arg(long, value_name = "DIR", help_heading = "Output")]
+    pub output: Option<PathBuf>,
+    /// Print the report as JSON, and nothing else, on standard output
+    #[arg(long, help_heading = "Output")]
+    pub json: bool,
+    /// Print no colours
+    #[arg(long, help_heading = "Output")]
+    pub no_color: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum RunnerKind {
+    Docker,
+    Local,
+}

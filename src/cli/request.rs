@@ -1,0 +1,202 @@
+//! Turns flags and a scenario file into a request, refusing bad input before anything starts.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf, absolute};
+
+use super::Refusal;
+use super::args::{Arguments, DEFAULT_BASE_IMAGE, DEFAULT_MEMORY_MIB, RunnerKind};
+use crate::evidence::RunDir;
+use crate::lifecycle::{Input, Request, check_case};
+use crate::render::shell_command;
+use crate::scenario::{self, FILE_NAME, Scenario, Suite};
+use crate::subject::{Source, SubjectError, SubjectErrorKind};
+
+const FULL_SUITE_ATTEMPTS: u32 = 5;
+
+pub fn build(arguments: &Arguments, env: BTreeMap<String, String>) -> Result<Request, Refusal> {
+    let cwd = std::env::current_dir()
+        .map_err(|error| Refusal::machine(format!("the working directory is unusable: {error}")))?;
+    let is_local = arguments.runner == RunnerKind::Local;
+    if is_local && !arguments.unsafe_local {
+        return Err(Refusal::input(
+            "--runner local runs the plugin as you, with no sandbox",
+            "add --unsafe-local if you trust the plugin",
+        ));
+    }
+    let flagged = arguments.source.as_ref().map(|text| Source::parse(text, &cwd)).transpose()?;
+    let file = scenario_file(arguments, &cwd, flagged.as_ref());
+    let scenario = apply_flags(arguments, file.as_deref())?;
+    let attempts = attempts(arguments.repeat, scenario.suite)?;
+    if let Some(case) = arguments.case {
+        check_case(&scenario, case).map_err(|cause| {
+            Refusal::input(
+                cause,
+                "choose another stage, or give the scenario what that one needs (--update-from for update)",
+            )
+        })?;
+    }
+
+    let run_id = format!("{}-{:08x}", chrono::Utc::now().format("%Y%m%dT%H%M%SZ"), fastrand::u32(..));
+    let output = cwd.join(arguments.output.clone().unwrap_or_else(|| Path::new(".dsh-testkit/runs").join(&run_id)));
+    RunDir::check(&output).map_err(Refusal::invalid)?;
+
+    // A flag's path is relative to the working directory, and a scenario's to its file.
+    let open = |text: &str, is_flag: bool, key: &str| -> Result<Input, Refusal> {
+        let origin = file.as_deref().filter(|_| !is_flag);
+        let located = |error: SubjectError| match origin {
+            Some(file) => SubjectError { cause: format!("{}: {}", scenario::locate(file, key), error.cause), ..error },
+            None => error,
+        };
+        let source = Source::parse(text, origin.and_then(Path::parent).unwrap_or(&cwd)).map_err(located)?;
+        if source.is_mutable() && !arguments.allow_mutable_source {
+            let fix = "name an exact version or a 40-digit commit, or pass --allow-mutable-source; for a directory, start with ./";
+            return Err(Refusal::input(format!("{text} is mutable: it can be something else tomorrow"), fix));
+        }
+        Ok(Input::new(text.to_owned(), source, std::slice::from_ref(&output))?)
+    };
+    let subject = open(&scenario.subject.source, flagged.is_some(), "subject.source")?;
+    let previous = scenario.subject.update_from.as_ref();
+    let previous =
+        previous.map(|text| open(text, arguments.update_from.is_some(), "subject.updateFrom")).transpose()?;
+
+    let name =
+        subject.manifest().filter(|_| file.is_none()).map_or(scenario.name.clone(), |manifest| manifest.name.clone());
+    Ok(Request {
+        reproduction: reproduction(arguments, file.as_deref(), &subject, previous.as_ref()),
+        project_dir: Some(if let Source::Directory(directory) = &subject.source { directory.clone() } else { cwd }),
+        scenario: Scenario { name, ..scenario },
+        case: arguments.case,
+        jobs: arguments.jobs.map(usize::from),
+        strict: arguments.strict,
+        base_image: arguments.base_image.clone(),
+        memory_mib: arguments.memory,
+        offline: arguments.offline,
+        cache_dir: cache_dir(&env),
+        run_id,
+        subject,
+        previous,
+        attempts,
+        is_local,
+        output,
+        env,
+    })
+}
+
+fn scenario_file(arguments: &Arguments, cwd: &Path, source: Option<&Source>) -> Option<PathBuf> {
+    let in_source = if let Some(Source::Directory(directory)) = source { Some(directory.as_path()) } else { None };
+    let found = || {
+        [Some(cwd), in_source]
+            .into_iter()
+            .flatten()
+            .map(|folder| folder.join(FILE_NAME))
+            .find(|file| file.symlink_metadata().is_ok())
+    };
+    arguments.config.as_ref().map(|file| cwd.join(file)).or_else(found)
+}
+
+fn apply_flags(arguments: &Arguments, file: Option<&Path>) -> Result<Scenario, Refusal> {
+    let source = arguments.source.clone().unwrap_or_else(|| ".".to_owned());
+    let mut scenario = match (file, &arguments.dsh) {
+        (Some(file), _) => scenario::load(file).map_err(Refusal::invalid)?,
+        (None, Some(dsh)) => Scenario::new(source.clone(), source.clone(), dsh.clone()),
+        (None, None) => {
+            return Err(Refusal::input(
+                format!("no host was named, and there is no {FILE_NAME}"),
+                "pass --dsh VERSION, such as --dsh 0.1.0-rc.8",
+            ));
+        }
+    };
+    if arguments.source.is_some() {
+        scenario.subject.source = source;
+    }
+    scenario.subject.update_from = arguments.update_from.clone().or(scenario.subject.update_from);
+    scenario.dsh = arguments.dsh.clone().unwrap_or(scenario.dsh);
+    scenario.profile = arguments.profile.clone().or(scenario.profile);
+    scenario.suite = arguments.suite.unwrap_or(scenario.suite);
+    let expect = &mut scenario.expect;
+    for (list, flags) in [
+        (&mut expect.rows, &arguments.expect_row),
+        (&mut expect.services, &arguments.expect_service),
+        (&mut expect.tools, &arguments.expect_tool),
+    ] {
+        if !flags.is_empty() {
+            *list = crate::host::sorted(flags);
+        }
+    }
+    scenario.skip.extend(&arguments.skip);
+    scenario.skip.sort();
+    scenario.skip.dedup();
+    Ok(scenario)
+}
+
+fn attempts(repeat: Option<u32>, suite: Suite) -> Result<u32, Refusal> {
+    match (repeat, suite) {
+        (Some(count @ ..FULL_SUITE_ATTEMPTS), Suite::Full) => Err(Refusal::input(
+            format!("the full suite is {FULL_SUITE_ATTEMPTS} attempts or more, not {count}"),
+            "raise --repeat, or pass --suite quick",
+        )),
+        (Some(count), _) => Ok(count),
+        (None, Suite::Full) => Ok(FULL_SUITE_ATTEMPTS),
+        (None, Suite::Quick) => Ok(1),
+    }
+}
+
+fn cache_dir(env: &BTreeMap<String, String>) -> PathBuf {
+    let chosen = env.get("DSH_TEST_CACHE_DIR").filter(|path| !path.is_empty()).and_then(|path| absolute(path).ok());
+    chosen.unwrap_or_else(|| dirs::cache_dir().unwrap_or_else(std::env::temp_dir).join("dsh-test"))
+}
+
+/// Has absolute paths, so that it works from any directory, and no `--output`, which would no longer be empty.
+fn reproduction(arguments: &Arguments, file: Option<&Path>, subject: &Input, previous: Option<&Input>) -> String {
+    let name =
+        |value: &dyn Fn() -> Option<clap::builder::PossibleValue>| value().map(|value| value.get_name().to_owned());
+    let mut options = vec![
+        ("--config", file.map(|file| file.to_string_lossy().into_owned())),
+        ("--dsh", arguments.dsh.as_ref().map(ToString::to_string)),
+        ("--profile", arguments.profile.clone()),
+        ("--update-from", previous.filter(|_| arguments.update_from.is_some()).map(|input| input.source.spec())),
+        ("--case", arguments.case.map(|case| case.as_str().to_owned())),
+        ("--suite", name(&|| clap::ValueEnum::to_possible_value(&arguments.suite?))),
+        ("--repeat", arguments.repeat.map(|count| count.to_string())),
+        ("--jobs", arguments.jobs.map(|count| count.to_string())),
+        ("--runner", (arguments.runner == RunnerKind::Local).then(|| "local".to_owned())),
+        ("--base-image", (arguments.base_image != DEFAULT_BASE_IMAGE).then(|| arguments.base_image.clone())),
+        ("--memory", (arguments.memory != DEFAULT_MEMORY_MIB).then(|| arguments.memory.to_string())),
+    ];
+    let lists = [
+        ("--expect-row", &arguments.expect_row),
+        ("--expect-service", &arguments.expect_service),
+        ("--expect-tool", &arguments.expect_tool),
+    ];
+    options.extend(
+        lists.into_iter().flat_map(|(flag, values)| values.iter().map(move |value| (flag, Some(value.clone())))),
+    );
+    options.extend(arguments.skip.iter().map(|check| ("--skip", Some(check.as_str().to_owned()))));
+    let switches = [
+        ("--strict", arguments.strict),
+        ("--unsafe-local", arguments.unsafe_local),
+        ("--allow-mutable-source", arguments.allow_mutable_source),
+        ("--offline", arguments.offline),
+    ];
+
+    let mut words = vec!["dsh-test".to_owned()];
+    words.extend((arguments.source.is_some() || file.is_none()).then(|| subject.source.spec()));
+    for (flag, value) in options {
+        match value {
+            Some(value) if value.starts_with('-') => words.push(format!("{flag}={value}")),
+            Some(value) => words.extend([flag.to_owned(), value]),
+            None => {}
+        }
+    }
+    words.extend(switches.into_iter().filter(|(_, is_set)| *is_set).map(|(flag, _)| flag.to_owned()));
+    shell_command(&words)
+}
+
+impl From<SubjectError> for Refusal {
+    fn from(error: SubjectError) -> Self {
+        match error.kind {
+            SubjectErrorKind::Input => Self::invalid(error),
+            SubjectErrorKind::Machine => Self::machine(error),
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! The main job: one plugin through its lifecycle.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::io::Write;
+
+use console::Term;
+use tokio_util::sync::CancellationToken;
+
+use super::args::Arguments;
+use super::{Refusal, output, request, signals};
+use crate::evidence::RunDir;
+use crate::finding::Problem;
+use crate::lifecycle::{self, Finished};
+use crate::render::{Progress, summary};
+use crate::report::Verdict;
+
+pub fn run(arguments: Arguments) -> Result<Verdict, Refusal> {
+    let env: BTreeMap<_, _> = std::env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+        .collect();
+    let is_set = |name: &str| env.get(name).is_some_and(|value| !value.is_empty());
+    // People read standard output unless the report has it.
+    let stream = if arguments.json { Term::stderr() } else { Term::stdout() };
+    let is_live = stream.is_term() && !is_set("CI") && env.get("TERM").is_none_or(|term| term != "dumb");
+    let color = stream.features().colors_supported() && !arguments.no_color && !is_set("NO_COLOR");
+
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build().map_err(Refusal::machine)?;
+    let interrupted = CancellationToken::new();
+    runtime.block_on(async { signals::watch(interrupted.clone()) }).map_err(Refusal::machine)?;
+    let request = request::build(&arguments, env)?;
+    let directory = RunDir::create(request.output.clone()).map_err(Refusal::machine)?;
+
+    let progress = RefCell::new(Progress::new(is_live, color, stream.clone()));
+    let finished =
+        runtime.block_on(lifecycle::run(&request, &|event| progress.borrow_mut().show(&event), &interrupted));
+    progress.borrow_mut().finish();
+    // Blocking work that an interruption cut off, such as a Git fetch, is not waited for.
+    runtime.shutdown_background();
+
+    let mut finished = finished.ok_or_else(|| Refusal::machine("no attempt was run"))?;
+    output::list_reports(&mut finished);
+    let (directory, lost) = match output::write_reports(&directory, &finished) {
+        Ok(()) => (directory, None),
+        Err(problem) => (rescue(&mut finished, &problem, &request.run_id).unwrap_or(directory), Some(problem)),
+    };
+    let _ = write!(&stream, "{}", summary(&finished.outcome, &directory.path, color));
+    if arguments.json {
+        let _ = std::io::stdout().write_all(output::json(&finished.outcome.report).as_bytes());
+    }
+    lost.map_or(Ok(finished.outcome.report.verdict), |problem| Err(Refusal::machine(problem)))
+}
+
+/// Saves the reports in the temporary directory, when the run's own cannot take them.
+fn rescue(finished: &mut Finished, problem: &Problem, run_id: &str) -> Option<RunDir> {
+    finished.outcome.report.verdict = Verdict::InfrastructureError;
+    finished.outcome.findings.push(problem.clone().in_stage(crate::report::StageId::Cleanup));
+    let directory = RunDir::create(std::env::temp_dir().join(format!("dsh-test-{run_id}"))).ok()?;
+    output::write_reports(&directory, finished).ok().map(|()| directory)
+}

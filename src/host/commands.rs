@@ -1,0 +1,119 @@
+//! The `dsh` command line, for one profile.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{Boot, InstalledPackage, Layout, LiveHost};
+use crate::finding::Problem;
+use crate::scenario::Timeouts;
+use crate::workbench::{Ran, Workbench};
+
+pub const PROBE_ROW: &str = "dsh-test-probe";
+
+pub struct Dsh<'a> {
+    pub bench: &'a Workbench,
+    pub layout: &'a Layout,
+    pub profile: &'a str,
+    pub timeouts: &'a Timeouts,
+}
+
+/// How a profile is made to start and stay up, found by the control.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Launch {
+    pub arguments: Vec<String>,
+    /// Rows that would run one task and end the process.
+    pub one_shot_rows: Vec<String>,
+}
+
+/// What the package manager has put in a profile.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct ProfileState {
+    pub manifest: Value,
+    pub packages: Vec<InstalledPackage>,
+}
+
+impl ProfileState {
+    pub fn bundles(&self) -> Vec<&str> {
+        let list = self.manifest.pointer("/dsh/profile/bundles").and_then(Value::as_array);
+        list.into_iter().flatten().filter_map(Value::as_str).collect()
+    }
+
+    pub fn dependencies(&self) -> Vec<&str> {
+        let table = self.manifest.get("dependencies").and_then(Value::as_object);
+        table.into_iter().flatten().map(|(name, _)| name.as_str()).collect()
+    }
+
+    pub fn version_of(&self, name: &str) -> Option<&str> {
+        self.packages
+            .iter()
+            .find(|package| package.name == name && !package.nested)
+            .map(|package| package.version.as_str())
+    }
+}
+
+impl Dsh<'_> {
+    /// `dsh plugin`, which passes its arguments to pnpm in the profile.
+    pub async fn plugin(&self, label: &str, arguments: &[&str]) -> Result<Arc<Ran>, Problem> {
+        let argv = [&["dsh", "plugin", "--profile", self.profile], arguments].concat();
+        let deadline = Duration::from_millis(self.timeouts.install_ms);
+        self.bench.run_online(label, &self.layout.command(&argv, Some(deadline))).await
+    }
+
+    pub async fn add(&self, label: &str, spec: &str) -> Result<Arc<Ran>, Problem> {
+        self.plugin(label, &["add", spec, "--save-exact"]).await
+    }
+
+    pub async fn dump(&self, label: &str, patches: &[Value]) -> Result<Arc<Ran>, Problem> {
+        let overlay = self.write_overlay("dump", patches).await?;
+        self.query(label, &["--patch", &overlay, "--dump-config"]).await
+    }
+
+    pub(super) async fn query(&self, label: &str, arguments: &[&str]) -> Result<Arc<Ran>, Problem> {
+        let argv = [&["dsh", "--profile", self.profile], arguments].concat();
+        let deadline = Duration::from_millis(self.timeouts.install_ms);
+        self.bench.run(label, &self.layout.command(&argv, Some(deadline))).await
+    }
+
+    /// Starts the host with the probe in it, and waits until its rows have settled.
+    pub async fn boot(&self, label: &str, launch: &Launch, patches: &[Value]) -> Result<Boot, Problem> {
+        let probe = url::Url::parse("file:///").map(|mut url| {
+            url.set_path(&self.layout.probe);
+            url.to_string()
+        });
+        let ours = launch.one_shot_rows.iter().map(|id| json!({ "id": id, "disabled": true }));
+        let ours = ours.chain([json!({ "insert": [{ "id": PROBE_ROW, "name": probe.unwrap_or_default() }] })]);
+        let overlay = self.write_overlay("boot", &patches.iter().cloned().chain(ours).collect::<Vec<_>>()).await?;
+        let mut command = self.layout.command(&["dsh", "--profile", self.profile, "--patch", &overlay], None);
+        command.argv.extend(launch.arguments.iter().cloned());
+        command.linked = true;
+        LiveHost::start(self.bench, label, &command, self.timeouts).await
+    }
+
+    pub async fn state(&self) -> Result<ProfileState, Problem> {
+        let (agent, folder) = (self.bench.agent(), self.layout.profile_dir(self.profile));
+        let manifest = agent.read(&format!("{folder}/package.json")).await?.unwrap_or_default();
+        let packages = agent.call("packages", json!({ "path": format!("{folder}/node_modules") })).await?;
+        Ok(ProfileState { manifest: serde_json::from_str(&manifest).unwrap_or_default(), packages })
+    }
+
+    /// Sets entries of a table in the profile's pnpm settings, as a user would by hand.
+    pub async fn configure_pnpm(&self, table: &str, entries: &[(String, Value)]) -> Result<(), Problem> {
+        let path = format!("{}/pnpm-workspace.yaml", self.layout.profile_dir(self.profile));
+        let text = self.bench.agent().read(&path).await?.unwrap_or_default();
+        let mut settings: serde_json::Map<String, Value> = serde_yaml::from_str(&text).unwrap_or_default();
+        let mut values = settings.get(table).and_then(Value::as_object).cloned().unwrap_or_default();
+        values.extend(entries.iter().cloned());
+        settings.insert(table.to_owned(), values.into());
+        self.bench.agent().write(&[], &[(path, serde_yaml::to_string(&settings).unwrap_or_default())]).await
+    }
+
+    /// JSON is YAML, and holds no tag that the host would evaluate.
+    async fn write_overlay(&self, name: &str, patches: &[Value]) -> Result<String, Problem> {
+        let path = format!("{}/{name}.patch.yml", self.layout.scratch);
+        self.bench.agent().write(&[], &[(path.clone(), json!(patches).to_string())]).await?;
+        Ok(path)
+    }
+}

@@ -1,0 +1,165 @@
+//! Finds the cause in what DSH, Node and the package managers print.
+
+use std::collections::BTreeSet;
+
+use regex::Regex;
+
+use super::{Row, RowState};
+use crate::finding::{Code, Problem};
+use crate::redact::excerpt;
+use crate::workbench::Ran;
+
+const DETAIL_LINES: usize = 8;
+const LINE_CHARACTERS: usize = 600;
+
+/// Lines that every failure prints, and that say nothing of this one.
+const NOISE: &str = r"(?x)^\s*(
+    at\ |\.\.\.\ \d|[\^~\ ]+$|[\]\[{}],?$|Node\.js\ v\d|throw\ |(file://|node:|/)\S+:\d+$|>\ |\$\ |\++$
+  | Progress:|Packages:|npm\ (notice|warn)|\[WARN\]|WARN\ |dsh\ web:|\(node:\d+\)|\(Use\ `node
+  | npm\ error($|\ (code|path|command|A\ complete\ log|Lifecycle|workspace|location|errno|syscall))
+  | dsh:\ (initialized\ profile|pnpm\ failed|plugin\ command\ failed|git-hosted)|\[?ELIFECYCLE
+  | \S+\ (pre|post)?(install|prepare)(\$|:\ (Failed|Done)$)
+)";
+const ERROR_LINE: &str = r"(?i)(\berr(or)?\b|Error\b|ERR_|\bfatal\b|\bE:\ |not found|cannot|could not|failed)";
+
+/// Compiled when needed: only a failed run comes here.
+fn pattern(source: &str) -> impl Fn(&str) -> bool + use<> {
+    let regex = Regex::new(source).ok();
+    move |text| regex.as_ref().is_some_and(|regex| regex.is_match(text))
+}
+
+/// The groups of each match.
+fn captures(source: &str, text: &str) -> Vec<Vec<String>> {
+    let groups = |found: regex::Captures| {
+        found.iter().skip(1).map(|group| group.map_or("", |group| group.as_str()).to_owned()).collect()
+    };
+    Regex::new(source).map(|regex| regex.captures_iter(text).map(groups).collect()).unwrap_or_default()
+}
+
+/// The first line that names an error and what follows it, or else the last lines.
+pub fn cause(output: &str) -> Option<String> {
+    let (is_noise, is_error) = (pattern(NOISE), pattern(ERROR_LINE));
+    let all: Vec<&str> = output.lines().collect();
+    // Node prints the source line that threw above a line of carets.
+    let is_source = |index: usize| all.get(index + 1).is_some_and(|next| next.trim().starts_with('^'));
+    let lines =
+        all.iter().enumerate().filter(|(index, line)| !line.trim().is_empty() && !is_noise(line) && !is_source(*index));
+    let mut seen = BTreeSet::new();
+    let lines: Vec<&str> = lines.map(|(_, line)| line.trim()).filter(|line| seen.insert(*line)).collect();
+    let is_thrown = pattern(r"^(\[?ERR_PNPM|dsh: fatal|\w*Error( \[\w+\])?: )");
+    let start = lines.iter().position(|line| is_thrown(line)).or_else(|| lines.iter().position(|line| is_error(line)));
+    let chosen = lines.iter().skip(start.unwrap_or(lines.len().saturating_sub(DETAIL_LINES))).take(DETAIL_LINES);
+    let chosen: Vec<_> = chosen.map(|line| excerpt(line.trim_start_matches("npm error "), LINE_CHARACTERS)).collect();
+    Some(chosen.join("\n")).filter(|text| !text.is_empty())
+}
+
+/// The cause of any failed command, or how it ended if it printed none.
+pub fn command_failure(ran: &Ran) -> String {
+    if let Some(limit) = ran.limit_reached("it") {
+        return limit.message;
+    }
+    missing_package(ran).or_else(|| cause(&ran.output())).unwrap_or_else(|| format!("it {}", ran.exit.describe()))
+}
+
+/// `when` completes "the host exited with code 1 …".
+pub fn crash(ran: &Ran, when: &str) -> Problem {
+    ran.limit_reached("the host").unwrap_or_else(|| {
+        let cause =
+            cause(&ran.stderr).map(|cause| format!(": {}", cause.trim_start_matches("dsh: fatal load failure: ")));
+        let message = format!("the host {} {when}{}", ran.exit.describe(), cause.unwrap_or_default());
+        Code::LingerCrashed.because(message).with_evidence(&ran.logs)
+    })
+}
+
+/// The rows that a host which gave up blames in its last words.
+pub fn failed_rows(stderr: &str) -> Vec<Row> {
+    let row = |id: &str, name: &str, state, error: String, missing| Row {
+        id: id.to_owned(),
+        name: name.to_owned(),
+        state,
+        error,
+        missing,
+        hooks: false,
+    };
+    let place = captures(r"(at .*/profiles/[^/]+/node_modules/.*[^ {])", stderr).concat().into_iter().next();
+    let mut rows = Vec::new();
+    // The innermost entry of a line, and the lines after it up to the stack trace.
+    let failure =
+        r"(?m)^.*failed to (apply|import) loader entry (\S+) \(([^)\n]*)\): (.*(?:\n[ \t]*(?:[^a\s]|a[^t]).*){0,6})";
+    for found in captures(failure, stderr) {
+        let [step, id, name, detail] = found.as_slice() else { continue };
+        if !detail.starts_with("loader entries failed") && !detail.contains("`failed to") {
+            let state = if step == "import" { RowState::Unimported } else { RowState::Failed };
+            let lines = detail.lines().take_while(|line| !line.contains("Error: ") || detail.starts_with(line));
+            let error: Vec<_> = lines.map(|line| excerpt(line.trim(), LINE_CHARACTERS)).chain(place.clone()).collect();
+            rows.push(row(id, name, state, error.join("\n"), Vec::new()));
+        }
+    }
+    for found in captures(r"(?m)^\s*(\S+): pending \(waiting for services?: ([^)]*)\)", stderr) {
+        let [name, missing] = found.as_slice() else { continue };
+        rows.push(row(name, name, RowState::Pending, String::new(), missing.split(", ").map(str::to_owned).collect()));
+    }
+    let mut seen = BTreeSet::new();
+    rows.retain(|row| seen.insert(row.id.clone()));
+    rows
+}
+
+/// Says which package or version the registry lacks.
+pub fn missing_package(ran: &Ran) -> Option<String> {
+    let output = ran.output();
+    let first = |source| captures(source, &output).concat().into_iter().next();
+    let package = first(r"No matching version found for (.+?)(?: while fetching|\.?\n)")
+        .or_else(|| first(r"(?m)^(\S+) is not in the npm registry"))
+        .or_else(|| {
+            first(r"ERR_PNPM_FETCH_404\]?\s+GET http://[^/]+/(\S+?):? ")
+                .map(|path| path.replace("%2F", "/").replace("%2f", "/"))
+        })?;
+    let needed_by =
+        first(r"while installing the dependencies of (\S+)").map(|parent| format!(", which {parent} needs"));
+    Some(format!("the registry has no {package}{}", needed_by.unwrap_or_default()))
+}
+
+/// The packages whose build scripts pnpm refused to run, as `allowBuilds` names them.
+pub fn unapproved_builds(ran: &Ran) -> Vec<String> {
+    let output = ran.output();
+    let ignored = captures(r"ERR_PNPM_IGNORED_BUILDS\]?\s+Ignored build scripts: (.*)", &output).concat().join(", ");
+    let from_git = captures(r#"The git-hosted package "(\S+)" needs to execute build scripts"#, &output).concat();
+    let specs = ignored.split(", ").chain(from_git.iter().map(String::as_str));
+    let name = |spec: &str| captures(r"^(@?[^@\s]+)", spec.trim()).concat().into_iter().next();
+    specs.filter_map(name).collect::<BTreeSet<_>>().into_iter().collect()
+}
+
+/// The package whose install script failed, and what the script printed.
+pub fn failed_script(ran: &Ran) -> Option<(String, String)> {
+    let output = ran.output();
+    let found = captures(r"(?m)^(\S+) ((?:pre|post)?install|prepare): Failed$", &output);
+    let [folder, script] = found.first()?.as_slice() else { return None };
+    let prefix = format!("{folder} {script}: ");
+    let printed: Vec<_> =
+        output.lines().filter_map(|line| line.strip_prefix(&prefix)).filter(|line| *line != "Failed").collect();
+    let printed: Vec<_> = printed.into_iter().filter(|line| !line.starts_with("gyp info")).collect();
+    let package = folder.rsplit("node_modules/").next().unwrap_or(folder);
+    Some((
+        format!("the {script} script of {package}"),
+        cause(&printed.join("\n")).unwrap_or_else(|| "it printed nothing".to_owned()),
+    ))
+}
+
+/// The host's refusal of a plugin whose declared range excludes it.
+pub fn incompatibility(output: &str) -> Option<String> {
+    captures(r"(Plugin \S+ is incompatible with dsh \S+ requirements \{.*?\})", output).concat().into_iter().next()
+}
+
+/// Packages that pnpm found too young, whether it refused them or recorded an exception.
+pub fn immature_packages(ran: &Ran) -> Vec<String> {
+    if !ran.mentions("minimumReleaseAge") {
+        return Vec::new();
+    }
+    let specs = captures(r"(?m)^\s+(@?[^@\s]+@\d\S*)(?: was published.*)?$", &ran.output()).concat();
+    specs.into_iter().collect::<BTreeSet<_>>().into_iter().collect()
+}
+
+/// The row that a warning of the host's says a patch could not find.
+pub fn missed_patch_target(warning: &str) -> Option<String> {
+    captures(r#"entry "([^"]+)" not found"#, warning).concat().into_iter().next()
+}

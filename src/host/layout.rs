@@ -1,0 +1,113 @@
+//! Where things are in a sandbox, and the environment in which commands run there.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use crate::finding::Problem;
+use crate::observe::{PLUGIN_ROOT, TEMPORARY_ROOT, Watch};
+use crate::sandbox::Command;
+use crate::workbench::Workbench;
+
+/// A user's files, there from the start so that changing or removing one is seen.
+const WORKSPACE_NOTE: (&str, &str) = ("README.md", "# Workspace\n\nThis file belongs to the user.\n");
+const SHELL_PROFILE: (&str, &str) = (".bashrc", "# This file belongs to the user.\n");
+
+#[derive(Clone)]
+pub struct Layout {
+    pub home: String,
+    pub dsh_home: String,
+    pub workspace: String,
+    pub temporary: String,
+    /// Our own files and the package managers' caches. No observer looks here.
+    pub scratch: String,
+    pub probe: String,
+    env: BTreeMap<String, String>,
+}
+
+impl Layout {
+    /// `installation` holds the host's and pnpm's files.
+    pub fn new(bench: &Workbench, installation: &str) -> Self {
+        let (places, registry) = (&bench.sandbox.places, &bench.registry_url);
+        let (home, scratch) = (format!("{}/home", places.work), format!("{}/scratch", places.work));
+        let dsh_home = format!("{home}/.dsh");
+        let variables = [
+            ("PATH", format!("{installation}/bin:{}", bench.sandbox.runtime.path)),
+            ("HOME", home.clone()),
+            ("TMPDIR", places.temporary.clone()),
+            ("LANG", "C.UTF-8".to_owned()),
+            ("NO_COLOR", "1".to_owned()),
+            ("DSH_HOME", dsh_home.clone()),
+            ("DSH_TELEMETRY_DISABLED", "1".to_owned()),
+            ("NODE_COMPILE_CACHE", format!("{installation}/compile-cache")),
+            ("GIT_TERMINAL_PROMPT", "0".to_owned()),
+            ("npm_config_registry", registry.clone()),
+            ("npm_config_cache", format!("{scratch}/npm")),
+            ("npm_config_update_notifier", "false".to_owned()),
+            ("npm_config_audit", "false".to_owned()),
+            ("npm_config_fund", "false".to_owned()),
+            // Node's own headers, so that native add-ons compile with no download.
+            ("npm_package_config_node_gyp_nodedir", format!("{installation}/node")),
+            ("pnpm_config_registry", registry.clone()),
+            ("pnpm_config_store_dir", format!("{scratch}/pnpm/store")),
+            ("pnpm_config_cache_dir", format!("{scratch}/pnpm/cache")),
+            ("pnpm_config_state_dir", format!("{scratch}/pnpm/state")),
+            ("pnpm_config_update_notifier", "false".to_owned()),
+            // The gateway has retried already.
+            ("pnpm_config_fetch_retries", "0".to_owned()),
+            ("pnpm_config_fetch_timeout", "600000".to_owned()),
+        ];
+        Self {
+            workspace: format!("{}/workspace", places.work),
+            temporary: places.temporary.clone(),
+            probe: format!("{}/probe/index.mjs", places.kit),
+            env: variables.into_iter().map(|(name, value)| (name.to_owned(), value)).collect(),
+            home,
+            dsh_home,
+            scratch,
+        }
+    }
+
+    pub async fn create(&self, bench: &Workbench) -> Result<(), Problem> {
+        let files = [(&self.workspace, WORKSPACE_NOTE), (&self.home, SHELL_PROFILE)]
+            .map(|(folder, (name, text))| (format!("{folder}/{name}"), text.to_owned()));
+        bench.agent().write(&[&self.dsh_home, &self.scratch], &files).await
+    }
+
+    pub fn workspace_note(&self) -> String {
+        format!("{}/{}", self.workspace, WORKSPACE_NOTE.0)
+    }
+
+    pub fn set_env(&mut self, name: &str, value: &str) {
+        self.env.insert(name.to_owned(), value.to_owned());
+    }
+
+    pub fn profile_dir(&self, profile: &str) -> String {
+        format!("{}/profiles/{profile}", self.dsh_home)
+    }
+
+    /// A command run from the user's workspace.
+    pub fn command(&self, argv: &[&str], deadline: Option<Duration>) -> Command {
+        let argv = argv.iter().map(|word| (*word).to_owned()).collect();
+        Command { argv, cwd: self.workspace.clone(), env: self.env.clone(), deadline, ..Command::default() }
+    }
+
+    /// The profile's `node_modules` is the package manager's, and is judged by its list of packages.
+    pub fn watch(&self, profile: &str, plugin: Option<&str>) -> Watch {
+        let modules = format!("{}/node_modules", self.profile_dir(profile));
+        let mut watch = Watch {
+            roots: vec![
+                ("$DSH_HOME", self.dsh_home.clone()),
+                ("~", self.home.clone()),
+                ("$WORKSPACE", self.workspace.clone()),
+                (TEMPORARY_ROOT, self.temporary.clone()),
+            ],
+            ..Watch::default()
+        };
+        if let Some(name) = plugin {
+            watch.roots.push((PLUGIN_ROOT, format!("{modules}/{name}")));
+            watch.skip.push(format!("{modules}/{name}/node_modules"));
+        }
+        watch.skip.push(modules);
+        watch
+    }
+}

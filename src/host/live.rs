@@ -1,0 +1,183 @@
+//! A running host.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use tokio::time::{Instant, timeout, timeout_at};
+
+use super::probe::Probe;
+use super::{Offer, Scope, Toggled, Tree, diagnosis};
+use crate::finding::{Code, Problem};
+use crate::sandbox::Command;
+use crate::scenario::Timeouts;
+use crate::workbench::{Ran, Running, Workbench};
+
+/// A host that has given up disposes of its rows first, which it allows five seconds.
+const GIVING_UP_WAIT: Duration = Duration::from_secs(8);
+const LAST_LOOK_WAIT: Duration = Duration::from_secs(2);
+/// Added to a deadline that the probe enforces itself.
+pub(super) const PROBE_SLACK: Duration = Duration::from_secs(3);
+
+pub struct LiveHost {
+    probe: Probe,
+    running: Running,
+    timeouts: Timeouts,
+    pub argv: Vec<String>,
+    pub settled_at: Instant,
+}
+
+pub enum Boot {
+    /// The loader has finished, well or badly, and the process is there.
+    Settled(LiveHost, Tree),
+    Ended(Arc<Ran>),
+    /// It has been killed. The tree is there if the probe still answered.
+    TimedOut(Arc<Ran>, Option<Tree>),
+}
+
+pub struct Stopped {
+    pub ran: Arc<Ran>,
+    /// Rows that had not finished unloading when the process ended.
+    pub stuck_rows: Vec<String>,
+    pub had_to_kill: bool,
+}
+
+impl LiveHost {
+    pub(super) async fn start(
+        bench: &Workbench,
+        label: &str,
+        command: &Command,
+        timeouts: &Timeouts,
+    ) -> Result<Boot, Problem> {
+        let mut running = bench.start(label, command);
+        let link =
+            running.link.take().ok_or_else(|| Code::EngineFailed.because("the host has no link to its probe"))?;
+        let (probe, argv) = (Probe::new(link), command.argv.clone());
+        let mut host = Self { probe, running, timeouts: *timeouts, argv, settled_at: Instant::now() };
+        match timeout(host.patience(), host.probe.send("settle", json!({}))).await {
+            Ok(Ok(Err(cause))) => {
+                host.kill().await?;
+                Err(Code::HostUndrivable.because(cause))
+            }
+            Ok(reply) => match reply.ok().and_then(|reply| serde_json::from_value::<Tree>(reply.ok()?).ok()) {
+                Some(tree) if !tree.aborted => {
+                    host.settled_at = Instant::now();
+                    Ok(Boot::Settled(host, tree))
+                }
+                _ => host.let_end().await.map(Boot::Ended),
+            },
+            Err(_) => {
+                let tree = timeout(LAST_LOOK_WAIT, host.probe.send("tree", json!({}))).await;
+                let tree = tree.ok().and_then(|reply| serde_json::from_value(reply.ok()?.ok()?).ok());
+                Ok(Boot::TimedOut(host.kill().await?, tree))
+            }
+        }
+    }
+
+    pub fn logs(&self) -> &[String; 2] {
+        &self.running.logs
+    }
+
+    pub async fn tree(&self) -> Result<Tree, Problem> {
+        let tree: Tree = self.ask("tree", json!({}), "list its rows").await?;
+        if tree.aborted { Err(self.crash().await) } else { Ok(tree) }
+    }
+
+    pub async fn offer(&self, scope: Scope) -> Result<Offer, Problem> {
+        self.ask("inventory", json!({ "scope": scope }), "list what it offers").await
+    }
+
+    pub async fn set_disabled(&self, rows: &[String], disabled: bool, limit: Duration) -> Result<Toggled, Problem> {
+        let request = json!({ "rows": rows, "disabled": disabled, "timeoutMs": limit.as_millis() as u64 });
+        let answer = self.try_ask("setDisabled", request, "toggle rows", limit + PROBE_SLACK).await?;
+        Ok(answer.unwrap_or_else(|error| Toggled { error: Some(error), ..Toggled::default() }))
+    }
+
+    /// Fails as soon as the host ends.
+    pub async fn stay_up_until(&self, deadline: Instant) -> Result<(), Problem> {
+        match timeout_at(deadline, self.running.ended.clone()).await {
+            Ok(_) => Err(self.crash().await),
+            Err(_) => Ok(()),
+        }
+    }
+
+    /// Sends SIGTERM to the host alone, as a user who quits does.
+    pub async fn stop(&self) -> Result<Stopped, Problem> {
+        let report = self.probe.send("shutDown", json!({}));
+        let (ran, had_to_kill) =
+            match timeout(Duration::from_millis(self.timeouts.cleanup_ms), self.running.ended.clone()).await {
+                Ok(ran) => (ran?, false),
+                Err(_) => (self.kill().await?, true),
+            };
+        let stuck_rows =
+            timeout(LAST_LOOK_WAIT, report).await.ok().and_then(|reply| serde_json::from_value(reply.ok()?.ok()?).ok());
+        Ok(Stopped { ran, stuck_rows: stuck_rows.unwrap_or_default(), had_to_kill })
+    }
+
+    pub async fn kill(&self) -> Result<Arc<Ran>, Problem> {
+        self.running.signaller.send("SIGKILL").await?;
+        self.running.ended.clone().await
+    }
+
+    /// How long the host may take over something that runs plugin code and has no deadline of its own.
+    pub(super) fn patience(&self) -> Duration {
+        Duration::from_millis(self.timeouts.boot_ms)
+    }
+
+    /// `purpose` completes "the host could not …".
+    pub(super) async fn ask<R: DeserializeOwned>(
+        &self,
+        operation: &str,
+        request: Value,
+        purpose: &str,
+    ) -> Result<R, Problem> {
+        self.try_ask(operation, request, purpose, self.patience()).await?.map_err(|error| {
+            Code::InventoryAgentFailed
+                .because(format!("the host could not {purpose}: {error}"))
+                .with_evidence(self.logs())
+        })
+    }
+
+    /// The outer error is that the host has ended or does not answer; the inner one is what the operation threw.
+    pub(super) async fn try_ask<R: DeserializeOwned>(
+        &self,
+        operation: &str,
+        request: Value,
+        purpose: &str,
+        limit: Duration,
+    ) -> Result<Result<R, String>, Problem> {
+        match timeout(limit, self.probe.send(operation, request)).await {
+            Ok(Ok(Ok(value))) => Ok(serde_json::from_value(value).map_err(|error| error.to_string())),
+            // A host that is going down fails requests in passing; its own error is the cause.
+            Ok(Ok(Err(error))) if self.is_sound().await => Ok(Err(error)),
+            Ok(_) => Err(self.crash().await),
+            Err(_) => {
+                self.kill().await?;
+                let message =
+                    format!("the host gave no answer for {:.0} s when asked to {purpose}", limit.as_secs_f32());
+                Err(Code::LingerUnresponsive.because(message).with_evidence(self.logs()))
+            }
+        }
+    }
+
+    async fn is_sound(&self) -> bool {
+        let tree = timeout(LAST_LOOK_WAIT, self.probe.send("tree", json!({}))).await;
+        matches!(tree, Ok(Ok(Ok(tree))) if tree.get("aborted") == Some(&Value::Bool(false)))
+    }
+
+    /// Waits, because a signal would turn the host's failure into a clean exit with nothing said.
+    async fn let_end(&self) -> Result<Arc<Ran>, Problem> {
+        match timeout(GIVING_UP_WAIT, self.running.ended.clone()).await {
+            Ok(ran) => ran,
+            Err(_) => self.kill().await,
+        }
+    }
+
+    async fn crash(&self) -> Problem {
+        let after = self.settled_at.elapsed().as_secs_f32();
+        self.let_end()
+            .await
+            .map_or_else(|problem| problem, |ran| diagnosis::crash(&ran, &format!("{after:.1} s after it started")))
+    }
+}

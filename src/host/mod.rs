@@ -1,0 +1,33 @@
+//! DSH: installing it, commanding it and asking it questions. Only this module and the probe know its ways.
+
+mod cache;
+mod commands;
+mod control;
+pub mod diagnosis;
+mod dump;
+mod facts;
+mod layout;
+mod live;
+mod model;
+mod probe;
+mod provider;
+mod recipe;
+mod release;
+mod turn;
+mod web;
+
+pub use commands::{Dsh, ProfileState};
+pub use control::Control;
+pub use dump::{Dump, DumpRow};
+pub use facts::*;
+pub use layout::Layout;
+pub use live::{Boot, LiveHost, Stopped};
+pub use model::ScriptedModel;
+pub use provider::{Host, Hosts, Preparation};
+pub use turn::{Conversation, Turn};
+pub use web::{Visit, Wanted};
+
+/// The profile that the host gives a web UI.
+pub const WEB_PROFILE: &str = "web";
+/// DSH makes a profile of any other name from its base bundle alone.
+pub const DEFAULT_PROFILE: &str = "dsh-testkit";

@@ -1,0 +1,79 @@
+//! Requests to the probe, as JSON lines.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use futures_util::StreamExt;
+use serde::Deserialize;
+use serde_json::Value;
+use tokio::io::{AsyncWriteExt, DuplexStream};
+use tokio::sync::{mpsc, oneshot};
+use tokio_util::codec::{AnyDelimiterCodec, FramedRead};
+
+const MAX_LINE_BYTES: usize = 8 * 1024 * 1024;
+
+type Waiting = Mutex<Option<HashMap<String, oneshot::Sender<Result<Value, String>>>>>;
+
+/// Plugin code can write to the link too. A line counts only if it has the random id of a request.
+pub struct Probe {
+    requests: mpsc::UnboundedSender<String>,
+    waiting: Arc<Waiting>,
+}
+
+#[derive(Deserialize)]
+struct Reply {
+    id: String,
+    #[serde(default)]
+    value: Value,
+    error: Option<String>,
+}
+
+impl Probe {
+    pub fn new(link: DuplexStream) -> Self {
+        let (reader, mut writer) = tokio::io::split(link);
+        let (requests, mut lines) = mpsc::unbounded_channel::<String>();
+        tokio::spawn(async move {
+            while let Some(line) = lines.recv().await {
+                let _ = writer.write_all(line.as_bytes()).await;
+            }
+        });
+        let waiting = Arc::new(Mutex::new(Some(HashMap::new())));
+        tokio::spawn(read_replies(reader, Arc::clone(&waiting)));
+        Self { requests, waiting }
+    }
+
+    /// The receiver fails if the link closes first. The inner error is one that the probe met.
+    pub fn send(&self, operation: &str, mut request: Value) -> oneshot::Receiver<Result<Value, String>> {
+        let id = format!("{:032x}", fastrand::u128(..));
+        let (sender, reply) = oneshot::channel();
+        let mut waiting = self.waiting.lock().unwrap_or_else(PoisonError::into_inner);
+        if let (Some(waiting), Some(fields)) = (waiting.as_mut(), request.as_object_mut()) {
+            waiting.insert(id.clone(), sender);
+            fields.extend([("id".to_owned(), id.into()), ("op".to_owned(), operation.into())]);
+            let _ = self.requests.send(format!("{request}\n"));
+        }
+        reply
+    }
+}
+
+async fn read_replies(reader: tokio::io::ReadHalf<DuplexStream>, waiting: Arc<Waiting>) {
+    let codec = AnyDelimiterCodec::new_with_max_length(vec![b'\n'], Vec::new(), MAX_LINE_BYTES);
+    let mut lines = FramedRead::new(reader, codec);
+    let mut was_overlong = false;
+    loop {
+        match lines.next().await {
+            Some(Ok(line)) => {
+                let Ok(Reply { id, value, error }) = serde_json::from_slice(&line) else { continue };
+                let mut waiting = waiting.lock().unwrap_or_else(PoisonError::into_inner);
+                if let Some(sender) = waiting.as_mut().and_then(|waiting| waiting.remove(&id)) {
+                    let _ = sender.send(error.map_or(Ok(value), Err));
+                }
+            }
+            Some(Err(_)) => was_overlong = true,
+            // The stream pauses once after an error.
+            None if was_overlong => was_overlong = false,
+            None => break,
+        }
+    }
+    waiting.lock().unwrap_or_else(PoisonError::into_inner).take();
+}

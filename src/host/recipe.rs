@@ -1,0 +1,198 @@
+//! Installs pnpm, a host and Chromium into a sandbox.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use tokio_util::io::SyncIoBridge;
+
+use super::release::{self, NPM_PACKAGE, NpmRelease, PYPI_PROJECT};
+use super::{InstalledPackage, Layout, diagnosis};
+use crate::finding::{Code, Problem};
+use crate::gateway::Gateway;
+use crate::sandbox::{SANDBOX_UID, Upload};
+use crate::scenario::{Dsh, HostOrigin};
+use crate::workbench::{Workbench, registry_problem};
+
+/// Part of every cache key. Raise it when this file would install something different.
+pub const RECIPE_VERSION: u32 = 1;
+pub const PNPM_VERSION: &str = "11.1.3";
+
+const STEP_DEADLINE: Duration = Duration::from_secs(20 * 60);
+const WHEEL_RUNTIME_FOLDER: &str = "deepseek_harness_runtime/runtime";
+
+/// `time-based` resolves every dependency as of the host's release, as its caret ranges would otherwise drift.
+/// `hoisted` is the flat layout that users get from npm.
+const PNPM_SETTINGS: &str =
+    "resolutionMode: time-based\nnodeLinker: hoisted\nminimumReleaseAge: 0\ndangerouslyAllowAllBuilds: true\n";
+
+/// What is known of an installed host without running it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Installed {
+    pub version: String,
+    pub from: HostOrigin,
+    pub integrity: Option<String>,
+    pub released_at: Option<String>,
+    pub node: String,
+    pub pnpm: String,
+    /// Empty for a wheel, whose packages only the running host can list.
+    pub packages: Vec<InstalledPackage>,
+}
+
+pub struct Recipe<'a> {
+    pub bench: &'a Workbench,
+    pub gateway: &'a Gateway,
+    pub layout: &'a Layout,
+    /// The folder to install into.
+    pub installation: &'a str,
+}
+
+impl Recipe<'_> {
+    pub async fn install_host(&self, dsh: &Dsh) -> Result<Installed, Problem> {
+        let mut installed = Installed {
+            version: dsh.version.clone(),
+            from: dsh.from,
+            integrity: None,
+            released_at: None,
+            node: self.bench.sandbox.runtime.node.clone(),
+            pnpm: PNPM_VERSION.to_owned(),
+            packages: Vec::new(),
+        };
+        match dsh.from {
+            HostOrigin::Npm => {
+                let (NpmRelease { integrity, released_at, .. }, ()) =
+                    tokio::try_join!(release::find_on_npm(self.gateway, &dsh.version), self.install_tools())?;
+                (installed.integrity, installed.released_at) = (integrity, released_at);
+                installed.packages = self.install_from_npm(&dsh.version).await?;
+            }
+            HostOrigin::Pypi => {
+                installed.integrity = Some(tokio::try_join!(self.install_from_wheel(dsh), self.install_tools())?.0);
+            }
+        }
+        Ok(installed)
+    }
+
+    pub async fn install_chromium(&self) -> Result<(), Problem> {
+        let failure = (Code::HostBrowser, "Chromium cannot be installed");
+        // The image's own sources count as named by the user, so a private mirror works.
+        let uris = self.layout.command(&["apt-get", "update", "--print-uris"], Some(STEP_DEADLINE));
+        let uris = self.bench.run("apt-sources", &uris).await?;
+        let mirrors = uris.stdout.split('\'').filter_map(|word| url::Url::parse(word).ok());
+        let mirrors: Vec<_> =
+            mirrors.filter_map(|url| Some(format!("{}:{}", url.host_str()?, url.port_or_known_default()?))).collect();
+        self.bench.traffic.allow(&mirrors);
+        let script = "apt-get update -o APT::Update::Error-Mode=any
+            DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends -o Dpkg::Options::=--force-unsafe-io \
+                chromium fonts-dejavu-core fonts-wqy-microhei
+            apt-get clean
+            rm -rf /var/lib/apt/lists/*";
+        self.shell("install-chromium", script, &[], failure).await
+    }
+
+    async fn install_tools(&self) -> Result<(), Problem> {
+        let pnpm = self.gateway.npm_tarball("pnpm", PNPM_VERSION).await;
+        let pnpm = pnpm.map_err(|fault| registry_problem(&fault, Code::HostInstallFailed))?;
+        let tarball = format!("{}/pnpm.tgz", self.layout.scratch);
+        self.bench.agent().upload(&pnpm.path, &tarball, Upload::File).await?;
+        let mut script = r#"mkdir -p "$1/bin" "$1/pnpm" "$1/compile-cache"
+            tar -xzf "$2" -C "$1/pnpm" --strip-components 1 --no-same-owner
+            chmod +x "$1/pnpm/bin/pnpm.mjs"
+            ln -s ../pnpm/bin/pnpm.mjs "$1/bin/pnpm"
+            ln -s "$(node -p 'path.resolve(process.execPath, "../..")')" "$1/node"
+            "#
+        .to_owned();
+        if self.bench.sandbox.is_container() {
+            // Programs that look their user up fail without an entry.
+            let home = &self.layout.home;
+            script += &format!(
+                "echo 'dsh:x:{SANDBOX_UID}:{SANDBOX_UID}::{home}:/bin/bash' >>/etc/passwd; echo 'dsh:x:{SANDBOX_UID}:' >>/etc/group"
+            );
+        }
+        self.shell("install-pnpm", &script, &[&tarball], (Code::HostInstallFailed, "pnpm cannot be installed")).await
+    }
+
+    async fn install_from_npm(&self, version: &str) -> Result<Vec<InstalledPackage>, Problem> {
+        let folder = format!("{}/host", self.installation);
+        let manifest = json!({ "private": true, "dependencies": { NPM_PACKAGE: version } });
+        let files = [("package.json", manifest.to_string()), ("pnpm-workspace.yaml", PNPM_SETTINGS.to_owned())];
+        self.bench.agent().write(&[], &files.map(|(name, text)| (format!("{folder}/{name}"), text))).await?;
+        let script = r#"cd "$1/host"
+            pnpm install --reporter append-only
+            ln -s ../host/node_modules/.bin/dsh "$1/bin/dsh""#;
+        self.shell(
+            "install-dsh",
+            script,
+            &[],
+            (Code::HostInstallFailed, &format!("DSH {version} cannot be installed")),
+        )
+        .await?;
+        self.bench.agent().call("packages", json!({ "path": format!("{folder}/node_modules") })).await
+    }
+
+    /// Returns the wheel's integrity hash.
+    async fn install_from_wheel(&self, dsh: &Dsh) -> Result<String, Problem> {
+        let runtime = &self.bench.sandbox.runtime;
+        let architecture = match (runtime.platform.as_str(), runtime.arch.as_str()) {
+            ("linux", "x64") => "x86_64",
+            ("linux", "arm64") => "aarch64",
+            (platform, arch) => {
+                return Err(Code::HostNotFound
+                    .because(format!("hosts from wheels run on Linux x64 and arm64, not on {platform} {arch}"))
+                    .with_fix("use the Docker runner, or a host from npm"));
+            }
+        };
+        let wheel = self.gateway.pypi_wheel(PYPI_PROJECT, &dsh.pep440(), architecture).await;
+        let wheel = wheel.map_err(|fault| registry_problem(&fault, Code::HostNotFound))?;
+        let (reader, writer) = tokio::io::duplex(256 * 1024);
+        let (path, writer) = (wheel.path, SyncIoBridge::new(writer));
+        let unpacking = tokio::task::spawn_blocking(move || runtime_as_tar(&path, writer));
+        self.bench.agent().upload_from(reader, &format!("{}/host", self.installation), Upload::Archive).await?;
+        let executable = unpacking.await.unwrap_or_else(|error| Err(io::Error::other(error)));
+        let executable = executable
+            .map_err(|error| Code::HostInstallFailed.because(format!("the wheel of DSH {dsh} is unusable: {error}")))?;
+        let script = r#"mkdir -p "$1/bin"; ln -s "../host/$2" "$1/bin/dsh""#;
+        let failure = (Code::HostInstallFailed, "the host cannot be linked");
+        self.shell("link-dsh", script, &[&executable.to_string_lossy()], failure).await?;
+        Ok(wheel.integrity)
+    }
+
+    /// `$1` is the installation folder, and `arguments` follow.
+    async fn shell(
+        &self,
+        label: &str,
+        script: &str,
+        arguments: &[&str],
+        (code, failure): (Code, &str),
+    ) -> Result<(), Problem> {
+        let argv = [&["sh", "-ec", script, "sh", self.installation], arguments].concat();
+        let mut command = self.layout.command(&argv, Some(STEP_DEADLINE));
+        command.env.insert("NODE_COMPILE_CACHE".to_owned(), format!("{}/compile-cache", self.layout.scratch));
+        let ran = self.bench.run_online(label, &command).await?;
+        if ran.exit.is_success() {
+            return Ok(());
+        }
+        Err(code.because(format!("{failure}: {}", diagnosis::command_failure(&ran))).with_evidence(&ran.logs))
+    }
+}
+
+/// Repacks the wheel's runtime folder, and returns the name of its largest file: the host's executable.
+fn runtime_as_tar(wheel: &Path, output: impl io::Write) -> io::Result<PathBuf> {
+    let mut wheel = zip::ZipArchive::new(io::BufReader::new(std::fs::File::open(wheel)?))?;
+    let mut archive = tar::Builder::new(io::BufWriter::with_capacity(256 * 1024, output));
+    let mut largest = None;
+    for index in 0..wheel.len() {
+        let file = wheel.by_index(index)?;
+        let name = file.enclosed_name().and_then(|name| Some(name.strip_prefix(WHEEL_RUNTIME_FOLDER).ok()?.to_owned()));
+        let Some(name) = name.filter(|_| file.is_file()) else { continue };
+        let mut header = tar::Header::new_gnu();
+        header.set_size(file.size());
+        header.set_mode(0o755);
+        largest = largest.max(Some((file.size(), name.clone())));
+        archive.append_data(&mut header, name, file)?;
+    }
+    io::Write::flush(&mut archive.into_inner()?)?;
+    largest.map(|(_, name)| name).ok_or_else(|| io::Error::other("it holds no runtime"))
+}

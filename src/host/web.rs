@@ -1,0 +1,82 @@
+//! The web profile's server and UI.
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::live::PROBE_SLACK;
+use super::{Dsh, HttpResponse, LiveHost};
+use crate::finding::{Code, Problem};
+
+/// How long a loaded page is watched for errors in effects and timers.
+const WATCH_MS: u64 = 1000;
+
+/// An element to wait for.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Wanted {
+    pub selector: String,
+    pub text: Option<String>,
+    pub timeout_ms: u64,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Visit {
+    pub exceptions: Vec<String>,
+    pub console_errors: Vec<String>,
+    /// Other hosts that the page asked for.
+    pub hosts: Vec<String>,
+    /// Absent if the page stopped responding.
+    pub page: Option<Page>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Page {
+    pub loading: bool,
+    /// The text of the boot screen, if it never gave way to the UI.
+    pub boot_screen: Option<String>,
+    pub slot_errors: Vec<String>,
+    /// For each wanted element, the text of its matches. Absent if the selector is not valid.
+    pub texts: Vec<Option<Vec<String>>>,
+    /// A PNG in base64.
+    #[serde(default, skip_serializing)]
+    pub screenshot: String,
+}
+
+impl LiveHost {
+    /// The inner error is why there was no response.
+    pub async fn get(&self, path: &str) -> Result<Result<HttpResponse, String>, Problem> {
+        let request = json!({ "path": path, "timeoutMs": self.patience().as_millis() as u64 });
+        self.try_ask("get", request, &format!("serve {path}"), self.patience() + PROBE_SLACK).await
+    }
+
+    /// Loads the UI in Chromium. `allow` is the scenario's `network.allow`.
+    pub async fn visit(&self, dsh: &Dsh<'_>, elements: &[Wanted], allow: &[String]) -> Result<Visit, Problem> {
+        let url: String = self.ask("webAddress", json!({}), "give its web address").await?;
+        let reachable: Vec<_> = allow.iter().filter_map(|entry| entry.split(':').next()).collect();
+        let request = json!({
+            "url": url,
+            "folder": format!("{}/chromium", dsh.layout.scratch),
+            "reachable": reachable,
+            "loadMs": dsh.timeouts.boot_ms,
+            "watchMs": WATCH_MS,
+            "elements": elements,
+        });
+        dsh.bench.agent().call("browse", request).await.map_err(|problem| Code::HostBrowser.because(problem.message))
+    }
+}
+
+impl Visit {
+    /// Completes "the web UI …".
+    pub fn load_failure(&self) -> Option<String> {
+        match &self.page {
+            None => Some("stopped responding".to_owned()),
+            Some(Page { boot_screen: Some(text), loading: false, .. }) => {
+                Some(format!("does not load: {}", text.split_whitespace().collect::<Vec<_>>().join(" ")))
+            }
+            Some(Page { loading: true, .. }) => Some("never finished loading".to_owned()),
+            Some(_) => None,
+        }
+    }
+}

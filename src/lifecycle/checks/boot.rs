@@ -1,0 +1,114 @@
+//! Starting and stopping the host.
+
+use super::wording::list;
+use crate::finding::{Code, Problem};
+use crate::host::{Control, DumpRow, Row, RowState, Stopped, Tree, diagnosis};
+use crate::workbench::Ran;
+
+#[derive(Default)]
+pub struct BootFailure {
+    pub problems: Vec<Problem>,
+    /// Another profile may provide these.
+    pub missing_services: Vec<String>,
+}
+
+impl BootFailure {
+    fn of_rows<'a>(rows: impl Iterator<Item = &'a Row>) -> Self {
+        let rows: Vec<_> = rows.collect();
+        // Rows that wait for one that failed are its victims.
+        let has_failure = rows.iter().any(|row| row.state != RowState::Pending);
+        let causes: Vec<_> = rows.into_iter().filter(|row| !has_failure || row.state != RowState::Pending).collect();
+        let missing_services = crate::host::sorted(causes.iter().flat_map(|row| &row.missing));
+        Self { problems: causes.into_iter().map(row_problem).collect(), missing_services }
+    }
+
+    fn of(problem: Problem) -> Self {
+        Self { problems: vec![problem], ..Self::default() }
+    }
+
+    pub fn with_evidence(self, paths: &[String]) -> Self {
+        Self { problems: self.problems.into_iter().map(|problem| problem.with_evidence(paths)).collect(), ..self }
+    }
+
+    /// Only the host's own output says why it left a row out.
+    pub fn explain_refusals(&mut self, ran: &Ran) {
+        let reason = diagnosis::incompatibility(&ran.stderr).or_else(|| diagnosis::cause(&ran.stderr));
+        for problem in self.problems.iter_mut().filter(|problem| problem.code == Code::BootRowRefused) {
+            problem.message.extend(reason.iter().map(|reason| format!(": {reason}")));
+        }
+    }
+}
+
+/// Every enabled row must be active, the host's too, unless it is not on the bare host either.
+pub fn inactive_rows(tree: &Tree, control: &Control, expected: &[DumpRow]) -> BootFailure {
+    let mut failure = BootFailure::of_rows(tree.rows.iter().filter(|row| !row.is_settled() && !control.excuses(row)));
+    let is_loaded = |own: &&DumpRow| tree.rows.iter().any(|row| own.is(row));
+    let refused = expected.iter().filter(|own| own.surely_enabled && !is_loaded(own));
+    failure.problems.extend(
+        refused.map(|own| Code::BootRowRefused.because(format!("the host did not load the row {}", own.label()))),
+    );
+    failure
+}
+
+pub fn ended_boot(ran: &Ran) -> BootFailure {
+    let rows = diagnosis::failed_rows(&ran.stderr);
+    let crash = diagnosis::crash(ran, "while starting");
+    match crash.code {
+        Code::LingerCrashed if !rows.is_empty() => BootFailure::of_rows(rows.iter()),
+        Code::LingerCrashed => BootFailure::of(Code::BootExited.because(crash.message)),
+        _ => BootFailure::of(Problem { evidence: Vec::new(), ..crash }),
+    }
+}
+
+pub fn timed_out_boot(tree: Option<&Tree>, own: &[DumpRow], boot_ms: u64) -> BootFailure {
+    let loading = tree.into_iter().flat_map(|tree| &tree.rows).filter(|row| row.state == RowState::Loading);
+    // Groups and includes are loading only because a row inside them is.
+    let loading: Vec<_> = loading.filter(|row| !row.name.starts_with("cordis:")).map(|row| &row.id).collect();
+    let cause = match tree {
+        Some(_) if !loading.is_empty() => format!("the row {} is still starting", list(loading)),
+        Some(_) => "the loader never settled".to_owned(),
+        None => {
+            format!("the host's event loop is blocked; the plugin's rows are {}", list(own.iter().map(DumpRow::label)))
+        }
+    };
+    BootFailure::of(Code::BootTimeout.because(format!("the boot timed out after {boot_ms} ms: {cause}")))
+}
+
+pub fn row_problem(row: &Row) -> Problem {
+    let (id, error) = (&row.id, &row.error);
+    match row.state {
+        RowState::Pending if row.missing.iter().any(|name| name == "required" || name == "optional") => Code::BootMissingService
+            .because(format!("the row {id} waits for services named {}: the keys of `inject` are read as service names", list(&row.missing)))
+            .with_fix("write `inject` as a list of the required services, and ask for optional ones with ctx.inject([...], callback)"),
+        RowState::Pending => Code::BootMissingService.because(format!("the row {id} waits for the service {}, which nothing provides", list(&row.missing))),
+        RowState::Unimported => Code::BootImportFailed.because(format!("the row {id} cannot import {}: {error}", row.name)),
+        RowState::Failed => {
+            let problem = Code::BootRowFailed.because(format!("the row {id} failed: {error}"));
+            if error.contains("without inject") {
+                problem.with_fix("list the service in `inject`; if it is listed, remove the default export, which hides the named ones")
+            } else if error.contains("already registered") || error.contains("has been registered") {
+                problem.with_fix("choose a name that is not taken; the row named is only the one that came second")
+            } else {
+                problem
+            }
+        }
+        _ => Code::BootRowFailed.because(format!("the row {id} is not active but {:?}", row.state).to_lowercase()),
+    }
+}
+
+/// The host exits with 0 even when it has had to force its way out, so the rows tell.
+pub fn shutdown(stopped: &Stopped, cleanup_ms: u64, judge_disposal: bool) -> Vec<Problem> {
+    let Stopped { ran, stuck_rows, had_to_kill } = stopped;
+    let problem = if *had_to_kill {
+        Code::DisposeStuck
+            .because(format!("the host did not stop within {cleanup_ms} ms of SIGTERM: a dispose blocks it"))
+    } else if !ran.exit.is_success() {
+        return vec![diagnosis::crash(ran, "by the time it was told to stop")];
+    } else if judge_disposal && !stuck_rows.is_empty() {
+        Code::DisposeStuck
+            .because(format!("the dispose of the row {} never finished, so the host was forced out", list(stuck_rows)))
+    } else {
+        return Vec::new();
+    };
+    vec![problem.with_evidence(&ran.logs)]
+}

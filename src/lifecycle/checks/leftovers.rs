@@ -1,0 +1,95 @@
+//! Processes, ports, traffic and secrets that get out.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::wording::{count, list, yaml_list};
+use crate::finding::{Code, Problem, Severity};
+use crate::host::Control;
+use crate::observe::{Activity, Files};
+use crate::redact::{Canary, Encoding};
+use crate::report::StageId;
+use crate::scenario::{Requirement, Scenario};
+use crate::workbench::Attempt;
+
+pub fn process_residue(stops: &[Activity], control: &Control) -> Vec<Problem> {
+    let commands = stops.iter().flat_map(|stop| &stop.processes).map(|process| &process.command);
+    let commands: BTreeSet<_> = commands.filter(|command| !control.leftover_commands.contains(command)).collect();
+    commands
+        .into_iter()
+        .map(|command| Code::ResidueProcess.because(format!("the process `{command}` outlives the host")))
+        .collect()
+}
+
+pub fn port_residue(stops: &[Activity], control: &Control) -> Vec<Problem> {
+    let sockets = stops.iter().flat_map(|stop| {
+        stop.sockets.iter().map(|socket| (&socket.protocol, socket.port, stop.command_of(socket.pid)))
+    });
+    let sockets: BTreeSet<_> =
+        sockets.filter(|(.., command)| !control.leftover_commands.iter().any(|known| known == command)).collect();
+    let message = |(protocol, port, command)| {
+        format!("{protocol} port {port} is still open after the host has ended, held by `{command}`")
+    };
+    sockets.into_iter().map(|socket| Code::ResiduePort.because(message(socket))).collect()
+}
+
+pub fn canary_in_output(leaks: &[(String, Encoding)]) -> Vec<Problem> {
+    let mut places = BTreeMap::<Encoding, Vec<&String>>::new();
+    for (place, encoding) in leaks {
+        places.entry(*encoding).or_default().push(place);
+    }
+    let problem = |(encoding, places): (Encoding, Vec<&String>)| {
+        let message = format!("the canary, a secret from the environment, appears as {encoding} in {}", list(&places));
+        Code::CanaryLog.because(message).with_evidence(places.into_iter().filter(|place| place.starts_with("logs/")))
+    };
+    places.into_iter().map(problem).collect()
+}
+
+pub fn canary_in_files(files: &Files, canary: &Canary) -> Vec<Problem> {
+    let needles = canary.needles();
+    let leaks = files.entries.iter().filter_map(|(path, seen)| Some((path, needles.get(usize::from(seen.needle?))?.0)));
+    leaks
+        .map(|(path, encoding)| {
+            Code::CanaryFile
+                .because(format!("the canary, a secret from the environment, is stored as {encoding} in {path}"))
+        })
+        .collect()
+}
+
+/// `bare` counts attempts on addresses that had no name, by stage.
+pub fn blocked_traffic(attempts: &[Attempt], bare: &[(StageId, u64)], scenario: &Scenario) -> Vec<Problem> {
+    let blocked = stages_by_host(attempts.iter().filter(|attempt| attempt.at_run_time && !attempt.allowed));
+    let allow = yaml_list(scenario.network.allow.iter().map(String::as_str).chain(blocked.keys().copied()));
+    let named = blocked.iter().map(|(host, stages)| {
+        Code::NetworkBlocked
+            .because(format!("the plugin tried to reach {host} during {}, and was blocked", list(stages)))
+            .with_fix(format!("remove the request, or declare it:  network: {{ allow: {allow} }}"))
+    });
+    let unnamed = (!bare.is_empty()).then(|| {
+        let (total, stages) =
+            (bare.iter().map(|(_, count)| *count as usize).sum(), list(bare.iter().map(|(stage, _)| stage.as_str())));
+        Code::NetworkBlocked
+            .because(format!(
+                "the plugin made {} on a bare IP address during {stages}, and was blocked",
+                count(total, "attempt")
+            ))
+            .with_fix("remove the request, or use a host name and declare it in network.allow")
+    });
+    let severity =
+        if scenario.observers.network == Requirement::Required { Severity::Error } else { Severity::Warning };
+    named.chain(unnamed).map(|problem| problem.with_severity(severity)).collect()
+}
+
+pub fn describe_traffic(attempts: &[Attempt]) -> Option<String> {
+    let hosts = stages_by_host(attempts.iter());
+    (!hosts.is_empty()).then(|| list(hosts.iter().map(|(host, stages)| format!("{host} ({})", stages.join(", ")))))
+}
+
+fn stages_by_host<'a>(attempts: impl Iterator<Item = &'a Attempt>) -> BTreeMap<&'a str, Vec<&'static str>> {
+    let mut hosts = BTreeMap::<_, Vec<_>>::new();
+    for attempt in attempts {
+        let stages = hosts.entry(attempt.host.as_str()).or_default();
+        stages.push(attempt.stage.as_str());
+        stages.dedup();
+    }
+    hosts
+}

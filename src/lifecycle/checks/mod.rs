@@ -1,0 +1,25 @@
+//! Judgement: synchronous functions from facts to problems.
+
+mod boot;
+mod browser;
+mod calls;
+mod install;
+mod inventory;
+mod leftovers;
+mod residue;
+mod setup;
+mod tarball;
+mod toggle;
+mod wording;
+
+pub use boot::*;
+pub use browser::*;
+pub use calls::*;
+pub use install::*;
+pub use inventory::*;
+pub use leftovers::*;
+pub use residue::*;
+pub use setup::*;
+pub use tarball::*;
+pub use toggle::*;
+pub use wording::count;

@@ -1,0 +1,23 @@
+//! Phrases that several checks use.
+
+const NAMES_LISTED: usize = 6;
+
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// The first few, and how many more there are.
+pub fn list<T: AsRef<str>>(names: impl IntoIterator<Item = T>) -> String {
+    let mut names = names.into_iter();
+    let shown: Vec<_> = names.by_ref().take(NAMES_LISTED).map(|name| name.as_ref().to_owned()).collect();
+    match names.count() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+/// A YAML flow list, ready to paste.
+pub fn yaml_list<T: AsRef<str>>(items: impl IntoIterator<Item = T>) -> String {
+    let quoted: Vec<_> = items.into_iter().map(|item| serde_json::Value::from(item.as_ref()).to_string()).collect();
+    format!("[{}]", quoted.join(", "))
+}

@@ -1,0 +1,17 @@
+//! Takes a plugin through its lifecycle. Nothing here prints: it emits events and returns outcomes.
+
+mod attempt;
+mod checks;
+mod plan;
+mod plugin;
+mod recorder;
+mod request;
+mod run;
+mod site;
+mod stages;
+mod trial;
+
+pub use plan::check_case;
+pub use plugin::Input;
+pub use request::Request;
+pub use run::{Finished, run};

@@ -1,0 +1,55 @@
+//! Which stages a scenario asks for.
+
+use crate::report::StageId::{self, Cleanup, Exercise, Reboot, Recover, Register, Uninstall, Update};
+use crate::scenario::{BootOutcome, OnBootFailure, Scenario};
+
+/// Why the scenario, or `--case`, leaves a stage out.
+pub fn exclusion(scenario: &Scenario, case: Option<StageId>, stage: StageId) -> Option<String> {
+    let expects_failure = scenario.expect.boot == BootOutcome::Failure;
+    let reason = match stage {
+        Cleanup => return None,
+        _ if case.is_some_and(|last| stage > last) => {
+            return case.map(|last| format!("after --case {}", last.as_str()));
+        }
+        Register | Exercise | Update | Uninstall | Reboot if expects_failure => "the boot is expected to fail",
+        Update if scenario.subject.update_from.is_none() => "no version to update from",
+        Recover if scenario.recovery.on_boot_failure == OnBootFailure::None => "recovery.onBootFailure is none",
+        _ => return None,
+    };
+    Some(reason.to_owned())
+}
+
+/// Refuses a `--case` that names a stage which can never run.
+pub fn check_case(scenario: &Scenario, case: StageId) -> Result<(), String> {
+    exclusion(scenario, None, case)
+        .map_or(Ok(()), |reason| Err(format!("--case {} cannot run: {reason}", case.as_str())))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::scenario::Dsh;
+
+    fn planned(scenario: &Scenario, case: Option<StageId>) -> Vec<&'static str> {
+        StageId::ALL
+            .into_iter()
+            .filter(|stage| exclusion(scenario, case, *stage).is_none())
+            .map(StageId::as_str)
+            .collect()
+    }
+
+    #[test]
+    fn a_case_ends_early_and_still_cleans_up() {
+        let scenario = Scenario::new("n".into(), ".".into(), Dsh::parse("latest").unwrap());
+        assert_eq!(planned(&scenario, Some(StageId::Package)), ["resolve", "install-dsh", "package", "cleanup"]);
+        assert_eq!(check_case(&scenario, Update).unwrap_err(), "--case update cannot run: no version to update from");
+    }
+
+    #[test]
+    fn an_expected_failure_goes_from_boot_to_recover() {
+        let mut scenario = Scenario::new("n".into(), ".".into(), Dsh::parse("latest").unwrap());
+        scenario.expect.boot = BootOutcome::Failure;
+        assert!(planned(&scenario, None).ends_with(&["boot", "recover", "cleanup"]));
+        assert!(check_case(&scenario, Reboot).is_err());
+    }
+}

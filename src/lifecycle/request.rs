@@ -1,0 +1,32 @@
+//! All that a run is asked to do.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use super::Input;
+use crate::report::StageId;
+use crate::scenario::Scenario;
+
+pub struct Request {
+    pub run_id: String,
+    /// With the flags applied.
+    pub scenario: Scenario,
+    pub subject: Input,
+    /// The version to update from.
+    pub previous: Option<Input>,
+    pub case: Option<StageId>,
+    pub attempts: u32,
+    /// Attempts to run at once. By default, as many as suit the engine's processors.
+    pub jobs: Option<usize>,
+    pub strict: bool,
+    pub is_local: bool,
+    pub base_image: String,
+    pub memory_mib: u32,
+    pub offline: bool,
+    pub cache_dir: PathBuf,
+    /// Where the plugin's own `.npmrc` would be.
+    pub project_dir: Option<PathBuf>,
+    pub output: PathBuf,
+    pub reproduction: String,
+    pub env: BTreeMap<String, String>,
+}

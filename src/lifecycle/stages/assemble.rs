@@ -1,0 +1,50 @@
+//! Stage 5: the configuration that the host composes with the plugin's patch.
+
+use crate::finding::Code;
+use crate::host::{Dump, DumpRow, diagnosis, sorted};
+use crate::lifecycle::checks;
+use crate::lifecycle::recorder::Stop;
+use crate::lifecycle::trial::Trial;
+use crate::scenario::BootOutcome;
+
+/// Returns the plugin's rows.
+pub async fn assemble(trial: &Trial<'_>) -> Result<Vec<DumpRow>, Stop> {
+    let log = trial.log;
+    let ran = trial.dsh().dump("dump-config", &trial.row_settings()).await?;
+    log.ran(&ran);
+    let dump = if ran.exit.is_success() { Dump::parse(&ran) } else { Err(diagnosis::command_failure(&ran)) };
+    let dump = dump.map_err(|cause| {
+        Code::AssembleFailed.because(format!("the configuration cannot be composed: {cause}")).with_evidence(&ran.logs)
+    })?;
+    let evidence =
+        trial.attempt.evidence.save_text(&format!("{}-config.yml", trial.site.stage().as_str()), &ran.stdout);
+
+    let warnings: Vec<_> =
+        dump.warnings.iter().filter(|warning| !trial.control.dump.warnings.contains(warning)).collect();
+    let missed: Vec<_> = warnings.iter().filter_map(|warning| diagnosis::missed_patch_target(warning)).collect();
+    if !missed.is_empty()
+        && let Some(web) = trial.web_alternative().await?
+        && let Some(row) = missed.iter().find(|row| web.dump.has(row))
+    {
+        return Err(Stop::NeedsWeb(format!("the plugin patches the row {row}, which only that profile has")));
+    }
+
+    let rows = dump.added_to(&trial.control.dump);
+    let labels = sorted(rows.iter().map(DumpRow::label));
+    for id in &trial.scenario.expect.rows {
+        let missing = (!dump.has(id)).then(|| checks::missing("row", id, &labels, &[]).with_evidence([&evidence]));
+        log.check(&format!("config.row.{id}"), format!("the row {id} is in the configuration"), missing);
+    }
+    for warning in warnings {
+        log.report(checks::patch_warning(warning).with_evidence(&ran.logs));
+    }
+    // When the boot is meant to fail, this may be the very reason.
+    if trial.scenario.expect.boot == BootOutcome::Success {
+        let duplicates = checks::duplicate_rows(&dump, &trial.control.dump)
+            .into_iter()
+            .map(|problem| problem.with_evidence([&evidence]));
+        log.require("config.unique-ids", "every row id is unique", duplicates)?;
+    }
+    log.summarise(checks::count(rows.len(), "row") + " added");
+    Ok(rows)
+}

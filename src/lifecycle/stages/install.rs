@@ -1,0 +1,65 @@
+//! Stage 4: `dsh plugin add`, as a user runs it.
+
+use std::sync::Arc;
+
+use serde_json::json;
+
+use crate::finding::Problem;
+use crate::host::diagnosis;
+use crate::lifecycle::checks;
+use crate::lifecycle::plugin::Packed;
+use crate::lifecycle::recorder::Stop;
+use crate::lifecycle::trial::Trial;
+use crate::observe::Writer;
+use crate::scenario::Check;
+use crate::workbench::Ran;
+
+/// Approving one package can bring to light the scripts of its dependencies.
+const APPROVAL_ROUNDS: usize = 4;
+
+pub async fn install(trial: &Trial<'_>, plugin: &Packed) -> Result<(), Stop> {
+    let (dsh, log) = (trial.dsh(), trial.log);
+    trial.site.plugin.replace(Some(plugin.name().to_owned()));
+    if !plugin.siblings.is_empty() {
+        // This creates the profile, whose settings must point pnpm at siblings that may not be published yet.
+        dsh.plugin("create-profile", &["root"]).await?;
+        let overrides: Vec<_> =
+            plugin.siblings.iter().map(|(name, path)| (name.clone(), json!(format!("file:{path}")))).collect();
+        dsh.configure_pnpm("overrides", &overrides).await?;
+    }
+    let (ran, approved) = add_approving_builds(trial, plugin).await?;
+    log.ran(&ran);
+    trial.site.scan(Writer::PackageManager).await?;
+    log.require("install.command", "`dsh plugin add` succeeds", checks::failed_install(&ran))?;
+
+    let state = dsh.state().await?;
+    let evidence = trial.save("profile", &state);
+    let inactive = checks::not_installed(&state, plugin, &ran).map(|problem| problem.with_evidence([&evidence]));
+    log.require("install.profile", format!("the profile holds {} as a bundle", plugin.label()), inactive)?;
+    if plugin.is_subject && trial.scenario.runs(Check::InstallPolicy) {
+        let problems = checks::install_policy(&state, &trial.control, &approved, &ran);
+        let problems = problems.into_iter().map(|problem| problem.with_evidence([&evidence]));
+        log.check("install.policy", "a plain install needs no approval and shadows no host package", problems);
+    }
+    log.summarise(format!("{} and {} dependencies", plugin.label(), state.packages.len().saturating_sub(1)));
+    Ok(())
+}
+
+/// Also returns the packages that had to be approved.
+async fn add_approving_builds(trial: &Trial<'_>, plugin: &Packed) -> Result<(Arc<Ran>, Vec<String>), Problem> {
+    let dsh = trial.dsh();
+    let mut approved = Vec::new();
+    let mut ran = dsh.add("add", &plugin.spec).await?;
+    for _ in 0..APPROVAL_ROUNDS {
+        let mut wanted = diagnosis::unapproved_builds(&ran);
+        wanted.retain(|name| !approved.contains(name));
+        if ran.exit.is_success() || wanted.is_empty() {
+            break;
+        }
+        dsh.configure_pnpm("allowBuilds", &wanted.iter().map(|name| (name.clone(), json!(true))).collect::<Vec<_>>())
+            .await?;
+        approved.extend(wanted);
+        ran = dsh.add("add-approved", &plugin.spec).await?;
+    }
+    Ok((ran, approved))
+}

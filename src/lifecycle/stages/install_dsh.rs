@@ -1,0 +1,72 @@
+//! Stage 2: a host that is known to work, in a fresh sandbox.
+
+use serde_json::json;
+
+use crate::host::{DEFAULT_PROFILE, Host, WEB_PROFILE};
+use crate::lifecycle::attempt::Attempt;
+use crate::lifecycle::checks;
+use crate::lifecycle::recorder::Stop;
+use crate::lifecycle::site::Site;
+use crate::report::HostIdentity;
+use crate::scenario::Check;
+use crate::subject::Manifest;
+use crate::workbench::Runner;
+
+pub async fn install_dsh<'a>(attempt: &'a Attempt<'_>, manifest: &Manifest) -> Result<&'a Site, Stop> {
+    let (run, scenario, log) = (attempt.run, attempt.scenario, &attempt.log);
+    let web_reason = checks::declared_web_need(scenario, manifest).or_else(|| run.web_reason.borrow().clone());
+    let profile =
+        scenario.profile.as_deref().unwrap_or(if web_reason.is_some() { WEB_PROFILE } else { DEFAULT_PROFILE });
+    attempt.choose_profile(profile, web_reason.filter(|_| scenario.profile.is_none()));
+
+    let hosts = run.hosts().await?;
+    let announce = |text: &str| log.announce(text);
+    let preparation = attempt.preparation(&announce);
+    let wants_page = manifest.has_client() || scenario.browser != Default::default();
+    let with_browser = wants_page && scenario.runs(Check::Browser) && profile == WEB_PROFILE;
+    let host = run.host(with_browser, profile, &preparation).await?;
+    let control = run.control(&host, profile, &preparation).await?;
+    describe(attempt, &host, &hosts.runner);
+
+    let tree = attempt
+        .evidence
+        .save_json("host-packages.json", &json!({ "host": host.installed.version, "packages": control.packages }));
+    attempt.evidence.save_json(
+        "control.json",
+        &json!({ "profile": profile, "rows": control.tree.rows, "offers": control.offer.names() }),
+    );
+    log.check("dsh.control", format!("the bare host boots on the {profile} profile"), []);
+    if let Some(mixed) = checks::mixed_host(&host.installed.version, &control.packages) {
+        log.report(mixed.with_evidence([tree]));
+    }
+
+    let bench = hosts.open(&host, &run.gateway, attempt.evidence).await?;
+    let site = Site::furnish(bench, &host.installation, control, scenario).await?;
+    let origin = if host.was_cached { "cached" } else { "installed" };
+    log.summarise(format!("DSH {} ({origin}), profile {profile}", host.installed.version));
+    Ok(attempt.site.get_or_init(|| site))
+}
+
+fn describe(attempt: &Attempt<'_>, host: &Host, runner: &Runner) {
+    let (identity, installed) = (&mut *attempt.identity.borrow_mut(), &host.installed);
+    identity.dsh = HostIdentity { version: installed.version.clone(), integrity: installed.integrity.clone() };
+    let mut facts = vec![
+        ("dshFrom", json!(installed.from)),
+        ("dshResolvedAsOf", json!(installed.released_at)),
+        ("hostCached", json!(host.was_cached)),
+        ("node", json!(installed.node)),
+        ("pnpm", json!(installed.pnpm)),
+    ];
+    if let Runner::Docker(engine) = runner {
+        facts.extend([
+            ("engine", json!(engine.version)),
+            ("baseImage", json!(attempt.run.request.base_image)),
+            ("baseImageId", json!(host.base_image)),
+            ("hostImageId", json!(host.image)),
+        ]);
+    }
+    identity
+        .environment
+        .facts
+        .extend(facts.into_iter().filter(|(_, value)| !value.is_null()).map(|(name, value)| (name.to_owned(), value)));
+}

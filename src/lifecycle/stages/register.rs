@@ -1,0 +1,104 @@
+//! Stage 7: what the plugin has added to the running host.
+
+use std::time::Duration;
+
+use serde_json::json;
+use tokio::time::Instant;
+
+use super::browser::browse;
+use crate::finding::Problem;
+use crate::host::{DumpRow, LiveHost, Offer, Scope, Tree};
+use crate::lifecycle::checks;
+use crate::lifecycle::plugin::Packed;
+use crate::lifecycle::recorder::Stop;
+use crate::lifecycle::trial::Trial;
+use crate::report::Inventory;
+use crate::scenario::Check;
+
+/// A healthy plugin may register from a timer, or when a server of its own has answered.
+const LATE_REGISTRATION: Duration = Duration::from_secs(5);
+const LOOK_AGAIN: Duration = Duration::from_millis(250);
+
+/// One look at the host.
+pub struct Sighting {
+    pub tree: Tree,
+    pub offer: Offer,
+    pub added: Inventory,
+}
+
+impl Sighting {
+    pub async fn take(trial: &Trial<'_>, rows: &[DumpRow], live: &LiveHost, scope: Scope) -> Result<Self, Problem> {
+        let offer = live.offer(scope).await?;
+        let added = checks::additions(&offer, rows, &trial.control);
+        Ok(Self { tree: live.tree().await?, offer, added })
+    }
+}
+
+pub async fn register(trial: &Trial<'_>, plugin: &Packed, rows: &[DumpRow], live: &LiveHost) -> Result<Sighting, Stop> {
+    let (log, expect) = (trial.log, &trial.scenario.expect);
+    let seen = look_until_complete(trial, rows, live).await?;
+    let evidence = trial.save(
+        "inventory",
+        &json!({ "added": seen.added, "offer": seen.offer, "loggedErrors": seen.tree.logged_errors }),
+    );
+    trial.attempt.identity.borrow_mut().environment.inventory = Some(seen.added.clone());
+
+    let (names, logged) = (seen.offer.names(), checks::logged_errors(&seen.tree, &trial.control));
+    let kinds = [
+        ("service", &expect.services, &names.services, &seen.added.services),
+        ("tool", &expect.tools, &names.tools, &seen.added.tools),
+        ("skill", &expect.skills, &names.skills, &seen.added.skills),
+    ];
+    for (kind, expected, present, added) in kinds {
+        for name in expected {
+            let missing = (!present.contains(name))
+                .then(|| checks::missing(kind, name, added, &logged).with_evidence([&evidence]));
+            log.check(&format!("{kind}.{name}"), format!("the {kind} {name} is registered"), missing);
+        }
+    }
+    if plugin.is_subject && trial.scenario.runs(Check::Inventory) {
+        let problems = checks::unsound_registrations(&seen.tree, &seen.offer, &trial.control);
+        log.check(
+            "inventory.valid",
+            "every tool is well formed and no fiber has failed",
+            problems.into_iter().map(|problem| problem.with_evidence([&evidence])),
+        );
+    }
+
+    for route in &trial.scenario.http.routes {
+        let response = live.get(&route.path).await?;
+        if let Ok(response) = &response {
+            trial
+                .attempt
+                .evidence
+                .search_for_canary(&format!("the response of {}", route.path), response.body.as_bytes());
+        }
+        let mismatches = checks::route_mismatches(route, &response, &plugin.package.manifest);
+        log.check(&format!("http.route.{}", route.id), format!("GET {} answers as expected", route.path), mismatches);
+        log.values(Some(json!(route.expect)), response.ok().map(|response| json!({ "status": response.status })));
+    }
+    if plugin.is_subject && trial.scenario.runs(Check::Browser) {
+        browse(trial, plugin, live).await?;
+    }
+    log.summarise(checks::describe_additions(&seen.added));
+    Ok(seen)
+}
+
+async fn look_until_complete(trial: &Trial<'_>, rows: &[DumpRow], live: &LiveHost) -> Result<Sighting, Problem> {
+    let (scenario, timeouts) = (trial.scenario, &trial.scenario.timeouts);
+    let patience =
+        LATE_REGISTRATION.max(Duration::from_millis(timeouts.linger_ms)).min(Duration::from_millis(timeouts.boot_ms));
+    let tools: Vec<_> =
+        scenario.expect.tools.iter().chain(scenario.exercise.iter().filter_map(|call| call.tool.as_ref())).collect();
+    loop {
+        let seen = Sighting::take(trial, rows, live, Scope::EveryPreset).await?;
+        let names = seen.offer.names();
+        let is_complete = tools.iter().all(|tool| names.tools.contains(tool))
+            && scenario.expect.services.iter().all(|service| names.services.contains(service))
+            && scenario.expect.skills.iter().all(|skill| names.skills.contains(skill));
+        if is_complete || live.settled_at.elapsed() > patience {
+            return Ok(seen);
+        }
+        live.stay_up_until(Instant::now() + LOOK_AGAIN).await?;
+    }
+}

@@ -1,0 +1,27 @@
+//! Stage 9: the subject replaces the old version, over the data that it left, and is checked in full.
+
+use super::{assemble, exercise, install, register};
+use crate::lifecycle::checks;
+use crate::lifecycle::plugin::Packed;
+use crate::lifecycle::recorder::Stop;
+use crate::lifecycle::trial::Trial;
+
+const OCCASION: &str = "after the update";
+
+pub async fn update(trial: &Trial<'_>, subject: &Packed) -> Result<(), Stop> {
+    trial.kill().await?;
+    let state = checks::state_in_package(&*trial.site.files.lock().await);
+    install(trial, subject).await?;
+    if trial.observes(trial.scenario.observers.filesystem) {
+        let lost = checks::lost_state(&state, &*trial.site.files.lock().await);
+        trial.log.check("update.state", "the update destroys nothing that the old version stored", lost);
+    }
+
+    let rows = assemble(trial).await?;
+    let live = trial.start_again("update.boot", OCCASION, Some(&rows)).await?;
+    trial.reopen_sessions(&live, "update.session", OCCASION).await?;
+    let seen = register(trial, subject, &rows, &live).await?;
+    exercise(trial, subject, &rows, &live, seen).await?;
+    trial.log.summarise(format!("updated to {}, which works", subject.label()));
+    Ok(())
+}

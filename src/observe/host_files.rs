@@ -1,0 +1,132 @@
+//! The files that the bare host leaves, learnt from the control.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+
+use super::{FileKind, Files, TEMPORARY_ROOT};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct HostFiles {
+    /// Files that the host never changed once they existed, with their content.
+    stable: BTreeMap<String, u64>,
+    /// Every path, with its random parts masked.
+    shapes: BTreeSet<String>,
+    /// Starts of paths whose last name ends in a random suffix. All below these is the host's.
+    random_folders: BTreeSet<String>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Ownership {
+    Foreign,
+    /// The host writes it as it runs, so its content says nothing.
+    Volatile,
+    Stable(u64),
+}
+
+impl HostFiles {
+    /// `before` is the state before the first boot.
+    pub fn learn(before: &BTreeMap<Box<str>, Option<u64>>, after: &Files) -> Self {
+        let stems: Vec<&str> = after.entries.keys().filter_map(|path| random_stem(path)).collect();
+        let is_random =
+            |stem: &&str| stem.starts_with(TEMPORARY_ROOT) || stems.iter().filter(|other| *other == stem).count() > 1;
+        let mut learnt = Self {
+            random_folders: after
+                .entries
+                .iter()
+                .filter(|(_, seen)| seen.kind == FileKind::Directory)
+                .filter_map(|(path, _)| random_stem(path).filter(is_random))
+                .map(str::to_owned)
+                .collect(),
+            ..Self::default()
+        };
+        for (path, seen) in &after.entries {
+            if learnt.is_in_random_folder(path) {
+                continue;
+            }
+            let shape = mask_ids(path);
+            if let Some(digest) = seen.digest.filter(|_| shape == **path && before.get(path) == Some(&seen.digest)) {
+                learnt.stable.insert(path.to_string(), digest);
+            }
+            learnt.shapes.insert(shape.into_owned());
+        }
+        learnt
+    }
+
+    pub fn ownership(&self, path: &str) -> Ownership {
+        match self.stable.get(path) {
+            Some(digest) => Ownership::Stable(*digest),
+            None if self.is_in_random_folder(path) || self.shapes.contains(&*mask_ids(path)) => Ownership::Volatile,
+            None => Ownership::Foreign,
+        }
+    }
+
+    pub fn stable_paths(&self) -> impl Iterator<Item = &str> {
+        self.stable.keys().map(String::as_str)
+    }
+
+    fn is_in_random_folder(&self, path: &str) -> bool {
+        let suffixes = self.random_folders.iter().filter_map(|stem| path.strip_prefix(stem)?.split('/').next());
+        suffixes.into_iter().any(is_mkdtemp_suffix)
+    }
+}
+
+/// `dir/name-` for `dir/name-Ab3xYz`.
+fn random_stem(path: &str) -> Option<&str> {
+    let (start, suffix) = path.rsplit_once('-')?;
+    path.get(..=start.len()).filter(|_| is_mkdtemp_suffix(suffix))
+}
+
+fn is_mkdtemp_suffix(text: &str) -> bool {
+    text.len() == 6 && text.bytes().all(|byte| byte.is_ascii_alphanumeric())
+}
+
+/// Replaces UUIDs, long hexadecimal runs and dates with `*`.
+pub fn mask_ids(path: &str) -> Cow<'_, str> {
+    static ID: LazyLock<Option<Regex>> = LazyLock::new(|| {
+        let uuid = "[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}";
+        Regex::new(&format!("{uuid}|[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}(T[0-9._:-]+[0-9]Z?)?|[0-9a-f]{{12,}}|[0-9]{{8,}}"))
+            .ok()
+    });
+    ID.as_ref().map_or(Cow::Borrowed(path), |id| id.replace_all(path, "*"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn random_names_are_generalised_and_no_others() {
+        let before = BTreeMap::from([("~/.bashrc".into(), Some(1)), ("$DSH_HOME/state".into(), Some(1))]);
+        let after = Files::sample(&[
+            ("~/.bashrc", 1),
+            ("$DSH_HOME/state", 2),
+            ("$DSH_HOME/skill-badges/", 0),
+            ("$DSH_HOME/logs/operation-Ab3xYz/", 0),
+            ("$DSH_HOME/logs/operation-q81Klm/", 0),
+            ("$DSH_HOME/sessions/session-0b7e1c52-9f1d-4c3a-8a55-2f6f0d9e7b11/log", 3),
+            ("$TMPDIR/spill-Zz90aa/", 0),
+        ]);
+        let host = HostFiles::learn(&before, &after);
+
+        assert_eq!(host.ownership("~/.bashrc"), Ownership::Stable(1));
+        for path in [
+            "$DSH_HOME/state",
+            "$DSH_HOME/logs/operation-000aaa/pnpm.log",
+            "$DSH_HOME/sessions/session-11111111-2222-4333-8444-555555555555/log",
+            "$TMPDIR/spill-ABCDEF",
+        ] {
+            assert_eq!(host.ownership(path), Ownership::Volatile, "{path}");
+        }
+        for path in [
+            "$DSH_HOME/skill-caches",
+            "$DSH_HOME/sessions/session-11111111-2222-4333-8444-555555555555/notes",
+            "$TMPDIR/spill-notes.txt",
+        ] {
+            assert_eq!(host.ownership(path), Ownership::Foreign, "{path}");
+        }
+    }
+}

@@ -1,0 +1,13 @@
+//! The observers: what they see in a sandbox, and what they cannot.
+
+mod coverage;
+mod files;
+mod host_files;
+mod processes;
+mod resources;
+
+pub use coverage::coverage;
+pub use files::{FileKind, Files, PLUGIN_ROOT, Seen, TEMPORARY_ROOT, Watch, Writer};
+pub use host_files::{HostFiles, Ownership, mask_ids};
+pub use processes::{Activity, kill_all};
+pub use resources::Resources;

@@ -1,0 +1,41 @@
+//! The container's limits.
+
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::finding::{Code, Problem};
+use crate::sandbox::Sandbox;
+
+/// Counters since the container started.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Resources {
+    memory_kills: u64,
+    refused_forks: u64,
+    full_disks: Vec<String>,
+    /// Attempts to reach an address outside, without a name.
+    pub unroutable: u64,
+}
+
+impl Resources {
+    /// Outside a container the counters are the whole machine's, so there are none.
+    pub async fn observe(sandbox: &Sandbox) -> Result<Self, Problem> {
+        if !sandbox.is_container() {
+            return Ok(Self::default());
+        }
+        sandbox.agent.call("resources", json!({ "disks": [sandbox.places.work, sandbox.places.temporary] })).await
+    }
+
+    /// The limits that were reached since `before`.
+    pub fn exhausted_since(&self, before: &Self) -> Vec<Problem> {
+        let memory = (self.memory_kills > before.memory_kills)
+            .then(|| Code::ResourceMemory.because("the sandbox ran out of memory, and the kernel killed a process"));
+        let pids = (self.refused_forks > before.refused_forks).then(|| {
+            Code::ResourcePids.because("the sandbox ran out of pids: too many processes or threads were started")
+        });
+        let disks = self.full_disks.iter().filter(|disk| !before.full_disks.contains(disk));
+        let disks = disks
+            .map(|disk| Code::ResourceDisk.because(format!("the sandbox's disk is full: no space left in {disk}")));
+        memory.into_iter().chain(pids).chain(disks).collect()
+    }
+}

@@ -1,0 +1,168 @@
+//! One container, from its creation to its removal.
+
+use std::collections::HashMap;
+use std::io;
+use std::time::Duration;
+
+use bollard::Docker;
+use bollard::container::{AttachContainerResults, LogOutput};
+use bollard::errors::Error;
+use bollard::exec::{StartExecOptions, StartExecResults};
+use bollard::models::{ContainerConfig, ExecConfig};
+use bollard::query_parameters::{
+    AttachContainerOptions, CommitContainerOptions, CreateContainerOptions, RemoveContainerOptions,
+};
+use futures_util::{StreamExt, TryStreamExt};
+use serde_json::json;
+use tokio::io::AsyncWriteExt;
+use tokio::sync::oneshot;
+use tokio::task::JoinHandle;
+use tokio::time::{sleep, timeout};
+use tokio_util::io::StreamReader;
+
+use super::engine::{Engine, ask, failed};
+use super::settings::{self, FACTS_LABEL, OWNER_LABEL, Purpose};
+use crate::finding::{Code, Problem};
+use crate::sandbox::{Agent, Backend, Sandbox, kit};
+
+const START_WAIT: Duration = Duration::from_secs(60);
+const REMOVAL_WAIT: Duration = Duration::from_secs(20);
+/// How long the engine may take to notice that a container has died.
+const DEATH_NOTICE_WAIT: Duration = Duration::from_secs(1);
+
+pub struct Container {
+    docker: Docker,
+    name: String,
+    /// The keeper ends when this closes.
+    keeper: Option<AttachContainerResults>,
+    /// Dropping this tells `removal` to go ahead.
+    release: oneshot::Sender<()>,
+    removal: JoinHandle<Result<(), Problem>>,
+}
+
+impl Engine {
+    pub async fn start(&self, image: &str, purpose: Purpose) -> Result<Sandbox, Problem> {
+        let kit =
+            kit::archive().map_err(|error| Code::EngineFailed.because(format!("cannot pack the agent: {error}")))?;
+        let mut container = self.create(image, purpose, kit.len()).await?;
+        let command = container.start_keeper(&kit).await?;
+        let exec = ExecConfig {
+            cmd: Some(command),
+            user: Some(settings::agent_user(purpose)),
+            attach_stdin: Some(true),
+            attach_stdout: Some(true),
+            ..Default::default()
+        };
+        let exec = ask("prepare the agent", self.docker.create_exec(&container.name, exec)).await?;
+        let options = StartExecOptions { output_capacity: Some(64 * 1024), ..Default::default() };
+        let StartExecResults::Attached { output, input } =
+            ask("start the agent", self.docker.start_exec(&exec.id, Some(options))).await?
+        else {
+            return Err(Code::EngineFailed.because("the Docker engine did not attach to the agent"));
+        };
+        let output = StreamReader::new(output.map_ok(LogOutput::into_bytes).map_err(io::Error::other));
+        let (agent, notices) = Agent::connect(output, input);
+        let runtime = agent.call("hello", json!({})).await.map_err(|_| {
+            Code::EngineBaseImage.because("the sandbox's agent did not start: the image needs Node 22 or later")
+        })?;
+        let backend = Backend::Docker(container);
+        Ok(Sandbox { agent, notices: Some(notices), places: settings::places(), runtime, backend })
+    }
+
+    /// A task of its own creates and removes the container, so that cancelling the caller cannot leave it behind.
+    async fn create(&self, image: &str, purpose: Purpose, kit_bytes: usize) -> Result<Container, Problem> {
+        let name = format!("dsh-test-{}-{:08x}", std::process::id(), fastrand::u32(..));
+        let body = settings::container(image, purpose, self.cpus, kit_bytes);
+        let ((announce, created), (release, released)) = (oneshot::channel(), oneshot::channel());
+        let (docker, own_name) = (self.docker.clone(), name.clone());
+        let removal = self.containers.spawn(async move {
+            let options = CreateContainerOptions { name: Some(own_name.clone()), ..Default::default() };
+            let _ = announce.send(ask("create a container", docker.create_container(Some(options), body)).await);
+            let _ = released.await;
+            remove(&docker, &own_name).await
+        });
+        created.await.map_err(|_| Code::EngineFailed.because("the container's task ended early"))??;
+        Ok(Container { docker: self.docker.clone(), name, keeper: None, release, removal })
+    }
+}
+
+impl Container {
+    /// Returns the command that starts the agent.
+    async fn start_keeper(&mut self, kit: &[u8]) -> Result<Vec<String>, Problem> {
+        let options =
+            AttachContainerOptions { stream: true, stdin: true, stdout: true, stderr: true, ..Default::default() };
+        let keeper = ask("attach to the container", self.docker.attach_container(&self.name, Some(options))).await?;
+        let keeper = self.keeper.insert(keeper);
+        ask("start the container", self.docker.start_container(&self.name, None)).await?;
+        let mut greeting = String::new();
+        let _ = timeout(START_WAIT, async {
+            // If the keeper has failed, its greeting says why.
+            let _ = keeper.input.write_all(kit).await;
+            let _ = keeper.input.flush().await;
+            while let Some(Ok(output)) = keeper.output.next().await {
+                greeting.push_str(&output.to_string());
+                if greeting.ends_with('\n') {
+                    break;
+                }
+            }
+        })
+        .await;
+        settings::agent_command(&greeting).ok_or_else(|| match greeting.trim() {
+            "" => Code::EngineFailed.because("the container ended as it started"),
+            complaint => Code::EngineBaseImage.because(format!("the container cannot start: {complaint}")),
+        })
+    }
+
+    /// What is wrong with the engine or the container, if anything.
+    pub async fn failure(&self) -> Option<Problem> {
+        sleep(DEATH_NOTICE_WAIT).await;
+        let died = || Code::EngineFailed.because("the container was stopped from outside during the run");
+        match timeout(REMOVAL_WAIT, self.docker.inspect_container(&self.name, None)).await {
+            Ok(Ok(details)) => match details.state {
+                Some(state) if state.running == Some(true) && state.paused != Some(true) => None,
+                _ => Some(died()),
+            },
+            Ok(Err(Error::DockerResponseServerError { status_code: 404, .. })) => Some(died()),
+            Ok(Err(error)) => Some(failed("be reached during the run", error)),
+            Err(_) => Some(failed("be reached during the run", Error::RequestTimeoutError)),
+        }
+    }
+
+    pub async fn commit(&self, tag: &str, facts: &str) -> Result<(), Problem> {
+        let (repo, tag) = tag.split_once(':').map(|(repo, tag)| (repo.to_owned(), tag.to_owned())).unzip();
+        let options = CommitContainerOptions { container: Some(self.name.clone()), repo, tag, ..Default::default() };
+        // The image would inherit the owner, and the sweep would take containers that a user starts from it.
+        let labels = [(FACTS_LABEL, facts), (OWNER_LABEL, "")].map(|(name, value)| (name.to_owned(), value.to_owned()));
+        let config = ContainerConfig {
+            labels: Some(HashMap::from(labels)),
+            entrypoint: Some(vec!["/usr/bin/env".to_owned()]),
+            cmd: Some(vec!["bash".to_owned()]),
+            ..Default::default()
+        };
+        self.docker.commit_container(options, config).await.map(drop).map_err(|error| failed("save an image", error))
+    }
+
+    pub async fn remove(self) -> Result<(), Problem> {
+        drop(self.release);
+        self.removal.await.unwrap_or_else(|_| Err(Code::EngineFailed.because("the container's task ended early")))
+    }
+}
+
+/// Returns only when the container is gone.
+pub(super) async fn remove(docker: &Docker, name: &str) -> Result<(), Problem> {
+    let options = RemoveContainerOptions { force: true, v: true, ..Default::default() };
+    let removal = async {
+        loop {
+            match docker.remove_container(name, Some(options.clone())).await {
+                // Auto-removal has it in hand.
+                Err(Error::DockerResponseServerError { status_code: 409, .. }) => {
+                    sleep(Duration::from_millis(20)).await
+                }
+                Err(Error::DockerResponseServerError { status_code: 404, .. }) => return Ok(()),
+                other => return other,
+            }
+        }
+    };
+    let outcome = timeout(REMOVAL_WAIT, removal).await.unwrap_or(Err(Error::RequestTimeoutError));
+    outcome.map_err(|error| failed(&format!("remove the container {name}"), error))
+}

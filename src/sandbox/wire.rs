@@ -1,0 +1,146 @@
+//! Frames and byte channels on the one stream to the agent. `docker/agent/wire.mjs` is the other end.
+
+use std::collections::HashMap;
+use std::io;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, DuplexStream, ReadHalf, WriteHalf};
+use tokio::sync::{Semaphore, mpsc};
+
+const MESSAGE: u8 = 0;
+const DATA: u8 = 1;
+const END: u8 = 2;
+const CREDIT: u8 = 3;
+const RESET: u8 = 4;
+
+const CHUNK_BYTES: usize = 32 * 1024;
+const WINDOW_BYTES: usize = 256 * 1024;
+const MAX_FRAME_BYTES: u32 = 16 * 1024 * 1024;
+
+struct Channel {
+    incoming: Option<mpsc::UnboundedSender<Vec<u8>>>,
+    window: Arc<Semaphore>,
+}
+
+/// Each channel has its own window, so a stalled one holds up no other and none can fill memory.
+pub struct Wire {
+    outgoing: mpsc::UnboundedSender<Vec<u8>>,
+    /// `None` once the wire is closed.
+    channels: Mutex<Option<HashMap<u32, Channel>>>,
+    next_id: AtomicU32,
+}
+
+impl Wire {
+    pub fn new(mut output: impl AsyncWrite + Unpin + Send + 'static) -> Arc<Self> {
+        let (outgoing, mut frames) = mpsc::unbounded_channel::<Vec<u8>>();
+        tokio::spawn(async move {
+            while let Some(frame) = frames.recv().await {
+                if frame.is_empty() || output.write_all(&frame).await.is_err() || output.flush().await.is_err() {
+                    break;
+                }
+            }
+        });
+        Arc::new(Self { outgoing, channels: Mutex::new(Some(HashMap::new())), next_id: AtomicU32::new(1) })
+    }
+
+    pub fn send(&self, message: &[u8]) {
+        self.frame(MESSAGE, 0, message);
+    }
+
+    /// A new channel. The agent numbers its own with even ids.
+    pub fn open(self: &Arc<Self>) -> (u32, DuplexStream) {
+        let id = self.next_id.fetch_add(2, Ordering::Relaxed);
+        (id, self.accept(id))
+    }
+
+    pub fn accept(self: &Arc<Self>, id: u32) -> DuplexStream {
+        let (theirs, ours) = tokio::io::duplex(CHUNK_BYTES);
+        if let Some(channels) = self.channels().as_mut() {
+            let (reader, writer) = tokio::io::split(ours);
+            let (incoming, chunks) = mpsc::unbounded_channel();
+            let window = Arc::new(Semaphore::new(WINDOW_BYTES));
+            tokio::spawn(Arc::clone(self).pump_in(id, chunks, writer));
+            tokio::spawn(Arc::clone(self).pump_out(id, reader, Arc::clone(&window)));
+            channels.insert(id, Channel { incoming: Some(incoming), window });
+        }
+        theirs
+    }
+
+    /// Reads one frame, and returns it if it is a message.
+    pub async fn receive(&self, input: &mut (impl AsyncRead + Unpin)) -> io::Result<Option<Vec<u8>>> {
+        let (length, kind, id) = (input.read_u32().await?, input.read_u8().await?, input.read_u32().await?);
+        if length > MAX_FRAME_BYTES || kind > RESET {
+            return Err(io::Error::new(io::ErrorKind::InvalidData, "not a frame"));
+        }
+        let mut payload = vec![0; length as usize];
+        input.read_exact(&mut payload).await?;
+        if kind == MESSAGE {
+            return Ok(Some(payload));
+        }
+        if kind == RESET {
+            self.forget(id);
+        } else if let Some(channel) = self.channels().as_mut().and_then(|channels| channels.get_mut(&id)) {
+            match (kind, &channel.incoming, payload.first_chunk()) {
+                (DATA, Some(incoming), _) => drop(incoming.send(payload)),
+                (END, ..) => channel.incoming = None,
+                (CREDIT, _, Some(count)) => {
+                    let room = WINDOW_BYTES.saturating_sub(channel.window.available_permits());
+                    channel.window.add_permits(room.min(u32::from_be_bytes(*count) as usize));
+                }
+                _ => {}
+            }
+        }
+        Ok(None)
+    }
+
+    /// Ends every channel after what it has received, and the agent's input.
+    pub fn close(&self) {
+        for channel in self.channels().take().into_iter().flat_map(HashMap::into_values) {
+            channel.window.close();
+        }
+        let _ = self.outgoing.send(Vec::new());
+    }
+
+    async fn pump_in(
+        self: Arc<Self>,
+        id: u32,
+        mut chunks: mpsc::UnboundedReceiver<Vec<u8>>,
+        mut writer: WriteHalf<DuplexStream>,
+    ) {
+        while let Some(chunk) = chunks.recv().await {
+            if writer.write_all(&chunk).await.is_err() {
+                self.forget(id);
+                return self.frame(RESET, id, &[]);
+            }
+            self.frame(CREDIT, id, &(chunk.len() as u32).to_be_bytes());
+        }
+        let _ = writer.shutdown().await;
+    }
+
+    async fn pump_out(self: Arc<Self>, id: u32, mut reader: ReadHalf<DuplexStream>, window: Arc<Semaphore>) {
+        let mut chunk = Vec::with_capacity(CHUNK_BYTES);
+        while let Ok(count @ 1..) = reader.read_buf(&mut chunk).await {
+            let Ok(permits) = window.acquire_many(count as u32).await else { return };
+            permits.forget();
+            self.frame(DATA, id, &chunk);
+            chunk.clear();
+        }
+        self.frame(END, id, &[]);
+    }
+
+    fn forget(&self, id: u32) {
+        if let Some(channel) = self.channels().as_mut().and_then(|channels| channels.remove(&id)) {
+            channel.window.close();
+        }
+    }
+
+    fn frame(&self, kind: u8, id: u32, payload: &[u8]) {
+        let frame = [&(payload.len() as u32).to_be_bytes()[..], &[kind], &id.to_be_bytes(), payload].concat();
+        let _ = self.outgoing.send(frame);
+    }
+
+    fn channels(&self) -> MutexGuard<'_, Option<HashMap<u32, Channel>>> {
+        self.channels.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
