@@ -37,7 +37,7 @@ pub fn container(image: &str, purpose: Purpose, engine_cpus: i64, kit_bytes: usi
         image: Some(image.to_owned()),
         entrypoint: Some(strings(&["/bin/sh", "-c"])),
         cmd: Some(vec![keeper_script(kit_bytes)]),
-        user: Some(format!("{KEEPER_UID}:{KEEPER_UID}")),
+        user: Some(user(purpose, KEEPER_UID)),
         hostname: Some("sandbox".to_owned()),
         working_dir: Some("/".to_owned()),
         labels: Some(HashMap::from([(OWNER_LABEL.to_owned(), owner::this_process())])),
@@ -78,8 +78,13 @@ pub fn agent_command(greeting: &str) -> Option<Vec<String>> {
 }
 
 pub fn agent_user(purpose: Purpose) -> String {
+    user(purpose, SANDBOX_UID)
+}
+
+/// An exec has the capabilities of the main process, so in a build both are root.
+fn user(purpose: Purpose, uid: u32) -> String {
     match purpose {
-        Purpose::Test { .. } => format!("{SANDBOX_UID}:{SANDBOX_UID}"),
+        Purpose::Test { .. } => format!("{uid}:{uid}"),
         Purpose::Build => "0:0".to_owned(),
     }
 }
