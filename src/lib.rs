@@ -6,6 +6,8 @@ mod cli;
 mod evidence;
 mod finding;
 mod gateway;
+#[cfg(test)]
+mod generated;
 mod host;
 mod lifecycle;
 mod observe;

@@ -121,7 +121,9 @@ impl<'a> Attempt<'a> {
         if self.log.current().is_none() {
             self.log.begin(Resolve);
         }
-        if let Some(site) = self.site.get() { site.abandon(); }
+        if let Some(site) = self.site.get() {
+            site.abandon();
+        }
         self.log.report_root_cause(problem);
         self.log.end();
         None
@@ -160,7 +162,9 @@ impl<'a> Attempt<'a> {
             })
         });
         self.log.begin(id);
-        if let Some(site) = self.site.get() { site.enter(id); }
+        if let Some(site) = self.site.get() {
+            site.enter(id);
+        }
     }
 
     /// Records what ended a stage, with what the sandbox shows of its true cause.

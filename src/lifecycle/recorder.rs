@@ -202,7 +202,9 @@ impl<'a> Recorder<'a> {
     }
 
     fn edit(&self, change: impl FnOnce(&mut Open)) {
-        if let Some(open) = &mut self.state.borrow_mut().open { change(open); }
+        if let Some(open) = &mut self.state.borrow_mut().open {
+            change(open);
+        }
     }
 }
 

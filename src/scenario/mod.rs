@@ -22,6 +22,7 @@ use sha2::{Digest, Sha256};
 use error::Problem;
 pub use error::ScenarioError;
 pub use model::*;
+#[cfg(test)]
 pub use schema::schema;
 pub use validate::validate_profile;
 

@@ -18,6 +18,7 @@ static SCHEMA: LazyLock<Value> = LazyLock::new(|| {
 });
 
 /// JSON Schema 2020-12 of the canonical spelling. The loader forgives more, such as one string for a list.
+#[cfg(test)]
 pub fn schema() -> Value {
     SCHEMA.clone()
 }

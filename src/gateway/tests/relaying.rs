@@ -2,7 +2,7 @@ use tokio::io::DuplexStream;
 use tokio::task::JoinHandle;
 
 use super::*;
-use crate::gateway::RelayRefusal;
+use crate::gateway::relay::RelayRefusal;
 
 async fn echo_server() -> u16 {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
