@@ -1,0 +1,6 @@
+//! Runs the real binary, with real hosts, on a real engine. Without an engine these tests fail.
+
+#![cfg(unix)]
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod support;
