@@ -77,7 +77,15 @@ impl Painter {
             StageStatus::Unsupported => ("n/a", Tone::Wary),
         };
         let duration_ms = (stage.status != StageStatus::Skipped).then_some(stage.duration_ms);
-        let mut lines = vec![self.row(label, stage.id.as_str(), &stage.summary, duration_ms)];
+        // A failed stage's summary is its first cause, which the findings below say in full.
+        let errors = findings.iter().filter(|finding| finding.severity == Severity::Error).count();
+        let text = match errors {
+            _ if !findings.iter().any(|finding| finding.message.starts_with(&stage.summary)) => stage.summary.clone(),
+            0 => stage.summary.clone(),
+            1 => "1 problem".to_owned(),
+            _ => format!("{errors} problems"),
+        };
+        let mut lines = vec![self.row(label, stage.id.as_str(), &text, duration_ms)];
         lines.extend(errors_first(findings).into_iter().take(FINDINGS_PER_STAGE).map(|found| self.finding(found)));
         let more = more_findings(findings.len().saturating_sub(FINDINGS_PER_STAGE));
         lines.extend(more.map(|more| format!("{INDENT}{more}")));

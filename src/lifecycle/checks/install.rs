@@ -77,9 +77,11 @@ pub fn install_policy(state: &ProfileState, control: &Control, approved: &[Strin
     if !approved.is_empty() {
         let entries: Vec<_> = approved.iter().map(|name| format!("\"{name}\": true")).collect();
         let fix = format!(
-            "ship without install scripts, or tell users to put this in $DSH_HOME/profiles/{}/pnpm-workspace.yaml and add again:  allowBuilds: {{ {} }}",
-            control.profile,
-            entries.join(", ")
+            "ship without install scripts, or tell users to run `dsh plugin --profile {profile} approve-builds {}` and add again\n\
+             or, before adding, to put this in $DSH_HOME/profiles/{profile}/pnpm-workspace.yaml:  allowBuilds: {{ {} }}",
+            approved.join(" "),
+            entries.join(", "),
+            profile = control.profile,
         );
         let message =
             format!("a plain `dsh plugin add` fails until the user approves the build scripts of {}", list(approved));

@@ -56,6 +56,13 @@ async fn add_approving_builds(trial: &Trial<'_>, plugin: &Packed) -> Result<(Arc
         if ran.exit.is_success() || wanted.is_empty() {
             break;
         }
+        // This also runs the scripts of what is installed already, which adding again would not.
+        let arguments: Vec<_> = ["approve-builds"].into_iter().chain(wanted.iter().map(String::as_str)).collect();
+        let approval = dsh.plugin("approve-builds", &arguments).await?;
+        if approval.exit.timed_out || approval.exit.flooded.is_some() || diagnosis::failed_script(&approval).is_some() {
+            return Ok((approval, approved));
+        }
+        // It has nothing to approve if the failed install was rolled back, or was from Git.
         dsh.configure_pnpm("allowBuilds", &wanted.iter().map(|name| (name.clone(), json!(true))).collect::<Vec<_>>())
             .await?;
         approved.extend(wanted);
