@@ -194,9 +194,10 @@ fn reproduction(arguments: &Arguments, file: Option<&Path>, subject: &Input, pre
 
 impl From<SubjectError> for Refusal {
     fn from(error: SubjectError) -> Self {
+        let text = format!("{}\nfix: {}", error.cause, error.fix);
         match error.kind {
-            SubjectErrorKind::Input => Self::invalid(error),
-            SubjectErrorKind::Machine => Self::machine(error),
+            SubjectErrorKind::Input => Self::invalid(text),
+            SubjectErrorKind::Machine => Self::machine(text),
         }
     }
 }
