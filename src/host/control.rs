@@ -18,7 +18,7 @@ use crate::sandbox::Upload;
 use crate::scenario::Timeouts;
 use crate::workbench::{Ran, Workbench};
 
-pub(super) const EMPTY_BUNDLE: &str = "dsh-test-control";
+const EMPTY_BUNDLE: &str = "dsh-test-control";
 /// Generous, because the result is shared by scenarios with any timeouts.
 const BOOT_MS: u64 = 120_000;
 const EXIT_GRACE: Duration = Duration::from_secs(1);
@@ -187,7 +187,7 @@ async fn find_launch(dsh: &Dsh<'_>, dump: &Dump) -> Result<Launch, Problem> {
     Ok(launch)
 }
 
-pub(super) async fn upload_empty_bundle(dsh: &Dsh<'_>) -> Result<String, Problem> {
+async fn upload_empty_bundle(dsh: &Dsh<'_>) -> Result<String, Problem> {
     let pack = || -> io::Result<Vec<u8>> {
         let manifest =
             json!({ "name": EMPTY_BUNDLE, "version": "1.0.0", "dsh": { "bundle": { "patch": "./patch.yml" } } });

@@ -22,6 +22,7 @@ pub struct Layout {
     pub scratch: String,
     pub probe: String,
     env: BTreeMap<String, String>,
+    uid: Option<u32>,
 }
 
 impl Layout {
@@ -61,6 +62,7 @@ impl Layout {
             temporary: places.temporary.clone(),
             probe: format!("{}/probe/index.mjs", places.kit),
             env: variables.into_iter().map(|(name, value)| (name.to_owned(), value)).collect(),
+            uid: None,
             home,
             dsh_home,
             scratch,
@@ -81,6 +83,11 @@ impl Layout {
         self.env.insert(name.to_owned(), value.to_owned());
     }
 
+    /// For a sandbox whose agent is root.
+    pub(super) fn as_user(&self, uid: u32) -> Self {
+        Self { uid: Some(uid), ..self.clone() }
+    }
+
     pub fn profile_dir(&self, profile: &str) -> String {
         format!("{}/profiles/{profile}", self.dsh_home)
     }
@@ -88,7 +95,14 @@ impl Layout {
     /// A command run from the user's workspace.
     pub fn command(&self, argv: &[&str], deadline: Option<Duration>) -> Command {
         let argv = argv.iter().map(|word| (*word).to_owned()).collect();
-        Command { argv, cwd: self.workspace.clone(), env: self.env.clone(), deadline, ..Command::default() }
+        Command {
+            argv,
+            cwd: self.workspace.clone(),
+            env: self.env.clone(),
+            uid: self.uid,
+            deadline,
+            ..Command::default()
+        }
     }
 
     /// The profile's `node_modules` is the package manager's, and is judged by its list of packages.

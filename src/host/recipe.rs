@@ -8,12 +8,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio_util::io::SyncIoBridge;
 
+use super::commands::Launch;
 use super::release::{self, NPM_PACKAGE, NpmRelease, PYPI_PROJECT};
-use super::{InstalledPackage, Layout, diagnosis};
+use super::{Boot, InstalledPackage, Layout, Scope, WEB_PROFILE, diagnosis};
 use crate::finding::{Code, Problem};
 use crate::gateway::Gateway;
 use crate::sandbox::{SANDBOX_UID, Upload};
-use crate::scenario::{Dsh, HostOrigin};
+use crate::scenario::{Dsh, HostOrigin, Timeouts};
 use crate::workbench::{Workbench, registry_problem};
 
 /// Part of every cache key. Raise it when this file would install something different.
@@ -52,6 +53,17 @@ pub struct Recipe<'a> {
 
 impl Recipe<'_> {
     pub async fn install_host(&self, dsh: &Dsh) -> Result<Installed, Problem> {
+        if !self.bench.sandbox.is_container() {
+            return self.install(dsh).await;
+        }
+        self.add_user().await?;
+        let as_user = Recipe { layout: &self.layout.as_user(SANDBOX_UID), ..*self };
+        let installed = as_user.install(dsh).await?;
+        as_user.warm_up().await;
+        Ok(installed)
+    }
+
+    async fn install(&self, dsh: &Dsh) -> Result<Installed, Problem> {
         let mut installed = Installed {
             version: dsh.version.clone(),
             from: dsh.from,
@@ -64,12 +76,12 @@ impl Recipe<'_> {
         match dsh.from {
             HostOrigin::Npm => {
                 let (NpmRelease { integrity, released_at, .. }, ()) =
-                    tokio::try_join!(release::find_on_npm(self.gateway, &dsh.version), self.install_tools())?;
+                    tokio::try_join!(release::find_on_npm(self.gateway, &dsh.version), self.install_pnpm())?;
                 (installed.integrity, installed.released_at) = (integrity, released_at);
                 installed.packages = self.install_from_npm(&dsh.version).await?;
             }
             HostOrigin::Pypi => {
-                installed.integrity = Some(tokio::try_join!(self.install_from_wheel(dsh), self.install_tools())?.0);
+                installed.integrity = Some(tokio::try_join!(self.install_from_wheel(dsh), self.install_pnpm())?.0);
             }
         }
         Ok(installed)
@@ -92,40 +104,75 @@ impl Recipe<'_> {
         self.shell("install-chromium", script, &[], failure).await
     }
 
-    async fn install_tools(&self) -> Result<(), Problem> {
+    /// Hands the installation to the sandbox's user: Node keys its compile cache by user, and install scripts need no root.
+    async fn add_user(&self) -> Result<(), Problem> {
+        let (home, places) = (&self.layout.home, &self.bench.sandbox.places);
+        let script = format!(
+            r#"echo 'dsh:x:{SANDBOX_UID}:{SANDBOX_UID}::{home}:/bin/bash' >>/etc/passwd
+            echo 'dsh:x:{SANDBOX_UID}:' >>/etc/group
+            mkdir -p "$1/host"
+            chown -R dsh: "$1" "$2""#
+        );
+        self.shell(
+            "add-user",
+            &script,
+            &[&places.work],
+            (Code::HostInstallFailed, "the sandbox's user cannot be added"),
+        )
+        .await
+    }
+
+    async fn install_pnpm(&self) -> Result<(), Problem> {
         let pnpm = self.gateway.npm_tarball("pnpm", PNPM_VERSION).await;
         let pnpm = pnpm.map_err(|fault| registry_problem(&fault, Code::HostInstallFailed))?;
         let tarball = format!("{}/pnpm.tgz", self.layout.scratch);
         self.bench.agent().upload(&pnpm.path, &tarball, Upload::File).await?;
-        let mut script = r#"mkdir -p "$1/bin" "$1/pnpm" "$1/compile-cache"
+        let script = r#"mkdir -p "$1/bin" "$1/pnpm" "$1/compile-cache"
             tar -xzf "$2" -C "$1/pnpm" --strip-components 1 --no-same-owner
             chmod +x "$1/pnpm/bin/pnpm.mjs"
             ln -s ../pnpm/bin/pnpm.mjs "$1/bin/pnpm"
-            ln -s "$(node -p 'path.resolve(process.execPath, "../..")')" "$1/node"
-            "#
-        .to_owned();
-        if self.bench.sandbox.is_container() {
-            // Programs that look their user up fail without an entry.
-            let home = &self.layout.home;
-            script += &format!(
-                "echo 'dsh:x:{SANDBOX_UID}:{SANDBOX_UID}::{home}:/bin/bash' >>/etc/passwd; echo 'dsh:x:{SANDBOX_UID}:' >>/etc/group"
-            );
-        }
-        self.shell("install-pnpm", &script, &[&tarball], (Code::HostInstallFailed, "pnpm cannot be installed")).await
+            ln -s "$(node -p 'path.resolve(process.execPath, "../..")')" "$1/node""#;
+        self.shell("install-pnpm", script, &[&tarball], (Code::HostInstallFailed, "pnpm cannot be installed")).await
     }
 
+    /// Fills Node's compile cache. A host that fails here fails the control too, which says why.
+    async fn warm_up(&self) {
+        let script = r#"mkdir "$TMPDIR/warm"; cd "$TMPDIR/warm"; echo '{"name":"warm","version":"1.0.0"}' >package.json
+            npm pack; pnpm --version"#;
+        let package_managers =
+            self.shell("warm-package-managers", script, &[], (Code::HostInstallFailed, "warming failed"));
+        let host = async {
+            let dsh = super::Dsh {
+                bench: self.bench,
+                layout: self.layout,
+                profile: WEB_PROFILE,
+                timeouts: &Timeouts::default(),
+            };
+            let launch = Launch { arguments: vec!["--port".to_owned(), "0".to_owned()], ..Launch::default() };
+            if let Ok(Boot::Settled(live, _)) = dsh.boot("warm-host", &launch, &[]).await {
+                let _ = live.offer(Scope::DefaultPreset).await;
+                let _ = live.stop().await;
+            }
+        };
+        let _ = tokio::join!(package_managers, host);
+    }
+
+    /// Installs in memory and copies only what can run: the number of files decides how long an image takes to save.
     async fn install_from_npm(&self, version: &str) -> Result<Vec<InstalledPackage>, Problem> {
-        let folder = format!("{}/host", self.installation);
-        let manifest = json!({ "private": true, "dependencies": { NPM_PACKAGE: version } });
-        let files = [("package.json", manifest.to_string()), ("pnpm-workspace.yaml", PNPM_SETTINGS.to_owned())];
-        self.bench.agent().write(&[], &files.map(|(name, text)| (format!("{folder}/{name}"), text))).await?;
-        let script = r#"cd "$1/host"
+        let (staging, folder) = (format!("{}/host", self.layout.scratch), format!("{}/host", self.installation));
+        let manifest = json!({ "private": true, "dependencies": { NPM_PACKAGE: version } }).to_string();
+        let script = r#"mkdir -p "$2" "$1/host"; cd "$2"
+            printf %s "$3" >package.json
+            printf %s "$4" >pnpm-workspace.yaml
             pnpm install --reporter append-only
+            find node_modules -type f ! -path '*/@deepseek-ai/*' \
+                \( -name '*.[jt]s.map' -o -name '*.[cm][jt]s.map' -o -name '*.d.ts' -o -name '*.d.[cm]ts' \) -delete
+            cp -RP . "$1/host"
             ln -s ../host/node_modules/.bin/dsh "$1/bin/dsh""#;
         self.shell(
             "install-dsh",
             script,
-            &[],
+            &[&staging, &manifest, PNPM_SETTINGS],
             (Code::HostInstallFailed, &format!("DSH {version} cannot be installed")),
         )
         .await?;
@@ -168,9 +215,7 @@ impl Recipe<'_> {
         (code, failure): (Code, &str),
     ) -> Result<(), Problem> {
         let argv = [&["sh", "-ec", script, "sh", self.installation], arguments].concat();
-        let mut command = self.layout.command(&argv, Some(STEP_DEADLINE));
-        command.env.insert("NODE_COMPILE_CACHE".to_owned(), format!("{}/compile-cache", self.layout.scratch));
-        let ran = self.bench.run_online(label, &command).await?;
+        let ran = self.bench.run_online(label, &self.layout.command(&argv, Some(STEP_DEADLINE))).await?;
         if ran.exit.is_success() {
             return Ok(());
         }

@@ -71,6 +71,11 @@ impl Sandbox {
         }
     }
 
+    /// Like `destroy`, but a container goes in the background, and `Engine::finish` waits for it.
+    pub async fn dismiss(self) -> Result<(), Problem> {
+        if self.is_container() { Ok(()) } else { self.destroy().await }
+    }
+
     pub async fn destroy(self) -> Result<(), Problem> {
         match self.backend {
             Backend::Docker(container) => container.remove().await,

@@ -103,13 +103,13 @@ impl Workbench {
         }
     }
 
-    /// Destroys the sandbox, whatever came of the work in it.
+    /// Dismisses the sandbox, whatever came of the work in it.
     pub async fn close_after<T>(self, outcome: Result<T, Problem>) -> Result<T, Problem> {
         let outcome = match outcome {
             Err(problem) if self.agent().is_gone() => Err(self.sandbox.outside_failure().await.unwrap_or(problem)),
             other => other,
         };
-        let destroyed = self.sandbox.destroy().await;
-        outcome.and_then(|value| destroyed.map(|()| value))
+        let dismissed = self.sandbox.dismiss().await;
+        outcome.and_then(|value| dismissed.map(|()| value))
     }
 }

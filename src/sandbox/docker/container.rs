@@ -26,7 +26,9 @@ use crate::finding::{Code, Problem};
 use crate::sandbox::{Agent, Backend, Sandbox, kit};
 
 const START_WAIT: Duration = Duration::from_secs(60);
-const REMOVAL_WAIT: Duration = Duration::from_secs(20);
+/// Unmounting a container flushes the engine's whole disk, which can be slow on a busy machine.
+const REMOVAL_WAIT: Duration = Duration::from_secs(180);
+const INSPECTION_WAIT: Duration = Duration::from_secs(20);
 /// How long the engine may take to notice that a container has died.
 const DEATH_NOTICE_WAIT: Duration = Duration::from_secs(1);
 
@@ -117,7 +119,7 @@ impl Container {
     pub async fn failure(&self) -> Option<Problem> {
         sleep(DEATH_NOTICE_WAIT).await;
         let died = || Code::EngineFailed.because("the container was stopped from outside during the run");
-        match timeout(REMOVAL_WAIT, self.docker.inspect_container(&self.name, None)).await {
+        match timeout(INSPECTION_WAIT, self.docker.inspect_container(&self.name, None)).await {
             Ok(Ok(details)) => match details.state {
                 Some(state) if state.running == Some(true) && state.paused != Some(true) => None,
                 _ => Some(died()),
