@@ -3,4 +3,9 @@
 #![cfg(unix)]
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod cli;
+mod hosts;
+mod reports;
+mod runners;
+mod sources;
 mod support;

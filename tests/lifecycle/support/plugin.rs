@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use serde_json::{Value, json};
+use sha2::{Digest, Sha512};
 use tempfile::TempDir;
 
 use super::{DshTest, HOST};
@@ -67,6 +69,10 @@ impl Package {
             archive.append_data(&mut header, format!("package/{path}"), text.as_bytes()).unwrap();
         }
         archive.into_inner().unwrap().finish().unwrap()
+    }
+
+    pub fn integrity(&self) -> String {
+        format!("sha512-{}", BASE64_STANDARD.encode(Sha512::digest(self.tarball())))
     }
 
     fn entries(&self) -> BTreeMap<String, String> {

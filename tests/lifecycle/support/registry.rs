@@ -6,10 +6,8 @@ use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use chrono::{SecondsFormat, TimeDelta, Utc};
 use serde_json::{Value, json};
-use sha2::{Digest, Sha512};
 use tempfile::NamedTempFile;
 
 use super::Package;
@@ -121,7 +119,7 @@ impl Registry {
         let mut manifest = package.manifest.clone();
         manifest["dist"] = json!({
             "tarball": format!("{}{path}", self.url()),
-            "integrity": format!("sha512-{}", BASE64_STANDARD.encode(Sha512::digest(&tarball))),
+            "integrity": package.integrity(),
         });
         let time = json!((Utc::now() - age).to_rfc3339_opts(SecondsFormat::Millis, true));
 
