@@ -2,6 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { poll, TIMED_OUT, within } from '../common/waiting.mjs'
 import { Chromium } from './chromium.mjs'
+import { CATCH_ROOT, CHEAP_PAINT, hideDialogs, PAGE_STATE, SILENT_FAULTS } from './page.mjs'
 
 /**
  * @typedef {object} BrowseRequest
@@ -15,12 +16,6 @@ import { Chromium } from './chromium.mjs'
 
 const MAX_MESSAGES = 50
 const ANSWER_MS = 10_000
-
-const PAGE_STATE = `({
-  loading: !document.body?.innerText.trim() || !!document.querySelector('[data-dsh-boot-spinner]'),
-  bootScreen: document.querySelector('[data-dsh-boot]')?.innerText.slice(0, 2000) ?? null,
-  slotErrors: [...document.querySelectorAll('[data-slot-error]')].slice(0, 50).map(node => node.getAttribute('data-slot-error')),
-})`
 
 /** @param {BrowseRequest} request */
 export async function browse(request) {
@@ -68,6 +63,7 @@ function watch(chromium) {
  * @param {BrowseRequest} request
  */
 async function inspect(chromium, { url, loadMs, watchMs, elements }) {
+  for (const source of [CATCH_ROOT, CHEAP_PAINT]) await chromium.call('Page.addScriptToEvaluateOnNewDocument', { source })
   await chromium.call('Page.navigate', { url })
   await poll(loadMs, () => chromium.evaluate(PAGE_STATE), state => state?.loading === false)
   await sleep(watchMs)
@@ -79,6 +75,8 @@ async function inspect(chromium, { url, loadMs, watchMs, elements }) {
     texts.push((await poll(timeoutMs, () => chromium.evaluate(query), matches)) ?? null)
   }
   const state = (await chromium.evaluate(PAGE_STATE)) ?? { loading: true, bootScreen: null, slotErrors: [] }
+  const faults = await chromium.evaluate(SILENT_FAULTS)
+  await chromium.evaluate(hideDialogs(elements.map(({ selector }) => selector)))
   const { data } = await chromium.call('Page.captureScreenshot', { format: 'png' })
-  return { ...state, texts, screenshot: data }
+  return { ...state, ...faults, texts, screenshot: data }
 }

@@ -84,11 +84,12 @@ export class Chromium extends EventEmitter {
 
   /**
    * @param {string} expression
-   * @returns {Promise<any>} Undefined while the page is between documents.
+   * @returns {Promise<any>} Undefined if it throws, and while the page is between documents.
    */
   async evaluate(expression) {
     try {
-      return (await this.call('Runtime.evaluate', { expression, returnByValue: true })).result.value
+      const { result, exceptionDetails } = await this.call('Runtime.evaluate', { expression, returnByValue: true, awaitPromise: true })
+      return exceptionDetails ? undefined : result.value
     } catch (error) {
       if (this.#ended) throw error
       return undefined

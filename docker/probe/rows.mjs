@@ -5,6 +5,7 @@ import { describeError } from './errors.mjs'
 
 const STATES = ['pending', 'loading', 'active', 'failed', 'disposed', 'unloading']
 const MAX_LOGGED_ERRORS = 20
+const PROBE_MODULE = '/probe/index.mjs'
 
 /**
  * Waits for the loader, which also settles when rows have failed.
@@ -27,13 +28,16 @@ export async function settle(root) {
 export async function describeTree(root) {
   const loader = root.get('loader')
   const fibers = allFibers(root)
-  const rows = Promise.all([...(loader?.entries() ?? [])].map(entry => describeRow(entry, fibers)))
+  const entries = [...(loader?.entries() ?? [])]
+  // A host that gives up rolls back every row, the probe's too, and may then settle without an error.
+  const aborted = !entries.some(entry => String(entry.options.name).endsWith(PROBE_MODULE))
+  const rows = Promise.all(entries.map(entry => describeRow(entry, fibers)))
   const failedChildren = Promise.all(
     fibers
       .filter(fiber => STATES[fiber.state] === 'failed' && fiber.entry?.fiber?.uid !== fiber.uid)
       .map(async fiber => ({ row: rowOf(fiber), name: String(fiber.name), error: await errorOf(fiber) })),
   )
-  return { aborted: !loader, rows: await rows, failedChildren: await failedChildren, loggedErrors: loggedErrors(root) }
+  return { aborted, rows: await rows, failedChildren: await failedChildren, loggedErrors: loggedErrors(root) }
 }
 
 /**

@@ -271,7 +271,7 @@ codes! {
         "correct the handler or the scenario";
     BrowserLoadFailed "browser.load-failed" Error Plugin(Subject),
         "The web UI does not load with the plugin's client.",
-        "register the client under the package's name, and require only modules that this host serves";
+        "correct the error; register the client under the package's name, and require only modules that this host serves";
     BrowserSlotError "browser.slot-error" Error Plugin(Subject),
         "A slot of the web UI failed to render.",
         "correct the component; the screenshot shows where";
@@ -281,6 +281,9 @@ codes! {
     BrowserConsoleError "browser.console-error" Warning Plugin(Subject),
         "The page logs an error that the bare host's page does not.",
         "correct the error, or log it at a lower level";
+    BrowserUnknownSlot "browser.unknown-slot" Warning Plugin(Subject),
+        "The client waits for a slot that nothing declares, so that part of it never shows.",
+        "use a slot that this host has; ignore this if the slot is another plugin's or another host's";
     BrowserElementMissing "browser.element-missing" Error Plugin(Assertion),
         "An expected element or text is not on the page.",
         "check the slot's name on this host, and the selector";

@@ -9,6 +9,7 @@ use crate::finding::{Code, Problem};
 
 /// How long a loaded page is watched for errors in effects and timers.
 const WATCH_MS: u64 = 1000;
+const BOOT_SCREEN_TITLE: &str = "Failed to load plugins";
 
 /// An element to wait for.
 #[derive(Serialize)]
@@ -37,6 +38,14 @@ pub struct Page {
     /// The text of the boot screen, if it never gave way to the UI.
     pub boot_screen: Option<String>,
     pub slot_errors: Vec<String>,
+    /// The errors of client fibers, which the page does not print.
+    #[serde(default)]
+    pub failed_fibers: Vec<String>,
+    /// Slots that a client waits for, and that nothing declares.
+    #[serde(default)]
+    pub unknown_slots: Vec<String>,
+    #[serde(default)]
+    pub known_slots: Vec<String>,
     /// For each wanted element, the text of its matches. Absent if the selector is not valid.
     pub texts: Vec<Option<Vec<String>>>,
     /// A PNG in base64.
@@ -73,6 +82,7 @@ impl Visit {
         match &self.page {
             None => Some("stopped responding".to_owned()),
             Some(Page { boot_screen: Some(text), loading: false, .. }) => {
+                let text = text.split_once(BOOT_SCREEN_TITLE).map_or(text.as_str(), |(_, cause)| cause);
                 Some(format!("does not load: {}", text.split_whitespace().collect::<Vec<_>>().join(" ")))
             }
             Some(Page { loading: true, .. }) => Some("never finished loading".to_owned()),

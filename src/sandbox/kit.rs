@@ -13,6 +13,7 @@ const FILES: &[(&str, &str)] = embed![
     "agent/chromium.mjs",
     "agent/loopback.mjs",
     "agent/main.mjs",
+    "agent/page.mjs",
     "agent/processes.mjs",
     "agent/scan.mjs",
     "agent/spawn.mjs",

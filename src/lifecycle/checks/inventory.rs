@@ -2,14 +2,13 @@
 
 use serde_json::Value;
 
-use super::wording::{count, list};
+use super::wording::{count, list, nearest};
 use crate::finding::{Code, Problem};
 use crate::host::{Control, DumpRow, Offer, Tool, Tree, sorted};
 use crate::redact::excerpt;
 use crate::report::Inventory;
 
 const LONGEST_TOOL_NAME: usize = 64;
-const CLOSE_ENOUGH: f64 = 0.8;
 
 pub fn additions(offer: &Offer, rows: &[DumpRow], control: &Control) -> Inventory {
     let added = combine(&offer.names(), &control.offer.names(), |ours, bare| {
@@ -59,13 +58,7 @@ pub fn describe_additions(added: &Inventory) -> String {
 
 /// `added` are the plugin's own names of that kind, and `logged` the errors that it gave the host's silent logger.
 pub fn missing(kind: &str, name: &str, added: &[String], logged: &[String]) -> Problem {
-    let similarity =
-        |other: &&String| strsim::normalized_damerau_levenshtein(&name.to_lowercase(), &other.to_lowercase());
-    let nearest = added
-        .iter()
-        .max_by(|a, b| similarity(a).total_cmp(&similarity(b)))
-        .filter(|other| similarity(other) >= CLOSE_ENOUGH);
-    let hint = match nearest {
+    let hint = match nearest(name, added) {
         Some(other) => format!("did you mean {other}?"),
         None if added.is_empty() => format!("the plugin adds no {kind}"),
         None => format!("the plugin adds {}", list(added)),

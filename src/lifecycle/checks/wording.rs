@@ -1,6 +1,7 @@
 //! Phrases that several checks use.
 
 const NAMES_LISTED: usize = 6;
+const CLOSE_ENOUGH: f64 = 0.8;
 
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
@@ -14,6 +15,13 @@ pub fn list<T: AsRef<str>>(names: impl IntoIterator<Item = T>) -> String {
         0 => shown.join(", "),
         more => format!("{} and {more} more", shown.join(", ")),
     }
+}
+
+/// The name that `name` could be a slip for.
+pub fn nearest<'a>(name: &str, names: &'a [String]) -> Option<&'a String> {
+    let similarity =
+        |other: &&String| strsim::normalized_damerau_levenshtein(&name.to_lowercase(), &other.to_lowercase());
+    names.iter().max_by(|a, b| similarity(a).total_cmp(&similarity(b))).filter(|other| similarity(other) >= CLOSE_ENOUGH)
 }
 
 /// A YAML flow list, ready to paste.

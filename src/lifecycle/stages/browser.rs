@@ -52,9 +52,11 @@ pub async fn browse(trial: &Trial<'_>, plugin: &Packed, live: &LiveHost) -> Resu
     ) {
         return Ok(());
     }
+    let unknown_slots = checks::unknown_slots(&visit, bare);
+    unknown_slots.iter().cloned().map(shown).for_each(|warning| log.report(warning));
     let found = visit.page.map(|page| page.texts).unwrap_or_default();
     for (index, (element, texts)) in elements.iter().zip(found).enumerate() {
-        let absent = checks::absent_element(element, texts.as_deref());
+        let absent = checks::absent_element(element, texts.as_deref(), &unknown_slots);
         if index < wanted.expect.len() {
             log.check(
                 &format!("browser.element.{}", index + 1),

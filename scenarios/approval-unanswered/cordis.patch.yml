@@ -1,0 +1,3 @@
+- insert:
+    - id: case-approval-unanswered
+      name: case-approval-unanswered

@@ -1,0 +1,3 @@
+- insert:
+    - id: case-bare-address
+      name: case-bare-address

@@ -1,0 +1,3 @@
+- insert:
+    - id: case-child-fails
+      name: case-child-fails

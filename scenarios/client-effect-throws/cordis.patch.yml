@@ -1,0 +1,3 @@
+- insert:
+    - id: case-client-effect-throws
+      name: case-client-effect-throws

@@ -1,0 +1,3 @@
+- insert:
+    - id: case-client-missing-module
+      name: case-client-missing-module

@@ -1,0 +1,3 @@
+- insert:
+    - id: case-client-not-built
+      name: case-client-not-built

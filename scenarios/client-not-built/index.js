@@ -1,0 +1,2 @@
+// Faulty: exports a browser client that was never built.
+export function apply() {}

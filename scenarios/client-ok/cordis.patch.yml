@@ -1,0 +1,3 @@
+- insert:
+    - id: case-client-ok
+      name: case-client-ok

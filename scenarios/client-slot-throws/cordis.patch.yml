@@ -1,0 +1,3 @@
+- insert:
+    - id: case-client-slot-throws
+      name: case-client-slot-throws

@@ -1,0 +1,2 @@
+// Faulty: the component that the client puts in a slot throws when it renders.
+export function apply() {}

@@ -1,0 +1,3 @@
+- insert:
+    - id: case-client-unknown-slot
+      name: case-client-unknown-slot

@@ -1,0 +1,1 @@
+window.__ModuleLoader__.load({ id: 'case-old-name', factory: () => ({ apply() {} }) })

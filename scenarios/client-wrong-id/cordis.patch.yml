@@ -1,0 +1,3 @@
+- insert:
+    - id: case-client-wrong-id
+      name: case-client-wrong-id

@@ -1,0 +1,3 @@
+- insert:
+    - id: case-computed-inject
+      name: case-computed-inject

@@ -1,0 +1,3 @@
+- insert:
+    - id: case-custom-session-event
+      name: case-custom-session-event

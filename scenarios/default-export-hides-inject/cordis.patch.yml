@@ -1,0 +1,3 @@
+- insert:
+    - id: case-default-export-hides-inject
+      name: case-default-export-hides-inject

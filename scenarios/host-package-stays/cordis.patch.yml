@@ -1,0 +1,3 @@
+- insert:
+    - id: case-host-package-stays
+      name: case-host-package-stays

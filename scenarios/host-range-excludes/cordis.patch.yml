@@ -1,0 +1,3 @@
+- insert:
+    - id: case-host-range-excludes
+      name: case-host-range-excludes

@@ -1,0 +1,7 @@
+schemaVersion: 1
+name: host-range-excludes
+subject:
+  source: .
+dsh:
+  version: 0.2.1-rc.2
+  from: pypi

@@ -1,0 +1,2 @@
+// Faulty: its manifest accepts one older host only.
+export function apply() {}

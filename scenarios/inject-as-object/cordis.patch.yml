@@ -1,0 +1,3 @@
+- insert:
+    - id: case-inject-as-object
+      name: case-inject-as-object

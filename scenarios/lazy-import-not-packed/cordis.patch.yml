@@ -1,0 +1,3 @@
+- insert:
+    - id: case-lazy-import-not-packed
+      name: case-lazy-import-not-packed

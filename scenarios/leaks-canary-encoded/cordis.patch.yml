@@ -1,0 +1,3 @@
+- insert:
+    - id: case-leaks-canary-encoded
+      name: case-leaks-canary-encoded

@@ -1,0 +1,3 @@
+- insert:
+    - id: case-linked-dependency
+      name: case-linked-dependency

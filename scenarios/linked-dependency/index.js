@@ -1,0 +1,2 @@
+// Faulty: depends on a folder of the author's machine.
+export function apply() {}

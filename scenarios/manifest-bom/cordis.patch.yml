@@ -1,0 +1,3 @@
+- insert:
+    - id: case-manifest-bom
+      name: case-manifest-bom

@@ -1,0 +1,2 @@
+// Faulty: package.json starts with a byte order mark.
+export function apply() {}

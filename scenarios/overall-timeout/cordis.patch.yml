@@ -1,0 +1,3 @@
+- insert:
+    - id: case-overall-timeout
+      name: case-overall-timeout

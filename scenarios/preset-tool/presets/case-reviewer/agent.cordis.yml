@@ -1,0 +1,2 @@
+- id: case-review
+  name: ../../index.js

@@ -1,0 +1,3 @@
+- insert:
+    - id: case-quiet-habits
+      name: case-quiet-habits

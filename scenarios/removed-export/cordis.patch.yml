@@ -1,0 +1,3 @@
+- insert:
+    - id: case-removed-export
+      name: case-removed-export

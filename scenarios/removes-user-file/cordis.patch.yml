@@ -1,0 +1,3 @@
+- insert:
+    - id: case-removes-user-file
+      name: case-removes-user-file

@@ -1,0 +1,3 @@
+- insert:
+    - id: case-retired-message-source
+      name: case-retired-message-source

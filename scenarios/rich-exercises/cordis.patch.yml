@@ -1,0 +1,3 @@
+- insert:
+    - id: case-rich-exercises
+      name: case-rich-exercises

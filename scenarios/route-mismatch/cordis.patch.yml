@@ -1,0 +1,3 @@
+- insert:
+    - id: case-route-mismatch
+      name: case-route-mismatch

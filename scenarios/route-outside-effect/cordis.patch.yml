@@ -1,0 +1,3 @@
+- insert:
+    - id: case-route-outside-effect
+      name: case-route-outside-effect

@@ -1,0 +1,3 @@
+- insert:
+    - id: tool-todo
+      name: case-row-id-of-host

@@ -1,0 +1,3 @@
+- insert:
+    - id: case-row-in-home-patch
+      name: case-row-in-home-patch

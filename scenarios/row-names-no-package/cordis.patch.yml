@@ -1,0 +1,3 @@
+- insert:
+    - id: case-row-names-no-package
+      name: case-former-name

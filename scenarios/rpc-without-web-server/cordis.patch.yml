@@ -1,0 +1,3 @@
+- insert:
+    - id: case-rpc-without-web-server
+      name: case-rpc-without-web-server

@@ -1,0 +1,3 @@
+- insert:
+    - id: case-session-needs-plugin
+      name: case-session-needs-plugin

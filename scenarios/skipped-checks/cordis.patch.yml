@@ -1,0 +1,3 @@
+- insert:
+    - id: case-skipped-checks
+      name: case-skipped-checks

@@ -1,0 +1,3 @@
+- insert:
+    - id: case-smoke-needs-turn
+      name: case-smoke-needs-turn

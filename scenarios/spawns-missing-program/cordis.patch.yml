@@ -1,0 +1,3 @@
+- insert:
+    - id: case-spawns-missing-program
+      name: case-spawns-missing-program

@@ -1,0 +1,3 @@
+- insert:
+    - id: case-state-in-package
+      name: case-state-in-package

@@ -1,0 +1,3 @@
+- insert:
+    - id: case-stores-canary
+      name: case-stores-canary

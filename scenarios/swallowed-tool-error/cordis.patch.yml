@@ -1,0 +1,3 @@
+- insert:
+    - id: case-swallowed-tool-error
+      name: case-swallowed-tool-error

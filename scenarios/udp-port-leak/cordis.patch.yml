@@ -1,0 +1,3 @@
+- insert:
+    - id: case-udp-port-leak
+      name: case-udp-port-leak

@@ -1,0 +1,3 @@
+- insert:
+    - id: case-untidy
+      name: case-untidy

@@ -1,0 +1,3 @@
+- insert:
+    - id: case-unusable-tools
+      name: case-unusable-tools

@@ -1,0 +1,3 @@
+- insert:
+    - id: case-web-only-on-headless
+      name: case-web-only-on-headless

@@ -1,0 +1,3 @@
+- insert:
+    - id: case-web-only-service
+      name: case-web-only-service

@@ -1,0 +1,3 @@
+- insert:
+    - id: case-writes-own-row
+      name: case-writes-own-row

@@ -1,0 +1,3 @@
+- insert:
+    - id: case-wrong-results
+      name: case-wrong-results
