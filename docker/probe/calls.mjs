@@ -9,7 +9,7 @@ import { agentFor, service } from './sessions.mjs'
 
 /** @typedef {{ session: string, model: Model | null, preset: string | null, timeoutMs: number }} Scope */
 /** @typedef {{ isError: boolean, text: string, value: unknown }} Result */
-/** @typedef {{ timedOut: boolean, result: Result | null, askedApproval: boolean, turnError: TurnError | null }} Call */
+/** @typedef {{ timedOut: boolean, result: Result | null, askedApproval: boolean, denied?: boolean, turnError: TurnError | null }} Call */
 /** @typedef {{ code: string | null, message: string }} TurnError */
 
 const MAX_RESULT_CHARACTERS = 512 * 1024
@@ -55,6 +55,11 @@ export function takeTurn(root, request) {
     let failure
     /** @type {Record<string, (...parameters: any[]) => unknown>} */
     const listeners = {
+      'tools/pre-execute': async (execution, next) => {
+        const decision = await next()
+        if (execution.callId === request.callId) call.denied = decision?.kind === 'deny'
+        return decision
+      },
       'tools/result': (execution, result) => {
         if (execution.callId === request.callId) call.result = toolResult(result)
       },

@@ -98,6 +98,9 @@ codes! {
     RegistryUnavailable "registry.unavailable" Error Machine,
         "The registry failed, stalled or sent damaged data, after retries.",
         "check `npm config get registry` and your proxy, then run again";
+    RegistryIncomplete "registry.incomplete" Error Machine,
+        "The registry lacks the tarball of a version that a lockfile, or the registry itself, lists.",
+        "use a registry that has it, or build the plugin elsewhere and test its packed .tgz";
     RegistryOffline "registry.offline" Error Machine,
         "`--offline` is set and something is not in the cache.",
         "run once without --offline";
@@ -162,8 +165,11 @@ codes! {
         "The plugin's build or pack failed.",
         "make it pack in a clean checkout, or give the command that builds it in subject.build";
     PackageBuildSkipped "package.build-skipped" Warning Plugin(Subject),
-        "The build needs files from outside the source, so the files already built were packed.",
+        "The build needs something that cannot be had here, so the files already built were packed.",
         "take devDependencies from the registry, so that a clean checkout builds";
+    PackageChecksFailed "package.checks-failed" Warning Plugin(Subject),
+        "A publishing script that runs tests or other checks failed, so the plugin was built and packed without it.",
+        "make the script pass in a clean checkout; until it does, publishing from one fails";
     PackageOutsideLink "package.outside-link" Warning Plugin(Subject),
         "A symlink leads outside the source, and was left out.",
         "copy the file into the project";
@@ -309,6 +315,9 @@ codes! {
     TurnFailed "turn.failed" Error Plugin(Subject),
         "An agent turn that works on the bare host fails with the plugin.",
         "check the plugin's hooks on agents, messages and tools against this host";
+    TurnDenied "turn.denied" Warning Plugin(Subject),
+        "A hook of the plugin denies the agent a harmless built-in tool, as a strict policy may.",
+        "if that is meant, configure the row to allow `read` in the scenario, or pass --skip turn";
     TurnUnreachable "turn.unreachable" Error Unsupported,
         "The plugin routes model requests away from the scripted endpoint, or hides every tool that a turn can use.",
         "pass --skip turn, or point the plugin at $DEEPSEEK_BASE_URL";

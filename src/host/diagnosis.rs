@@ -108,15 +108,28 @@ pub fn failed_rows(stderr: &str) -> Vec<Row> {
 pub fn missing_package(ran: &Ran) -> Option<String> {
     let output = ran.output();
     let first = |source| captures(source, &output).concat().into_iter().next();
-    let package = first(r"No matching version found for (.+?)(?: while fetching|\.?\n)")
+    let package = missing_tarball(ran)
+        .or_else(|| first(r"No matching version found for (.+?)(?: while fetching|\.?\n)"))
+        .or_else(|| first(r#"Couldn't find any versions for "(\S+)""#))
         .or_else(|| first(r"(?m)^(\S+) is not in the npm registry"))
         .or_else(|| {
-            first(r"ERR_PNPM_FETCH_404\]?\s+GET http://[^/]+/(\S+?):? ")
+            first(r"(?:ERR_PNPM_FETCH_404\]?|404 Not Found -)\s+GET http://[^/]+/(\S+?):? ")
                 .map(|path| path.replace("%2F", "/").replace("%2f", "/"))
         })?;
     let needed_by =
         first(r"while installing the dependencies of (\S+)").map(|parent| format!(", which {parent} needs"));
     Some(format!("the registry has no {package}{}", needed_by.unwrap_or_default()))
+}
+
+/// The `name@version` whose tarball was asked for and not found.
+pub fn missing_tarball(ran: &Ran) -> Option<String> {
+    let output = ran.output().replace("%2F", "/").replace("%2f", "/");
+    let mut refusals = output.lines().filter(|line| line.contains("404 Not Found") || line.contains("FETCH_404"));
+    refusals.find_map(|line| {
+        let found = captures(r"/(@[^/\s]+/)?([^/\s]+)/-/(?:@[^/\s]+/)?([^/\s]+)\.tgz", line);
+        let [scope, name, file] = found.first()?.as_slice() else { return None };
+        Some(format!("{scope}{name}@{}", file.strip_prefix(name.as_str())?.strip_prefix('-')?))
+    })
 }
 
 /// The packages whose build scripts pnpm refused to run, as `allowBuilds` names them.

@@ -143,6 +143,9 @@ pub struct Call {
     pub timed_out: bool,
     pub result: Option<CallResult>,
     pub asked_approval: bool,
+    /// A hook decided against the call, as opposed to failing.
+    #[serde(default)]
+    pub denied: bool,
     pub turn_error: Option<TurnError>,
 }
 

@@ -31,3 +31,4 @@ pub use web::{Visit, Wanted};
 pub const WEB_PROFILE: &str = "web";
 /// DSH makes a profile of any other name from its base bundle alone.
 pub const DEFAULT_PROFILE: &str = "dsh-testkit";
+pub use recipe::PNPM_VERSION;

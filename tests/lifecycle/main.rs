@@ -5,6 +5,7 @@
 
 mod cli;
 mod hosts;
+mod packing;
 mod reports;
 mod runners;
 mod sources;

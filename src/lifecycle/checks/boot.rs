@@ -32,6 +32,14 @@ impl BootFailure {
 
     /// Only the host's own output says why it left a row out.
     pub fn explain_refusals(&mut self, ran: &Ran) {
+        // A host that is giving up drops the row that failed, and the probe may look only then.
+        let blamed = diagnosis::failed_rows(&ran.stderr);
+        if !blamed.is_empty() && self.problems.iter().any(|problem| problem.code == Code::BootRowRefused) {
+            self.problems.retain(|problem| problem.code != Code::BootRowRefused);
+            if self.problems.is_empty() {
+                *self = Self::of_rows(blamed.iter());
+            }
+        }
         let reason = diagnosis::incompatibility(&ran.stderr).or_else(|| diagnosis::cause(&ran.stderr));
         for problem in self.problems.iter_mut().filter(|problem| problem.code == Code::BootRowRefused) {
             problem.message.extend(reason.iter().map(|reason| format!(": {reason}")));

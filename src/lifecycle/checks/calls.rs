@@ -22,6 +22,8 @@ pub fn failed_turn(turn: &Turn) -> Option<Problem> {
     };
     Some(if is_rerouted {
         Code::TurnUnreachable.because(format!("a scripted turn cannot be run with this plugin: {cause}"))
+    } else if turn.call.denied && turn.call.turn_error.is_none() && !turn.call.timed_out {
+        Code::TurnDenied.because(format!("the plugin denies a harmless call: {}", quote(&cause)))
     } else {
         Code::TurnFailed.because(format!("an agent turn fails: {}", quote(&cause)))
     })

@@ -19,6 +19,8 @@ pub fn failed_install(ran: &Ran) -> Option<Problem> {
         Code::InstallIncompatible.because(refusal)
     } else if let Some((script, output)) = diagnosis::failed_script(ran) {
         Code::InstallScriptFailed.because(format!("{script} failed: {output}"))
+    } else if let Some(lacking) = diagnosis::missing_tarball(ran) {
+        Code::RegistryIncomplete.because(format!("the registry lists {lacking}, but does not have it"))
     } else if let Some(missing) = diagnosis::missing_package(ran) {
         Code::InstallMissingDependency.because(missing)
     } else if !fresh.is_empty() {

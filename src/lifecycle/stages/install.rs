@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use crate::finding::Problem;
+use crate::finding::{Code, Problem};
 use crate::host::diagnosis;
 use crate::lifecycle::checks;
 use crate::lifecycle::plugin::Packed;
@@ -12,6 +12,7 @@ use crate::lifecycle::recorder::Stop;
 use crate::lifecycle::trial::Trial;
 use crate::observe::Writer;
 use crate::scenario::Check;
+use crate::subject::Manifest;
 use crate::workbench::Ran;
 
 /// Approving one package can bring to light the scripts of its dependencies.
@@ -37,7 +38,12 @@ pub async fn install(trial: &Trial<'_>, plugin: &Packed) -> Result<(), Stop> {
     let inactive = checks::not_installed(&state, plugin, &ran).map(|problem| problem.with_evidence([&evidence]));
     log.require("install.profile", format!("the profile holds {} as a bundle", plugin.label()), inactive)?;
     if plugin.is_subject && trial.scenario.runs(Check::InstallPolicy) {
-        let problems = checks::install_policy(&state, &trial.control, &approved, &ran);
+        let mut problems = checks::install_policy(&state, &trial.control, &approved, &ran);
+        if has_implicit_build(trial, &approved).await? {
+            for problem in problems.iter_mut().filter(|problem| problem.code == Code::InstallNeedsApproval) {
+                problem.fix += "\napproving does not compile an add-on that has no install script: users must remove the plugin before adding it again";
+            }
+        }
         let problems = problems.into_iter().map(|problem| problem.with_evidence([&evidence]));
         log.check("install.policy", "a plain install needs no approval and shadows no host package", problems);
     }
@@ -65,8 +71,26 @@ async fn add_approving_builds(trial: &Trial<'_>, plugin: &Packed) -> Result<(Arc
         // It has nothing to approve if the failed install was rolled back, or was from Git.
         dsh.configure_pnpm("allowBuilds", &wanted.iter().map(|name| (name.clone(), json!(true))).collect::<Vec<_>>())
             .await?;
+        if has_implicit_build(trial, &wanted).await? {
+            dsh.plugin("remove-unbuilt", &["remove", plugin.name()]).await?;
+        }
         approved.extend(wanted);
         ran = dsh.add("add-approved", &plugin.spec).await?;
     }
     Ok((ran, approved))
+}
+
+/// pnpm compiles a binding.gyp that no script mentions while it installs the package, but not when approving it.
+async fn has_implicit_build(trial: &Trial<'_>, packages: &[String]) -> Result<bool, Problem> {
+    let (agent, profile) = (trial.site.bench.agent(), trial.site.layout.profile_dir(&trial.control.profile));
+    for name in packages {
+        let text = agent.read(&format!("{profile}/node_modules/{name}/package.json")).await?.unwrap_or_default();
+        let Ok(manifest) = Manifest::parse(text.as_bytes(), name) else { continue };
+        if ["preinstall", "install", "postinstall"].iter().all(|script| manifest.script(script).is_none())
+            && agent.read(&format!("{profile}/node_modules/{name}/binding.gyp")).await?.is_some()
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }

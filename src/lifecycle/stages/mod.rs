@@ -16,6 +16,7 @@ mod resolve;
 mod toggle;
 mod uninstall;
 mod update;
+mod workshop;
 
 pub use assemble::assemble;
 pub use boot::boot;

@@ -1,31 +1,17 @@
-//! Builds and packs a source tree inside the sandbox.
+//! Packs a source tree as publishing would, and decides what a failure on the way means for users.
 
 use std::sync::Arc;
-use std::time::Duration;
 
+use super::workshop::{InstallFailure, Workshop};
 use crate::evidence::unwritable;
 use crate::finding::{Blame, Code, Problem};
-use crate::host::diagnosis;
 use crate::lifecycle::plugin::{Packed, read_package};
 use crate::lifecycle::recorder::Stop;
 use crate::lifecycle::trial::Trial;
 use crate::observe::kill_all;
-use crate::sandbox::{Command, Upload};
-use crate::subject::{Manifest, Packing, Project};
-use crate::workbench::Ran;
+use crate::subject::{DefectKind, Manifest, Package, Packing, Project, inspect};
 
 const TARBALL_LIMIT: u64 = 2 * 1024 * 1024 * 1024;
-/// Builds often ask Git for the commit, and the upload leaves `.git` out.
-const STAND_IN_REPOSITORY: &str =
-    "git init -q && git -c user.name=dsh-test -c user.email=dsh-test@sandbox.invalid commit -q --allow-empty -m source";
-
-struct Workshop<'a> {
-    trial: &'a Trial<'a>,
-    packing: Packing<'a>,
-    folder: &'a str,
-    /// Has its own home, so that what a build leaves is not taken for the plugin's residue.
-    template: Command,
-}
 
 pub async fn pack(
     trial: &Trial<'_>,
@@ -43,25 +29,112 @@ pub async fn pack(
             .report(Code::PackageOutsideLink.because(format!("{link} is a symlink that leads outside the source")));
     }
     let install_failure = workshop.install_dependencies().await?;
+    let outside = workshop.packing.outside_dependency();
+    let is_installed = outside.is_none() && install_failure.as_ref().is_none_or(|failure| failure.is_worked_around);
+    let explain = |problem| explain(problem, install_failure.as_ref(), outside.as_deref());
 
     let mut siblings = Vec::new();
     for (index, sibling) in project.siblings.iter().enumerate() {
-        let tarball = workshop
-            .build_and_pack(&sibling.dir, &sibling.manifest, &format!("sibling-{index}"), install_failure.as_ref())
-            .await?;
-        siblings.push((sibling.manifest.name.clone(), tarball));
+        let name = format!("sibling-{index}");
+        let tarball = build_and_pack(&workshop, &sibling.dir, &sibling.manifest, &name, is_installed).await;
+        siblings.push((sibling.manifest.name.clone(), tarball.map_err(explain)?));
     }
-    let packed =
-        workshop.build_and_pack(&project.package_dir, &project.manifest, "packed", install_failure.as_ref()).await;
-    let spec = match (packed, workshop.packing.outside_dependency()) {
-        (Err(problem), Some(outside)) if problem.code == Code::PackageFailed => {
-            let message =
-                format!("the build needs {outside}, which is outside the source, so the files were packed as they are");
-            trial.log.report(Code::PackageBuildSkipped.because(message).with_evidence(problem.evidence));
-            workshop.run_pack(&project.package_dir, "as-is", Packing::pack_without_scripts).await?
-        }
-        (packed, _) => packed?,
+    let cannot_build = outside.is_some() || install_failure.as_ref().is_some_and(|failure| failure.is_unobtainable);
+    let (spec, package) =
+        match build_and_pack(&workshop, &project.package_dir, &project.manifest, "packed", is_installed).await {
+            Ok(spec) => read_tarball(trial, spec).await?,
+            Err(problem) if cannot_build && matches!(problem.code, Code::PackageFailed | Code::NetworkUnreachable) => {
+                use_committed_build(&workshop, project, explain(problem)).await?
+            }
+            Err(problem) => return Err(explain(problem).into()),
+        };
+    Ok(Packed { package, spec, siblings, is_subject })
+}
+
+/// Returns the tarball's path. Without the dependencies, a script's failure says nothing about its checks.
+async fn build_and_pack(
+    workshop: &Workshop<'_>,
+    directory: &str,
+    manifest: &Manifest,
+    name: &str,
+    is_installed: bool,
+) -> Result<String, Problem> {
+    let packing = &workshop.packing;
+    let build = async |argv: Option<Vec<String>>| {
+        let Some(argv) = argv else { return Ok(()) };
+        let what = format!("`{}`", argv.last().map_or("", String::as_str));
+        workshop.succeed("build", directory, argv, &what).await
     };
+    let may_pass_over = |script, problem: &Problem| {
+        is_installed
+            && matches!(problem.code, Code::PackageFailed | Code::NetworkUnreachable)
+            && packing.runs_checks(manifest, script)
+    };
+    let warn = |script, problem: Problem| {
+        let message = format!("{} was packed without its `{script}`, as {}", manifest.name, problem.message);
+        workshop.trial.log.report(Code::PackageChecksFailed.because(message).with_evidence(problem.evidence));
+    };
+
+    match build(packing.build_command(manifest)).await {
+        Err(problem) if may_pass_over("prepublishOnly", &problem) => {
+            build(packing.plain_build(manifest)).await?;
+            warn("prepublishOnly", problem);
+        }
+        built => built?,
+    }
+    match workshop.pack(directory, name).await {
+        Err(problem) if may_pass_over("prepack", &problem) => {
+            build(packing.plain_build(manifest)).await?;
+            workshop.succeed("edit-manifest", directory, Packing::delete_scripts(&["prepack"]), "packing").await?;
+            let tarball = workshop.pack(directory, name).await?;
+            warn("prepack", problem);
+            Ok(tarball)
+        }
+        packed => packed,
+    }
+}
+
+/// Puts first what kept the build from having its dependencies, which also decides whose fault it is.
+fn explain(problem: Problem, install_failure: Option<&InstallFailure>, outside: Option<&str>) -> Problem {
+    let earlier = match (outside, install_failure.map(|failure| &failure.problem)) {
+        (_, Some(earlier)) if earlier.code.entry().blame == Blame::Machine => earlier.clone(),
+        _ if problem.code != Code::PackageFailed => return problem,
+        (Some(outside), _) => Code::PackageFailed
+            .because(format!("the devDependency {outside} is outside the source"))
+            .with_fix("take devDependencies from the registry, or build first: files already built are then packed"),
+        (None, Some(earlier)) => earlier.clone(),
+        (None, None) => return problem,
+    };
+    // Installing runs `prepare` too, which then fails twice in the same words.
+    let cause = problem.headline().split_once(" failed: ").map(|(_, cause)| cause);
+    if cause.is_some_and(|cause| earlier.message.contains(cause)) && earlier.code == problem.code {
+        return problem;
+    }
+    let message = format!("{}\nand then {}", earlier.message, problem.message);
+    Problem { message, ..earlier }.with_evidence(problem.evidence)
+}
+
+/// Files that are already built will do if none is missing. Otherwise `problem`, the build's failure, stands.
+async fn use_committed_build(
+    workshop: &Workshop<'_>,
+    project: &Project,
+    problem: Problem,
+) -> Result<(String, Arc<Package>), Problem> {
+    use DefectKind::{LocalDependency, MissingClient, MissingEntry, MissingImport, MissingPatch};
+    let Ok(spec) = workshop.pack_unbuilt(project).await else { return Err(problem) };
+    let (spec, package) = read_tarball(workshop.trial, spec).await?;
+    let needs_build =
+        |kind| matches!(kind, MissingEntry | MissingClient | MissingImport | MissingPatch | LocalDependency);
+    if inspect(&package).iter().any(|defect| defect.fatal && needs_build(defect.kind)) {
+        return Err(problem);
+    }
+    let message = format!("the files already built were packed, as {}", problem.message);
+    workshop.trial.log.report(Code::PackageBuildSkipped.because(message).with_evidence(problem.evidence));
+    Ok((spec, package))
+}
+
+async fn read_tarball(trial: &Trial<'_>, spec: String) -> Result<(String, Arc<Package>), Problem> {
+    // Nothing that the build left running may change the tarball, or be taken for the plugin's process.
     kill_all(trial.site.bench.agent()).await?;
 
     let copy = tempfile::NamedTempFile::new().map_err(|error| unwritable(&std::env::temp_dir(), &error))?;
@@ -72,119 +145,5 @@ pub async fn pack(
         }
         _ => problem,
     })?;
-    Ok(Packed { package, spec, siblings, is_subject })
-}
-
-impl<'a> Workshop<'a> {
-    async fn set_up(
-        trial: &'a Trial<'a>,
-        project: &Project,
-        packing: Packing<'a>,
-        folder: &'a str,
-    ) -> Result<Self, Problem> {
-        let (bench, source) = (&trial.site.bench, format!("{folder}/source"));
-        let mut layout = trial.site.layout.clone();
-        let (home, temporary) = (format!("{folder}/home"), format!("{folder}/tmp"));
-        for (name, value) in [("HOME", &home), ("DSH_HOME", &format!("{home}/.dsh")), ("TMPDIR", &temporary)] {
-            layout.set_env(name, value);
-        }
-        for (name, value) in packing.environment(&bench.registry_url) {
-            layout.set_env(name, &value);
-        }
-        let mut template = layout.command(&[], Some(Duration::from_millis(trial.scenario.timeouts.install_ms)));
-        template
-            .env
-            .entry("PATH".to_owned())
-            .and_modify(|path| *path = format!("{folder}/tools/node_modules/.bin:{path}"));
-        template.cwd = source.clone();
-        bench.agent().write(&[&home, &temporary], &[]).await?;
-        bench.agent().upload(project.archive.path(), &source, Upload::Archive).await?;
-
-        let workshop = Self { trial, packing, folder, template };
-        if project.git_commit.is_some() && workshop.packing.runs_scripts() {
-            workshop.run("git-init", ".", ["sh", "-c", STAND_IN_REPOSITORY].map(str::to_owned).to_vec()).await?;
-        }
-        Ok(workshop)
-    }
-
-    /// A failure matters only if the build then fails too, so it is returned and not raised.
-    async fn install_dependencies(&self) -> Result<Option<Problem>, Problem> {
-        let tools = self.packing.tools();
-        let mut failure = None;
-        if !tools.is_empty() {
-            let install = ["npm", "install", "--prefix", &format!("{}/tools", self.folder)].map(str::to_owned);
-            failure = self
-                .succeed("install-tools", "..", [install.to_vec(), tools].concat(), "installing the package manager")
-                .await
-                .err();
-        }
-        for argv in self.packing.installs() {
-            match self.succeed("install-dependencies", ".", argv, "installing the dependencies").await {
-                Ok(()) => return Ok(None),
-                Err(problem) if matches!(problem.code, Code::EngineFailed | Code::CommandTimeout) => {
-                    return Err(problem);
-                }
-                Err(problem) => failure = failure.or(Some(problem)),
-            }
-        }
-        Ok(failure)
-    }
-
-    /// Returns the tarball's path.
-    async fn build_and_pack(
-        &self,
-        directory: &str,
-        manifest: &Manifest,
-        name: &str,
-        install_failure: Option<&Problem>,
-    ) -> Result<String, Problem> {
-        let packed = async {
-            if let Some(argv) = self.packing.build_command(manifest) {
-                let what = format!("`{}`", argv.last().map_or("", String::as_str));
-                self.succeed("build", directory, argv, &what).await?;
-            }
-            self.run_pack(directory, name, |destination| self.packing.pack_command(destination)).await
-        };
-        packed.await.map_err(|problem| match install_failure {
-            Some(earlier) if earlier.code.entry().blame == Blame::Machine => earlier.clone(),
-            Some(earlier) if problem.code == Code::PackageFailed => {
-                Problem { message: format!("{}\nand then {}", earlier.message, problem.message), ..problem }
-                    .with_evidence(&earlier.evidence)
-            }
-            _ => problem,
-        })
-    }
-
-    /// The tarball is found by looking, since scripts can print anything.
-    async fn run_pack(
-        &self,
-        directory: &str,
-        name: &str,
-        command: impl Fn(&str) -> Vec<String>,
-    ) -> Result<String, Problem> {
-        let (agent, destination) = (self.trial.site.bench.agent(), format!("{}/{name}", self.folder));
-        agent.write(&[&destination], &[]).await?;
-        self.succeed("pack", directory, command(&destination), "packing").await?;
-        let tarball = agent.list(&destination).await?.into_iter().find(|file| file.ends_with(".tgz"));
-        Ok(format!("{destination}/{}", tarball.ok_or_else(|| Code::PackageFailed.because("packing left no tarball"))?))
-    }
-
-    async fn succeed(&self, label: &str, directory: &str, argv: Vec<String>, what: &str) -> Result<(), Problem> {
-        let ran = self.run(label, directory, argv).await?;
-        self.trial.log.ran(&ran);
-        if ran.exit.is_success() {
-            return Ok(());
-        }
-        let failed = || {
-            Code::PackageFailed
-                .because(format!("{what} failed: {}", diagnosis::command_failure(&ran)))
-                .with_evidence(&ran.logs)
-        };
-        Err(ran.limit_reached(what).unwrap_or_else(failed))
-    }
-
-    async fn run(&self, label: &str, directory: &str, argv: Vec<String>) -> Result<Arc<Ran>, Problem> {
-        let command = Command { argv, cwd: format!("{}/{directory}", self.template.cwd), ..self.template.clone() };
-        self.trial.site.bench.run_online(label, &command).await
-    }
+    Ok((spec, package))
 }

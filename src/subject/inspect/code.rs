@@ -90,7 +90,7 @@ fn missing_import(
     let is_required = script_is_required && !is_optional && is_javascript;
     let (fatal, problem) = match package.target_of(from, reference) {
         Resolution::File(_) | Resolution::Foreign => return None,
-        Resolution::Missing(path) if managed.contains(&path) => return None,
+        Resolution::Missing(path) if managed.contains(&path) || is_compiled_on_install(package, &path) => return None,
         Resolution::Missing(path) => {
             let hint = near_miss(package, from, reference).unwrap_or_default();
             let message = format!("{path} is not in the tarball, but {from}:{line} {verb} it{hint}");
@@ -113,6 +113,10 @@ fn missing_import(
     };
     let message = format!("{from}:{line} {verb} {specifier:?}, which {problem}");
     Some(Defect::new(DefectKind::MissingImport, fatal, None, &message))
+}
+
+fn is_compiled_on_install(package: &Package, path: &str) -> bool {
+    package.files.contains("binding.gyp") && path.starts_with("build/") && paths::extension(path) == "node"
 }
 
 fn names_dependency(package: &Package, path: &str, prefix: &str) -> bool {

@@ -88,11 +88,11 @@ impl Package {
 
     fn row_entry(&self, patch: &str, row: &Row) -> Option<Entry> {
         // Older hosts take relative names from the profile, where this is the way to an installed package.
-        let name = row.label.name.strip_prefix("./node_modules/").unwrap_or(&row.label.name);
+        let name = row.name.strip_prefix("./node_modules/").unwrap_or(&row.name);
         let target = self.resolve(patch, name, Loader::Import);
         (!matches!(target, Resolution::Foreign | Resolution::Outside)).then(|| Entry {
             role: Role::Row,
-            referrer: format!("the row {:?} in {patch}", row.label.name),
+            referrer: format!("the row {:?} in {patch}", row.name),
             target,
             is_required: !row.may_be_disabled,
         })

@@ -18,7 +18,6 @@ use super::manifest::{self, MAX_MANIFEST_BYTES};
 use super::yaml::YamlError;
 use super::{Manifest, SubjectError, paths};
 pub(super) use entries::{Entry, Role};
-pub use patch::PatchRow;
 use patch::Row;
 use resolve::Scope;
 pub(super) use resolve::{Loader, Resolution};
@@ -52,11 +51,6 @@ impl Package {
         package.entries = package.find_entries();
         package.load_scripts(tarball)?;
         Ok(package)
-    }
-
-    /// The rows that the patches insert, groups included.
-    pub fn rows(&self) -> Vec<PatchRow> {
-        self.patch_rows().map(|(_, row)| row.label.clone()).collect()
     }
 
     /// Services that the rows wait for, as far as can be told without running them.

@@ -4,15 +4,9 @@ use serde_yaml::Value;
 
 use crate::subject::yaml::{self, YamlError};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct PatchRow {
-    pub id: Option<String>,
-    pub name: String,
-}
-
 #[derive(Debug)]
 pub struct Row {
-    pub label: PatchRow,
+    pub name: String,
     pub inject: Vec<String>,
     /// By itself or through its group, always or by an expression.
     pub may_be_disabled: bool,
@@ -44,7 +38,7 @@ fn collect_rows(entries: &[Value], group_may_be_disabled: bool, rows: &mut Vec<R
         let may_be_disabled = group_may_be_disabled || may_be_set("disabled");
         if let Some(name) = entry.get("name").and_then(literal) {
             let inject = entry.get("inject").map(services).unwrap_or_default();
-            rows.push(Row { label: PatchRow { id: entry.get("id").and_then(literal), name }, inject, may_be_disabled });
+            rows.push(Row { name, inject, may_be_disabled });
         }
         if let Some(Value::Sequence(children)) = entry.get("config").filter(|_| may_be_set("group")) {
             collect_rows(children, may_be_disabled, rows);

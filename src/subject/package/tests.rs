@@ -45,10 +45,10 @@ fn rows_include_groups_and_tolerate_expressions() {
                  disabled: !!js process.platform === 'win32'\n      inject: [\n        timer\n      ]\n  \
                  - name: !!js pick()\n  - name: other\n    config: [{ name: setting }]\n- id: x\n  name: changed\n";
     let package = plugin(json!({}), &[("p.yml", patch)]);
-    let rows: Vec<_> = package.rows().into_iter().map(|row| row.id.unwrap_or_default() + "=" + &row.name).collect();
-    assert_eq!(rows, ["g=cordis:group", "=demo", "=other"]);
+    let rows: Vec<_> = package.patch_rows().map(|(_, row)| row.name.as_str()).collect();
+    assert_eq!(rows, ["cordis:group", "demo", "other"]);
     assert_eq!(Vec::from_iter(package.injected_services()), ["timer"]);
-    assert_eq!(plugin(json!({}), &[("p.yml", "- [")]).rows(), []);
+    assert_eq!(plugin(json!({}), &[("p.yml", "- [")]).patch_rows().count(), 0);
 }
 
 #[test]

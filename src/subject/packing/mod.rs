@@ -1,9 +1,16 @@
 //! The commands that pack a project as its author's package manager would publish it.
 
+mod manager;
+#[cfg(test)]
+mod tests;
+
 use super::{Lockfile, Manifest, Project};
+use manager::Manager;
 
 const PACK_SCRIPTS: [&str; 3] = ["prepack", "prepare", "postpack"];
 const DEPENDENCY_FIELDS: [&str; 4] = ["dependencies", "devDependencies", "optionalDependencies", "peerDependencies"];
+/// Parts of the names of commands that judge a release and build nothing, such as `vitest` or `git diff`.
+const CHECKS: [&str; 6] = ["test", "lint", "check", "verify", "audit", "git "];
 
 /// Yarn 1 fetches the addresses in its lockfile, which must lead to the sandbox's registry.
 const YARN_CLASSIC_INSTALL: &str = r#"[ ! -f yarn.lock ] ||
@@ -11,15 +18,11 @@ const YARN_CLASSIC_INSTALL: &str = r#"[ ! -f yarn.lock ] ||
 rm -f yarn.lock.old
 exec yarn install --non-interactive --registry "$npm_config_registry""#;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-enum Manager {
-    Npm,
-    Pnpm,
-    YarnClassic,
-    /// With its version.
-    YarnBerry(String),
-    Bun,
-}
+/// `npm pkg delete` would drop a byte order mark, and with it a defect.
+const DELETE_SCRIPTS: &str = r#"const [, mark, text] = /^(\ufeff?)(.*)$/s.exec(fs.readFileSync("package.json", "utf8"))
+const manifest = JSON.parse(text)
+for (const name of process.argv.slice(1)) delete manifest.scripts?.[name]
+fs.writeFileSync("package.json", mark + JSON.stringify(manifest, null, 2))"#;
 
 pub struct Packing<'a> {
     project: &'a Project,
@@ -32,17 +35,7 @@ pub struct Packing<'a> {
 
 impl<'a> Packing<'a> {
     pub fn new(project: &'a Project, build: Option<&'a str>, is_published: bool) -> Self {
-        let root = project.root_manifest.as_ref().unwrap_or(&project.manifest.json);
-        let pinned = root["packageManager"].as_str().and_then(|pin| pin.split('+').next()?.split_once('@'));
-        let manager = match (pinned, project.lockfile) {
-            (Some(("yarn", version)), _) if !version.starts_with("1.") => Manager::YarnBerry(version.to_owned()),
-            (Some(("yarn", _)), _) | (None, Some(Lockfile::Yarn)) => Manager::YarnClassic,
-            (Some(("bun", _)), _) | (None, Some(Lockfile::Bun)) => Manager::Bun,
-            (Some(("pnpm", _)), _) | (None, Some(Lockfile::Pnpm)) => Manager::Pnpm,
-            (None, None) if project.is_pnpm_workspace => Manager::Pnpm,
-            _ => Manager::Npm,
-        };
-        Self { project, manager, build, is_published }
+        Self { project, manager: Manager::of(project), build, is_published }
     }
 
     /// Whether any of the project's own code runs while it is packed.
@@ -50,8 +43,8 @@ impl<'a> Packing<'a> {
         self.build.is_some() || self.manifests().any(|manifest| self.scripts(manifest).next().is_some())
     }
 
-    /// npm specs of the package managers that the sandbox does not have.
-    pub fn tools(&self) -> Vec<String> {
+    /// npm specs of the package managers that the sandbox does not have. It has pnpm, at `own_pnpm`.
+    pub fn tools(&self, own_pnpm: &str) -> Vec<String> {
         let scripts =
             self.manifests().flat_map(|manifest| manifest.json["scripts"].as_object()).flat_map(|table| table.values());
         let scripts: Vec<&str> = scripts.filter_map(|script| script.as_str()).chain(self.build).collect();
@@ -61,7 +54,13 @@ impl<'a> Packing<'a> {
             manager => (*manager == Manager::YarnClassic || calls("yarn")).then(|| "yarn@1".to_owned()),
         };
         let bun = (self.manager == Manager::Bun || calls("bun")).then(|| "bun".to_owned());
-        yarn.into_iter().chain(bun).filter(|_| self.runs_scripts() || self.rewrites_specs()).collect()
+        let pinned = match &self.manager {
+            Manager::Pnpm(Some(pin)) if self.needs_manager() && manager::excludes(pin, own_pnpm) => Some(pin.as_str()),
+            Manager::Pnpm(_) => manager::range_excluding_pnpm(self.project, own_pnpm),
+            _ => None,
+        };
+        let others = yarn.into_iter().chain(bun).filter(|_| self.needs_manager());
+        others.chain(pinned.map(|version| format!("pnpm@{version}"))).collect()
     }
 
     pub fn environment(&self, registry: &str) -> Vec<(&'static str, String)> {
@@ -70,10 +69,18 @@ impl<'a> Packing<'a> {
             ("CI", "true"),
             ("HUSKY", "0"),
             ("npm_config_replace_registry_host", "always"),
+            // The sandbox's Node is chosen for the host, whatever the author builds with.
+            ("npm_config_engine_strict", "false"),
+            ("pnpm_config_engine_strict", "false"),
+            // A pinned pnpm is installed as a tool. If the registry lacks it, the sandbox's own stands in.
+            ("pnpm_config_pm_on_fail", "ignore"),
             ("pnpm_config_strict_dep_builds", "false"),
             ("pnpm_config_verify_deps_before_run", "false"),
             ("pnpm_config_minimum_release_age", "0"),
         ];
+        if self.manager == Manager::YarnClassic {
+            variables.push(("YARN_IGNORE_ENGINES", "true"));
+        }
         if matches!(self.manager, Manager::YarnBerry(_)) {
             variables.extend([
                 ("YARN_NPM_REGISTRY_SERVER", registry),
@@ -95,46 +102,62 @@ impl<'a> Packing<'a> {
         if !(self.rewrites_specs() || self.runs_scripts() && has_dependencies) {
             return Vec::new();
         }
-        let members = format!("{}...", self.project.manifest.name);
-        let only = if self.project.package_dir == "." { vec![] } else { vec!["--filter", &members, "--filter", "."] };
-        let pnpm = |lockfile| [&["pnpm", "install", "--reporter=append-only", lockfile], only.as_slice()].concat();
-        let is_locked = self.project.lockfile.is_some();
-        let ways = match self.manager {
-            Manager::Pnpm if is_locked => vec![pnpm("--frozen-lockfile"), pnpm("--no-frozen-lockfile")],
-            Manager::Pnpm => vec![pnpm("--no-frozen-lockfile")],
+        let has_npm_lockfile = self.project.lockfile == Some(Lockfile::Npm);
+        match self.manager {
+            Manager::Pnpm(_) if self.project.lockfile == Some(Lockfile::Pnpm) => {
+                vec![self.pnpm_install("--frozen-lockfile"), self.pnpm_install("--no-frozen-lockfile")]
+            }
+            Manager::Pnpm(_) => vec![self.pnpm_install("--no-frozen-lockfile")],
             Manager::Npm => vec![
-                vec!["npm", if is_locked { "ci" } else { "install" }],
-                vec!["npm", "install", "--legacy-peer-deps"],
+                words(&["npm", if has_npm_lockfile { "ci" } else { "install" }]),
+                words(&["npm", "install", "--legacy-peer-deps"]),
             ],
-            Manager::YarnClassic => vec![vec!["sh", "-ec", YARN_CLASSIC_INSTALL]],
-            Manager::YarnBerry(_) => vec![vec!["yarn", "install"]],
-            Manager::Bun => vec![vec!["bun", "install"]],
-        };
-        ways.iter().map(|argv| words(argv)).collect()
+            Manager::YarnClassic => vec![words(&["sh", "-ec", YARN_CLASSIC_INSTALL])],
+            Manager::YarnBerry(_) => vec![words(&["yarn", "install"])],
+            Manager::Bun => vec![words(&["bun", "install"])],
+        }
+    }
+
+    /// Ways that go by the manifest's ranges, for when the lockfile's versions or addresses cannot be had.
+    pub fn unlocked_installs(&self) -> Vec<Vec<String>> {
+        match (&self.manager, self.project.lockfile) {
+            (Manager::Pnpm(_), Some(Lockfile::Pnpm)) => vec![self.pnpm_install("--no-lockfile")],
+            (Manager::Npm, Some(Lockfile::Npm)) => vec![
+                words(&["npm", "install", "--no-package-lock"]),
+                words(&["npm", "install", "--no-package-lock", "--legacy-peer-deps"]),
+            ],
+            (Manager::YarnClassic, Some(Lockfile::Yarn)) => {
+                vec![words(&["sh", "-ec", &format!("rm -f yarn.lock\n{YARN_CLASSIC_INSTALL}")])]
+            }
+            _ => Vec::new(),
+        }
     }
 
     /// What runs before the pack command, in the package's folder.
     pub fn build_command(&self, manifest: &Manifest) -> Option<Vec<String>> {
-        let runner = match self.manager {
-            Manager::Npm => "npm",
-            Manager::Pnpm => "pnpm",
-            Manager::YarnClassic | Manager::YarnBerry(_) => "yarn",
-            Manager::Bun => "bun",
-        };
-        match self.build {
-            Some(build) if manifest.name == self.project.manifest.name => Some(words(&["sh", "-ec", build])),
-            _ => manifest
-                .script("prepublishOnly")
-                .filter(|_| self.is_published)
-                .map(|_| words(&[runner, "run", "prepublishOnly"])),
+        match self.own_build(manifest) {
+            Some(build) => Some(words(&["sh", "-ec", build])),
+            None => self.run_script(manifest, "prepublishOnly").filter(|_| self.is_published),
         }
+    }
+
+    /// What builds the package when its publishing scripts are passed over, unless the user's command has.
+    pub fn plain_build(&self, manifest: &Manifest) -> Option<Vec<String>> {
+        self.run_script(manifest, "build").filter(|_| self.own_build(manifest).is_none())
+    }
+
+    /// Whether the script runs tests or the like, which can fail in a sandbox with nothing wrong for users.
+    pub fn runs_checks(&self, manifest: &Manifest, script: &str) -> bool {
+        let is_replaced = script == "prepublishOnly" && self.own_build(manifest).is_some();
+        let command = manifest.script(script).filter(|_| self.is_published && !is_replaced);
+        command.is_some_and(|command| CHECKS.iter().any(|check| command.contains(check)))
     }
 
     /// Leaves one tarball in `destination`.
     pub fn pack_command(&self, destination: &str) -> Vec<String> {
         match self.manager {
-            Manager::Pnpm => words(&["pnpm", "pack", "--pack-destination", destination]),
-            Manager::YarnBerry(_) if !self.tools().is_empty() => {
+            Manager::Pnpm(_) => words(&["pnpm", "pack", "--pack-destination", destination]),
+            Manager::YarnBerry(_) if self.needs_manager() => {
                 words(&["yarn", "pack", "--out", &format!("{destination}/package.tgz")])
             }
             Manager::Bun if self.rewrites_specs() => words(&["bun", "pm", "pack", "--destination", destination]),
@@ -142,11 +165,15 @@ impl<'a> Packing<'a> {
         }
     }
 
-    /// Packs the files as they are. npm runs `prepare` even when told to ignore scripts, so they are deleted.
-    pub fn pack_without_scripts(destination: &str) -> Vec<String> {
-        let script =
-            r#"npm pkg delete scripts.prepack scripts.prepare scripts.postpack; exec npm pack --pack-destination "$1""#;
-        words(&["sh", "-ec", script, "sh", destination])
+    /// Scripts are deleted, since npm runs `prepare` even when told to ignore them.
+    pub fn delete_scripts(names: &[&str]) -> Vec<String> {
+        words(&[&["node", "-e", DELETE_SCRIPTS], names].concat())
+    }
+
+    /// Packs the files as they are, with nothing installed.
+    pub fn pack_unbuilt(destination: &str) -> [Vec<String>; 2] {
+        // `--force` overlooks `devEngines`.
+        [Self::delete_scripts(&PACK_SCRIPTS), words(&["npm", "pack", "--force", "--pack-destination", destination])]
     }
 
     /// A devDependency that lies outside the source, so that it can be installed only on the author's machine.
@@ -161,6 +188,24 @@ impl<'a> Packing<'a> {
         };
         let dependencies = self.project.manifest.dependencies("devDependencies");
         dependencies.into_iter().find(|(_, spec)| is_outside(spec)).map(|(name, spec)| format!("{name} ({spec})"))
+    }
+
+    fn needs_manager(&self) -> bool {
+        self.runs_scripts() || self.rewrites_specs()
+    }
+
+    fn own_build(&self, manifest: &Manifest) -> Option<&str> {
+        self.build.filter(|_| manifest.name == self.project.manifest.name)
+    }
+
+    fn run_script(&self, manifest: &Manifest, name: &str) -> Option<Vec<String>> {
+        manifest.script(name).map(|_| words(&[self.manager.program(), "run", name]))
+    }
+
+    fn pnpm_install(&self, lockfile_option: &str) -> Vec<String> {
+        let members = format!("{}...", self.project.manifest.name);
+        let only = if self.project.package_dir == "." { vec![] } else { vec!["--filter", &members, "--filter", "."] };
+        words(&[&["pnpm", "install", "--reporter=append-only", lockfile_option], only.as_slice()].concat())
     }
 
     fn manifests(&self) -> impl Iterator<Item = &Manifest> {
