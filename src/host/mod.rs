@@ -24,11 +24,11 @@ pub use layout::Layout;
 pub use live::{Boot, LiveHost, Stopped};
 pub use model::ScriptedModel;
 pub use provider::{Host, Hosts, Preparation};
+pub use recipe::PNPM_VERSION;
 pub use turn::{Conversation, Turn};
-pub use web::{Visit, Wanted};
+pub use web::{Page, Visit, Wanted};
 
 /// The profile that the host gives a web UI.
 pub const WEB_PROFILE: &str = "web";
 /// DSH makes a profile of any other name from its base bundle alone.
 pub const DEFAULT_PROFILE: &str = "dsh-testkit";
-pub use recipe::PNPM_VERSION;

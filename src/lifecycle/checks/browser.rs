@@ -21,7 +21,8 @@ pub fn page_problems(visit: &Visit, bare: &Visit) -> Vec<Problem> {
     let (page, bare) = (visit.page.as_ref().unwrap_or(&blank), bare.page.as_ref().unwrap_or(&blank));
     let broken = new_messages(&page.slot_errors, &bare.slot_errors);
     if !broken.is_empty() {
-        let crashes = logged.iter().filter_map(|line| Some(line.strip_prefix("slot entry crashed in ")?.split_once(": ")?.1));
+        let crashes =
+            logged.iter().filter_map(|line| Some(line.strip_prefix("slot entry crashed in ")?.split_once(": ")?.1));
         let cause = crashes.chain(details().map(String::as_str)).next().map(|cause| format!(": {cause}"));
         let message = format!("the slot {} failed to render{}", list(broken), cause.unwrap_or_default());
         return vec![Code::BrowserSlotError.because(message)];
@@ -55,7 +56,9 @@ fn failed_load(cause: &str, exceptions: &BTreeSet<String>, logged: &BTreeSet<Str
     let message = lines.join("\n");
     let problem = Code::BrowserLoadFailed.because(&message);
     if message.contains("without registering") {
-        problem.with_fix("make the bundle call window.__ModuleLoader__.load({ id, factory }) with the package's name as id")
+        problem.with_fix(
+            "make the bundle call window.__ModuleLoader__.load({ id, factory }) with the package's name as id",
+        )
     } else if message.contains("missed the module table") {
         problem.with_fix("bundle that module into the client, or require only what this host serves")
     } else {
@@ -69,7 +72,8 @@ pub fn unknown_slots(visit: &Visit, bare: &Visit) -> Vec<Problem> {
     let unknown = page.unknown_slots.iter().filter(|slot| !bare.unknown_slots.contains(slot));
     let problem = |slot: &String| {
         let hint = nearest(slot, &page.known_slots).map(|other| format!("; did you mean {other}?")).unwrap_or_default();
-        Code::BrowserUnknownSlot.because(format!("the client waits for the slot {slot}, which this host does not have{hint}"))
+        Code::BrowserUnknownSlot
+            .because(format!("the client waits for the slot {slot}, which this host does not have{hint}"))
     };
     unknown.map(problem).collect()
 }
@@ -82,7 +86,11 @@ fn new_messages(messages: &[String], bare: &[String]) -> BTreeSet<String> {
 }
 
 /// `texts` are those of the selector's matches, and absent if it is not valid.
-pub fn absent_element(Wanted { selector, text, .. }: &Wanted, texts: Option<&[String]>, unknown_slots: &[Problem]) -> Option<Problem> {
+pub fn absent_element(
+    Wanted { selector, text, .. }: &Wanted,
+    texts: Option<&[String]>,
+    unknown_slots: &[Problem],
+) -> Option<Problem> {
     let wanted = text.as_deref().unwrap_or_default();
     let message = match texts {
         None => format!("{selector} is not a valid CSS selector"),

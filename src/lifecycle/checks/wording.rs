@@ -21,7 +21,10 @@ pub fn list<T: AsRef<str>>(names: impl IntoIterator<Item = T>) -> String {
 pub fn nearest<'a>(name: &str, names: &'a [String]) -> Option<&'a String> {
     let similarity =
         |other: &&String| strsim::normalized_damerau_levenshtein(&name.to_lowercase(), &other.to_lowercase());
-    names.iter().max_by(|a, b| similarity(a).total_cmp(&similarity(b))).filter(|other| similarity(other) >= CLOSE_ENOUGH)
+    names
+        .iter()
+        .max_by(|a, b| similarity(a).total_cmp(&similarity(b)))
+        .filter(|other| similarity(other) >= CLOSE_ENOUGH)
 }
 
 /// A YAML flow list, ready to paste.

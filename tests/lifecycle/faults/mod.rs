@@ -1,0 +1,40 @@
+//! Whatever goes wrong, a run ends with the right exit code, a valid report and no container.
+//! The last two are checked for every run by the support code.
+
+mod caches;
+mod engine;
+mod engine_proxy;
+mod exhaustion;
+mod network;
+mod registry;
+mod signals;
+mod tampering;
+
+use std::time::{Duration, Instant};
+
+use crate::support::{Package, Plugin, Running};
+
+/// Only keeps a test from waiting for ever.
+const PATIENCE: Duration = Duration::from_secs(180);
+
+const NEVER_STARTS: &str = "export const apply = () => new Promise(() => setInterval(() => {}, 1000))";
+
+/// A plugin whose boot lasts until something else ends it.
+fn never_starts() -> Plugin {
+    Package::plugin("fixture", NEVER_STARTS).scenario("timeouts: { bootMs: 300000 }").write()
+}
+
+#[track_caller]
+fn eventually(what: &str, holds: impl Fn() -> bool) {
+    let started = Instant::now();
+    while !holds() {
+        assert!(started.elapsed() < PATIENCE, "it never came true that {what}");
+        std::thread::sleep(Duration::from_millis(50));
+    }
+}
+
+/// Waits for the line that says a stage has ended, not one that says what it is doing.
+#[track_caller]
+fn await_stage(running: &mut Running, stage: &str) {
+    while running.await_line(&format!("  {stage}  ")).starts_with("  ...") {}
+}
