@@ -1,12 +1,13 @@
-// Healthy: its patch adds a preset to a web-only row, and only that preset has the tool.
-export const inject = ['tools']
+// Healthy: patches a web-only row, and adds a preset that alone has the tool.
+import { mkdirSync, rmSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
 
 export function apply(ctx) {
-  ctx.tools.register({
-    name: 'case_review',
-    description: 'Reviews the work.',
-    parameters: { type: 'object', properties: {} },
-    output: { schema: { type: 'string' }, render: (_args, value) => [{ type: 'text', text: value }] },
-    execute: async () => 'looks fine',
+  ctx.effect(() => {
+    const preset = join(process.env.DSH_HOME, '.agent-presets', 'case-reviewer')
+    const created = mkdirSync(preset, { recursive: true })
+    const rows = [{ id: 'case-review', name: import.meta.resolve('./tool.js') }]
+    writeFileSync(join(preset, 'agent.cordis.yml'), JSON.stringify(rows))
+    return () => rmSync(created ?? preset, { recursive: true })
   })
 }

@@ -5,3 +5,5 @@ subject:
   updateFrom: ./previous
 dsh:
   version: 0.1.0-rc.8
+expect:
+  tools: [case_lookup]

@@ -85,6 +85,9 @@ pub struct Arguments {
     /// Use only cached hosts and packages
     #[arg(long, help_heading = "Sandbox")]
     pub offline: bool,
+    /// Let exact names in network.allow lead to this machine or a private network
+    #[arg(long, help_heading = "Sandbox")]
+    pub allow_private_hosts: bool,
 
     /// An empty or absent directory for the reports [default: .dsh-testkit/runs/<run id>]
     #[arg(long, value_name = "DIR", help_heading = "Output")]

@@ -52,6 +52,9 @@ pub fn build(arguments: &Arguments, env: BTreeMap<String, String>) -> Result<Req
             let fix = "name an exact version or a 40-digit commit, or pass --allow-mutable-source; for a directory, start with ./";
             return Err(Refusal::input(format!("{text} is mutable: it can be something else tomorrow"), fix));
         }
+        if arguments.offline && matches!(&source, Source::Git { url, .. } if !url.starts_with("file:")) {
+            return Err(Refusal::input(format!("{text} cannot be fetched under --offline"), "test a clone of it"));
+        }
         Ok(Input::new(text.to_owned(), source, std::slice::from_ref(&output))?)
     };
     let subject = open(&scenario.subject.source, flagged.is_some(), "subject.source")?;
@@ -63,7 +66,7 @@ pub fn build(arguments: &Arguments, env: BTreeMap<String, String>) -> Result<Req
         subject.manifest().filter(|_| file.is_none()).map_or(scenario.name.clone(), |manifest| manifest.name.clone());
     Ok(Request {
         reproduction: reproduction(arguments, file.as_deref(), &subject, previous.as_ref()),
-        project_dir: Some(if let Source::Directory(directory) = &subject.source { directory.clone() } else { cwd }),
+        project_dir: Some(subject.project_root().unwrap_or(cwd)),
         scenario: Scenario { name, ..scenario },
         case: arguments.case,
         jobs: arguments.jobs.map(usize::from),
@@ -71,6 +74,7 @@ pub fn build(arguments: &Arguments, env: BTreeMap<String, String>) -> Result<Req
         base_image: arguments.base_image.clone(),
         memory_mib: arguments.memory,
         offline: arguments.offline,
+        allow_private_hosts: arguments.allow_private_hosts,
         cache_dir: cache_dir(&env),
         run_id,
         subject,
@@ -177,6 +181,7 @@ fn reproduction(arguments: &Arguments, file: Option<&Path>, subject: &Input, pre
         ("--unsafe-local", arguments.unsafe_local),
         ("--allow-mutable-source", arguments.allow_mutable_source),
         ("--offline", arguments.offline),
+        ("--allow-private-hosts", arguments.allow_private_hosts),
     ];
 
     let mut words = vec!["dsh-test".to_owned()];

@@ -345,6 +345,9 @@ codes! {
     StateInsidePackage "state.inside-package" Warning Plugin(Subject),
         "The plugin writes into its own package folder, which an update replaces.",
         "keep data under $DSH_HOME, and declare it in expect.keeps";
+    UpdateVanished "update.vanished" Warning Plugin(Subject),
+        "The old version offers something that the new one does not.",
+        "if that is not meant, look for an error that is caught and ignored, and name it under `expect`";
     UpdateStateLost "update.state-lost" Error Plugin(Subject),
         "The update destroyed data that the old version kept in its package folder.",
         "keep data under $DSH_HOME, and declare it in expect.keeps";
@@ -388,6 +391,9 @@ codes! {
     CanaryFile "canary.file" Error Plugin(Subject),
         "A secret from the environment was written to a file.",
         "never store the environment or values from it";
+    NetworkPrivate "network.private" Warning Machine,
+        "A host in `network.allow` leads to this machine or a private network, which a scenario alone cannot open.",
+        "if you trust the plugin and its scenario, list the exact name and pass --allow-private-hosts";
     NetworkBlocked "network.blocked" Warning Plugin(Subject),
         "At run time the plugin tried to reach a host outside `network.allow`. An error if the observer is `required`.",
         "remove the request, or declare the host in network.allow";

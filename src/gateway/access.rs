@@ -32,7 +32,7 @@ impl Access {
         ports
     }
 
-    /// Whether an entry spells out this very host and port, which lifts the address policy.
+    /// Whether an entry spells out this very host and port, which can lift the address policy.
     pub(super) fn names(&self, host: &Host, port: u16) -> bool {
         self.entries().any(|entry| !entry.subdomains && entry.host == *host && entry.ports.contains(&port))
     }

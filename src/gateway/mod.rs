@@ -27,6 +27,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use access::Access;
 pub use fault::{FaultKind, RegistryFault};
+pub use relay::RelayRefusal;
 pub use session::Session;
 
 use cache::Cache;
@@ -38,6 +39,8 @@ pub struct Settings {
     pub cache_dir: PathBuf,
     /// Answer from the cache alone, and relay nothing.
     pub offline: bool,
+    /// Lets an exact `allow` entry lead to any address. A scenario alone must not, as a plugin can bring its own.
+    pub allow_private: bool,
     /// Where the plugin's own `.npmrc` is. That file is not trusted.
     pub project_dir: Option<PathBuf>,
     /// The process environment.
@@ -58,6 +61,7 @@ pub struct Gateway(Arc<Shared>);
 
 struct Shared {
     offline: bool,
+    allow_private: bool,
     npm: Npm,
     pypi: Pypi,
 }
@@ -69,6 +73,7 @@ impl Gateway {
         let cache = Cache::new(settings.cache_dir.clone());
         Gateway(Arc::new(Shared {
             offline: settings.offline,
+            allow_private: settings.allow_private,
             npm: Npm::new(settings.clone(), cache.clone()),
             pypi: Pypi::new(settings, cache),
         }))

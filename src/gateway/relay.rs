@@ -24,6 +24,8 @@ const MAX_PROXY_REPLY_BYTES: usize = 16 * 1024;
 pub enum RelayRefusal {
     #[error("refused by the network policy: {0}")]
     Policy(String),
+    #[error("refused by the network policy: {0}")]
+    Private(String),
     #[error("unreachable: {0}")]
     Unreachable(String),
 }
@@ -31,7 +33,7 @@ pub enum RelayRefusal {
 impl From<AddressError> for RelayRefusal {
     fn from(error: AddressError) -> RelayRefusal {
         match error {
-            AddressError::Forbidden(_) => RelayRefusal::Policy(error.to_string()),
+            AddressError::Forbidden(_) => RelayRefusal::Private(error.to_string()),
             AddressError::Unresolved(_) => RelayRefusal::Unreachable(error.to_string()),
         }
     }
@@ -41,7 +43,7 @@ impl From<AddressError> for RelayRefusal {
 pub(super) struct Target {
     pub host: Host,
     pub port: u16,
-    /// An exact `allow` entry names it.
+    /// An exact `allow` entry names it, and the user lets such entries lead anywhere.
     pub named: bool,
 }
 
@@ -53,7 +55,7 @@ pub(super) async fn run(
     let reach = if target.named { Reach::Anywhere } else { Reach::Public };
     let mut upstream = match connect(gateway, target, reach).await {
         // Checked last, because finding the user's registries can mean running a package manager.
-        Err(RelayRefusal::Policy(_)) if is_users_registry(gateway, target).await => {
+        Err(RelayRefusal::Private(_)) if is_users_registry(gateway, target).await => {
             connect(gateway, target, Reach::Anywhere).await?
         }
         outcome => outcome?,

@@ -107,7 +107,7 @@ impl Session {
         if !state.access.ports_for(&host).contains(&port) {
             return Err(RelayRefusal::Policy(format!("{host}:{port} is not allowed")));
         }
-        let target = Target { named: state.access.names(&host, port), host, port };
+        let target = Target { named: self.gateway.0.allow_private && state.access.names(&host, port), host, port };
         Ok((target.clone(), state.track(Purpose::Relay(target))))
     }
 

@@ -63,6 +63,16 @@ impl Input {
         self.fetched.get()?.as_ref().ok().map(Fetched::manifest)
     }
 
+    /// Where package managers look for a directory's `.npmrc`: at the root of its workspace, if it has one.
+    pub fn project_root(&self) -> Option<PathBuf> {
+        let (Source::Directory(directory), Some(Ok(Fetched::Project(project)))) = (&self.source, self.fetched.get())
+        else {
+            return None;
+        };
+        let depth = project.package_dir.split('/').filter(|part| *part != ".").count();
+        Some(directory.canonicalize().ok()?.ancestors().nth(depth)?.to_owned())
+    }
+
     pub async fn fetch(&self, gateway: &Gateway) -> Result<&Fetched, Problem> {
         self.fetched.get_or_init(|| fetch_remote(self.source.clone(), gateway)).await.as_ref().map_err(Clone::clone)
     }

@@ -23,6 +23,7 @@ pub struct Request {
     pub base_image: String,
     pub memory_mib: u32,
     pub offline: bool,
+    pub allow_private_hosts: bool,
     pub cache_dir: PathBuf,
     /// Where the plugin's own `.npmrc` would be.
     pub project_dir: Option<PathBuf>,

@@ -8,8 +8,8 @@ use futures_util::{StreamExt, stream};
 use tokio::sync::{Mutex, OnceCell};
 use tokio_util::sync::CancellationToken;
 
-use super::Request;
 use super::attempt::run_attempt;
+use super::{Request, checks};
 use crate::finding::{Code, Problem};
 use crate::gateway::{Gateway, Settings};
 use crate::host::{Control, Host, Hosts, Preparation};
@@ -43,7 +43,7 @@ pub async fn run(request: &Request, emit: &dyn Fn(Event), interrupted: &Cancella
         request,
         emit,
         interrupted,
-        secrets: gateway.secrets(),
+        secrets: [gateway.secrets(), checks::secret_values(&request.scenario)].concat(),
         gateway,
         hosts: OnceCell::new(),
         host: Mutex::default(),
@@ -80,6 +80,7 @@ fn gateway(request: &Request, for_plugin: bool) -> Gateway {
     Gateway::new(Settings {
         cache_dir: request.cache_dir.clone(),
         offline: request.offline,
+        allow_private: request.allow_private_hosts || !for_plugin,
         project_dir: request.project_dir.clone().filter(|_| for_plugin),
         env: request.env.clone(),
     })

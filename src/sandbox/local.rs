@@ -49,6 +49,7 @@ pub async fn start_local() -> Result<Sandbox, Problem> {
     let (agent, notices) = Agent::connect(input, output);
     let runtime = agent.call("hello", json!({})).await.map_err(|problem| no_node(problem.message))?;
     Ok(Sandbox {
+        is_agent_shielded: false,
         agent,
         notices: Some(notices),
         places,

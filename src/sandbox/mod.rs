@@ -23,6 +23,8 @@ pub struct Sandbox {
     pub notices: Option<mpsc::Receiver<Notice>>,
     pub places: Places,
     pub runtime: Runtime,
+    /// Whether plugin code is kept from the agent's memory and stream.
+    pub is_agent_shielded: bool,
     backend: Backend,
 }
 

@@ -29,7 +29,9 @@ pub(super) fn read(path: &Path) -> Result<Vec<u8>, Problem> {
 
 fn unreadable(error: io::Error) -> Problem {
     match error.kind() {
-        io::ErrorKind::NotFound => Problem::new("there is no such file", "check the path, or run `dsh-test init`"),
+        io::ErrorKind::NotFound => {
+            Problem::new("there is no such file", "check the path; with no scenario, --dsh VERSION is enough")
+        }
         _ => Problem::new(format!("the file cannot be read: {error}"), "check the path and its permissions"),
     }
 }

@@ -91,7 +91,8 @@ pub(super) fn parse(text: &str) -> Result<Node, Problem> {
         }
     }
     root.ok_or_else(|| {
-        Problem::new("the file is empty", "write a scenario with `dsh-test init --force`").at(Position::START)
+        Problem::new("the file is empty", "write a scenario in it, or remove it and pass --dsh VERSION")
+            .at(Position::START)
     })
 }
 

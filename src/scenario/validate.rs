@@ -129,6 +129,12 @@ fn allowed_host(entry: &str) -> Result<(), Problem> {
     let name = name.strip_prefix("*.").unwrap_or(name);
     let is_name = name.len() <= 253 && name.split('.').all(|label| is_word(label, b"_-"));
     let is_port = |port: &str| is_word(port, b"") && matches!(port.parse::<u16>(), Ok(1..));
+    if name.parse::<std::net::Ipv4Addr>().is_ok() {
+        return Err(Problem::new(
+            "`network.allow` takes names, not addresses",
+            "give the host a name, and have the plugin use it",
+        ));
+    }
     if is_name && port.is_none_or(is_port) {
         return Ok(());
     }

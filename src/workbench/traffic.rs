@@ -10,7 +10,7 @@ use tokio::sync::mpsc;
 
 use super::{Ran, registry_problem};
 use crate::finding::{Code, Problem};
-use crate::gateway::{Access, FaultKind, Session};
+use crate::gateway::{Access, FaultKind, RelayRefusal, Session};
 use crate::report::StageId;
 use crate::sandbox::{Agent, Notice};
 
@@ -41,6 +41,8 @@ struct State {
     is_open_for_packages: bool,
     attempts: BTreeSet<Attempt>,
     unreachable: BTreeMap<String, String>,
+    /// Hosts in `allow` that turned out to have no public address.
+    private: BTreeSet<String>,
     services: HashMap<String, mpsc::Sender<DuplexStream>>,
 }
 
@@ -55,6 +57,7 @@ impl Traffic {
             is_open_for_packages: false,
             attempts: BTreeSet::new(),
             unreachable: BTreeMap::new(),
+            private: BTreeSet::new(),
             services: HashMap::new(),
         });
         let traffic = Arc::new(Self { session, state });
@@ -93,6 +96,10 @@ impl Traffic {
         self.state().attempts.iter().cloned().collect()
     }
 
+    pub fn private_hosts(&self) -> BTreeSet<String> {
+        self.state().private.clone()
+    }
+
     pub(super) fn offer(&self, service: &str) -> mpsc::Receiver<DuplexStream> {
         let (sender, connections) = mpsc::channel(128);
         self.state().services.insert(service.to_owned(), sender);
@@ -128,7 +135,11 @@ impl Traffic {
                 self.note(&host);
                 tokio::spawn(async move {
                     if let Err(refusal) = traffic.session.relay(&host, port, stream).await {
-                        traffic.state().unreachable.insert(host, refusal.to_string());
+                        let mut state = traffic.state();
+                        if matches!(refusal, RelayRefusal::Private(_)) && !state.is_open_for_packages {
+                            state.private.insert(host.clone());
+                        }
+                        state.unreachable.insert(host, refusal.to_string());
                     }
                 });
             }

@@ -1,6 +1,6 @@
 //! One test for each row of `scenarios/answers.tsv`: plugins whose right verdicts are known.
 //!
-//! `DSH_TEST_ALL_HOSTS=1` runs the rows marked `npm` on the PyPI host too.
+//! `DSH_TEST_FULL_CORPUS=1` runs every row through all stages, and those marked `npm` on the PyPI host too.
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
@@ -28,9 +28,9 @@ impl Row {
         &self.0["case"]
     }
 
-    fn hosts(&self, on_all: bool) -> &'static [&'static str] {
+    fn hosts(&self, is_full: bool) -> &'static [&'static str] {
         match self.get("hosts").unwrap_or("npm") {
-            "npm" if on_all => &["npm", "pypi"],
+            "npm" if is_full => &["npm", "pypi"],
             "npm" | "npm-only" => &["npm"],
             "pypi" => &["pypi"],
             "both" => &["npm", "pypi"],
@@ -40,17 +40,17 @@ impl Row {
 }
 
 fn main() -> std::process::ExitCode {
-    let on_all = std::env::var("DSH_TEST_ALL_HOSTS").is_ok_and(|value| value == "1");
+    let is_full = std::env::var("DSH_TEST_FULL_CORPUS").is_ok_and(|value| value == "1");
     let mut trials = vec![trial("corpus::every_folder_has_a_row".to_owned(), every_folder_has_a_row)];
     let mut uses = HashMap::new();
     for row in rows() {
-        for &host in row.hosts(on_all) {
+        for &host in row.hosts(is_full) {
             let name = format!("corpus::{}::{host}::{}", row.get("group").unwrap_or("other"), row.case());
             // A plugin can have several rows, with different arguments.
             let count = uses.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1);
             let name = if *count == 1 { name } else { format!("{name}::{count}") };
             let row = row.clone();
-            trials.push(trial(name, move || judge(&row, &run(&row, host))));
+            trials.push(trial(name, move || judge(&row, &run(&row, host, is_full))));
         }
     }
     let mut arguments = Arguments::from_args();
@@ -82,10 +82,13 @@ fn every_folder_has_a_row() {
     assert!(unmatched.is_empty(), "these lack a row or a folder: {unmatched:?}");
 }
 
-fn run(row: &Row, host: &str) -> Run {
+fn run(row: &Row, host: &str, is_full: bool) -> Run {
     let extra = shlex::split(row.get("extra_args").unwrap_or_default()).unwrap();
     let host = if host == "pypi" { vec!["--dsh", PYPI_HOST] } else { vec![] };
-    DshTest::scenario(row.case()).args(host).args(extra).run()
+    // The core rows cover what follows a failure, so the others save time by ending at theirs.
+    let last = row.choices("first_failed_stage").pop().filter(|_| !is_full && row.get("group") != Some("core"));
+    let case = last.map(|stage| ["--case", stage]);
+    DshTest::scenario(row.case()).args(host).args(extra).args(case.into_iter().flatten()).run()
 }
 
 fn judge(row: &Row, run: &Run) {

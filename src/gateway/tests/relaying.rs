@@ -45,6 +45,14 @@ async fn a_relay_lasts_as_long_as_the_access_admits_it() {
 }
 
 #[tokio::test]
+async fn an_entry_leads_to_a_private_address_only_with_the_users_consent() {
+    let (port, machine) = (echo_server().await, Machine::new("registry=http://registry.invalid/"));
+    let session = Gateway::new(Settings { allow_private: false, ..machine.settings(&[]) }).session();
+    session.set_access(Access::Runtime { allow: vec![format!("localhost:{port}")] });
+    assert!(matches!(open(&session, "localhost", port).1.await.unwrap(), Err(RelayRefusal::Private(_))));
+}
+
+#[tokio::test]
 async fn closed_and_offline_sessions_relay_nothing() {
     let port = echo_server().await;
     let machine = Machine::new("");

@@ -46,6 +46,17 @@ pub fn named(first: &Inventory, second: &Inventory, in_second: bool, kinds: &[&s
         .collect()
 }
 
+/// Rows are left out, since users do not see them.
+pub fn vanished(old: &Inventory, new: &Inventory) -> Option<Problem> {
+    let kinds = old.kinds().into_iter().zip(new.kinds()).filter(|((kind, _), _)| *kind != "row");
+    let gone: Vec<_> = kinds
+        .flat_map(|((kind, old), (_, new))| {
+            old.iter().filter(move |name| !new.contains(name)).map(move |name| format!("the {kind} {name}"))
+        })
+        .collect();
+    (!gone.is_empty()).then(|| Code::UpdateVanished.because(format!("the update takes away {}", list(gone))))
+}
+
 pub fn describe_additions(added: &Inventory) -> String {
     let parts: Vec<_> = added
         .kinds()

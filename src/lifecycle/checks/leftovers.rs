@@ -79,6 +79,11 @@ pub fn blocked_traffic(attempts: &[Attempt], bare: &[(StageId, u64)], scenario: 
     named.chain(unnamed).map(|problem| problem.with_severity(severity)).collect()
 }
 
+pub fn private_host(host: &str) -> Problem {
+    Code::NetworkPrivate
+        .because(format!("{host} is in network.allow, but its address is not public, so it was blocked"))
+}
+
 pub fn describe_traffic(attempts: &[Attempt]) -> Option<String> {
     let hosts = stages_by_host(attempts.iter());
     (!hosts.is_empty()).then(|| list(hosts.iter().map(|(host, stages)| format!("{host} ({})", stages.join(", ")))))

@@ -9,6 +9,8 @@ use crate::report::ObserverCoverage;
 use crate::scenario::{Observers, Requirement, Scenario};
 use crate::subject::Manifest;
 
+const SECRET_WORDS: [&str; 5] = ["KEY", "TOKEN", "SECRET", "PASSWORD", "CREDENTIAL"];
+
 pub fn missing_coverage(wanted: &Observers, coverage: &ObserverCoverage) -> Vec<Problem> {
     let observers = [
         ("filesystem", wanted.filesystem, &coverage.filesystem),
@@ -31,6 +33,12 @@ pub fn missing_coverage(wanted: &Observers, coverage: &ObserverCoverage) -> Vec<
 pub fn without_secrets(scenario: &Scenario) -> Scenario {
     let env = scenario.env.keys().map(|name| (name.clone(), "[not recorded]".to_owned())).collect();
     Scenario { env, ..scenario.clone() }
+}
+
+/// The values under `env` whose names say that they are credentials.
+pub fn secret_values(scenario: &Scenario) -> Vec<String> {
+    let is_secret = |name: &str| SECRET_WORDS.iter().any(|word| name.to_uppercase().contains(word));
+    scenario.env.iter().filter(|(name, _)| is_secret(name)).map(|(_, value)| value.clone()).collect()
 }
 
 pub fn mixed_host(version: &str, packages: &[InstalledPackage]) -> Option<Problem> {

@@ -67,6 +67,7 @@ pub fn judge_traces(trial: &Trial<'_>) {
             .map(|problem| problem.with_evidence([&evidence]));
         log.check("network.attempts", "at run time the plugin tried no host outside network.allow", blocked);
         log.values(Some(json!(trial.scenario.network.allow)), Some(json!(attempts)));
+        site.bench.traffic.private_hosts().iter().for_each(|host| log.report(checks::private_host(host)));
         summary.extend(checks::describe_traffic(&attempts).map(|hosts| format!("; hosts tried: {hosts}")));
     }
     log.summarise(summary);

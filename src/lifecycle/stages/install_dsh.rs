@@ -41,6 +41,12 @@ pub async fn install_dsh<'a>(attempt: &'a Attempt<'_>, manifest: &Manifest) -> R
     }
 
     let bench = hosts.open(&host, &run.gateway, attempt.evidence).await?;
+    attempt
+        .identity
+        .borrow_mut()
+        .environment
+        .facts
+        .insert("agentShielded".into(), bench.sandbox.is_agent_shielded.into());
     let site = Site::furnish(bench, &host.installation, control, scenario).await?;
     let origin = if host.was_cached { "cached" } else { "installed" };
     log.summarise(format!("DSH {} ({origin}), profile {profile}", host.installed.version));

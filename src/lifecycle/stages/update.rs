@@ -5,6 +5,7 @@ use crate::lifecycle::checks;
 use crate::lifecycle::plugin::Packed;
 use crate::lifecycle::recorder::Stop;
 use crate::lifecycle::trial::Trial;
+use crate::scenario::Check;
 
 const OCCASION: &str = "after the update";
 
@@ -20,8 +21,13 @@ pub async fn update(trial: &Trial<'_>, subject: &Packed) -> Result<(), Stop> {
     let rows = assemble(trial).await?;
     let live = trial.start_again("update.boot", OCCASION, Some(&rows)).await?;
     trial.reopen_sessions(&live, "update.session", OCCASION).await?;
+    let inventory = || trial.attempt.identity.borrow().environment.inventory.clone().unwrap_or_default();
+    let before = inventory();
     let seen = register(trial, subject, &rows, &live).await?;
     exercise(trial, subject, &rows, &live, seen).await?;
+    if trial.scenario.runs(Check::Inventory) {
+        checks::vanished(&before, &inventory()).into_iter().for_each(|warning| trial.log.report(warning));
+    }
     trial.log.summarise(format!("updated to {}, which works", subject.label()));
     Ok(())
 }

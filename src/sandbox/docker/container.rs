@@ -48,6 +48,7 @@ impl Engine {
             kit::archive().map_err(|error| Code::EngineFailed.because(format!("cannot pack the agent: {error}")))?;
         let mut container = self.create(image, purpose, kit.len()).await?;
         let command = container.start_keeper(&kit).await?;
+        let is_agent_shielded = command.first().is_some_and(|program| program.starts_with(&settings::places().kit));
         let exec = ExecConfig {
             cmd: Some(command),
             user: Some(settings::agent_user(purpose)),
@@ -68,7 +69,7 @@ impl Engine {
             Code::EngineBaseImage.because("the sandbox's agent did not start: the image needs Node 22 or later")
         })?;
         let backend = Backend::Docker(container);
-        Ok(Sandbox { agent, notices: Some(notices), places: settings::places(), runtime, backend })
+        Ok(Sandbox { agent, notices: Some(notices), places: settings::places(), runtime, is_agent_shielded, backend })
     }
 
     /// A task of its own creates and removes the container, so that cancelling the caller cannot leave it behind.

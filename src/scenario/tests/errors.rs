@@ -248,7 +248,7 @@ fn files_that_hold_no_text() {
     s.yaml:1:1: the file is empty
       1 | # nothing yet
         | ^
-    fix: write a scenario with `dsh-test init --force`
+    fix: write a scenario in it, or remove it and pass --dsh VERSION
 
     s.yaml:2:10: the file is not valid UTF-8; it may be in a legacy encoding such as GBK or Latin-1
       2 | name: caf�

@@ -1,2 +1,0 @@
-- id: case-review
-  name: ../../index.js
