@@ -18,7 +18,7 @@ use crate::scenario::{Dsh, HostOrigin, Timeouts};
 use crate::workbench::{Workbench, registry_problem};
 
 /// Part of every cache key. Raise it when this file would install something different.
-pub const RECIPE_VERSION: u32 = 1;
+pub const RECIPE_VERSION: u32 = 2;
 pub const PNPM_VERSION: &str = "11.1.3";
 
 const STEP_DEADLINE: Duration = Duration::from_secs(20 * 60);
@@ -28,6 +28,10 @@ const WHEEL_RUNTIME_FOLDER: &str = "deepseek_harness_runtime/runtime";
 /// `hoisted` is the flat layout that users get from npm.
 const PNPM_SETTINGS: &str =
     "resolutionMode: time-based\nnodeLinker: hoisted\nminimumReleaseAge: 0\ndangerouslyAllowAllBuilds: true\n";
+
+/// pnpm does not wait for its downloads of other platforms' optional packages. One that ends after "Done" starts a worker
+/// that nothing stops, and pnpm never exits (pnpm/pnpm#13617). This `sed` script ends it once its command has returned.
+const END_PNPM_WHEN_DONE: &str = "s/^  await runPnpm();$/& setTimeout(() => process.exit(), 1000).unref();/";
 
 /// What is known of an installed host without running it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -129,10 +133,13 @@ impl Recipe<'_> {
         self.bench.agent().upload(&pnpm.path, &tarball, Upload::File).await?;
         let script = r#"mkdir -p "$1/bin" "$1/pnpm" "$1/compile-cache"
             tar -xzf "$2" -C "$1/pnpm" --strip-components 1 --no-same-owner
+            sed -i.old "$3" "$1/pnpm/dist/pnpm.mjs"
+            rm "$1/pnpm/dist/pnpm.mjs.old"
             chmod +x "$1/pnpm/bin/pnpm.mjs"
             ln -s ../pnpm/bin/pnpm.mjs "$1/bin/pnpm"
             ln -s "$(node -p 'path.resolve(process.execPath, "../..")')" "$1/node""#;
-        self.shell("install-pnpm", script, &[&tarball], (Code::HostInstallFailed, "pnpm cannot be installed")).await
+        let failure = (Code::HostInstallFailed, "pnpm cannot be installed");
+        self.shell("install-pnpm", script, &[&tarball, END_PNPM_WHEN_DONE], failure).await
     }
 
     /// Fills Node's compile cache. A host that fails here fails the control too, which says why.

@@ -1,5 +1,7 @@
 //! The ways in which a source tree becomes the tarball that users get.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use crate::support::{DshTest, Fault, HOST, Package, Registry, Run, assert_contains, tool};
@@ -148,4 +150,20 @@ fn a_byte_order_mark_is_caught_after_packing() {
     let package = Package::plugin("fixture", EMPTY_PLUGIN);
     let manifest = format!("\u{feff}{}", package.manifest);
     assert_eq!(pack(&package.file("package.json", &manifest)).assert_exit(1).codes(), ["tarball.manifest-bom"]);
+}
+
+#[test]
+fn a_download_that_outlasts_pnpms_work_does_not_hang_the_removal() {
+    let registry = Registry::start();
+    let name = registry.name("for-another-platform");
+    registry.publish(&Package::library(&name, "").manifest(json!({ "os": ["aix"] })));
+    registry.script(|request| {
+        std::thread::sleep(Duration::from_millis(if request.is_tarball() { 500 } else { 0 }));
+        None
+    });
+    let plugin = Package::plugin("fixture", &tool("", "return ''"))
+        .manifest(json!({ "optionalDependencies": { name: "1" } }))
+        .scenario("timeouts: { installMs: 40000 }")
+        .write();
+    plugin.dsh_test().registry(&registry).cheap().case("uninstall").run().assert_clean();
 }
