@@ -5,13 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::wording::{count, list, yaml_list};
-use crate::finding::{Code, Problem};
+use crate::finding::{Code, Problem, Severity};
 use crate::host::Control;
 use crate::observe::{FileKind, Files, Ownership, PLUGIN_ROOT, Seen, TEMPORARY_ROOT, mask_ids};
 use crate::scenario::Expect;
 
 /// More files than this in one place are reported together.
 const LISTED_ALONE: usize = 5;
+const PATTERNS_SUGGESTED: usize = 50;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -89,13 +90,13 @@ pub fn file_residue(changes: &[FileChange], overflow: Option<&str>, expect: &Exp
         found.extend(added_files(folder, new_folders.contains(folder), &members));
     }
 
-    // One line that declares everything of the same weight, so that pasting it once is enough.
-    let line = |code: Code| {
-        let alike = found.iter().filter(|(other, ..)| other.entry().severity == code.entry().severity);
-        let patterns: BTreeSet<_> = alike.map(|(.., pattern)| pattern).collect();
-        format!("expect: {{ keeps: {} }}", yaml_list(expect.keeps.iter().chain(patterns.into_iter().take(50))))
+    // A scenario has one such line, so a warning's declares the errors' files too: whichever is pasted, no error remains.
+    let patterns = |severity: Severity| {
+        let alike = found.iter().filter(move |(code, ..)| code.entry().severity == severity);
+        alike.map(|(.., pattern)| pattern).collect::<BTreeSet<_>>().into_iter().take(PATTERNS_SUGGESTED)
     };
-    let (errors, warnings) = (line(Code::ResidueFile), line(Code::ResidueTemporary));
+    let errors = keeps_line(expect, patterns(Severity::Error).collect());
+    let warnings = keeps_line(expect, patterns(Severity::Error).chain(patterns(Severity::Warning)).collect());
     let too_many = overflow.map(|folder| {
         Code::ResidueTooMany.because(format!("there are too many files to follow; the count ran out in {folder}"))
     });
@@ -108,6 +109,16 @@ pub fn file_residue(changes: &[FileChange], overflow: Option<&str>, expect: &Exp
         problem.with_fix(format!("{remedy}, or declare it:  {line}"))
     });
     too_many.into_iter().chain(problems).collect()
+}
+
+/// Adds the patterns to the scenario's own, less those inside a folder that another declares whole.
+fn keeps_line(expect: &Expect, patterns: BTreeSet<&String>) -> String {
+    let is_covered = |pattern: &String| {
+        let others = patterns.iter().filter(|other| **other != pattern);
+        others.filter_map(|other| other.strip_suffix("**")).any(|folder| pattern.starts_with(folder))
+    };
+    let needed = patterns.iter().copied().filter(|pattern| !is_covered(pattern));
+    format!("expect: {{ keeps: {} }}", yaml_list(expect.keeps.iter().chain(needed)))
 }
 
 /// A code, a message and a glob for the files that were added in one folder.
@@ -226,12 +237,26 @@ mod tests {
         ");
     }
 
+    fn suggested(problem: &Problem) -> Vec<String> {
+        let line = problem.fix.split_once("declare it:  ").unwrap().1;
+        let pasted: serde_json::Value = serde_yaml::from_str(line).unwrap();
+        serde_json::from_value(pasted["expect"]["keeps"].clone()).unwrap()
+    }
+
     #[test]
-    fn pasting_the_suggested_line_leaves_no_error() {
-        let fix = residue(MESSY, &[]).into_iter().find(Problem::is_error).unwrap().fix;
-        let pasted: serde_json::Value = serde_yaml::from_str(fix.split_once("declare it:  ").unwrap().1).unwrap();
-        let keeps: Vec<String> = serde_json::from_value(pasted["expect"]["keeps"].clone()).unwrap();
-        assert!(keeps.contains(&"~/.config/notes/**".to_owned()), "{keeps:?}");
-        assert!(!residue(MESSY, &keeps).iter().any(Problem::is_error));
+    fn pasting_any_suggested_line_leaves_no_error() {
+        for problem in residue(MESSY, &[]) {
+            let keeps = suggested(&problem);
+            assert!(keeps.contains(&"~/.config/notes/**".to_owned()), "{keeps:?}");
+            assert!(residue(MESSY, &keeps).iter().all(|left| problem.is_error() && !left.is_error()), "{keeps:?}");
+        }
+    }
+
+    #[test]
+    fn an_empty_directory_beside_kept_data_needs_no_pattern_of_its_own() {
+        let paths =
+            [("~/.bashrc", 1), ("$WORKSPACE/README.md", 1), ("~/notes/", 0), ("~/notes/a", 1), ("~/notes/old/", 0)];
+        let lines: Vec<_> = residue(&paths, &[]).iter().map(suggested).collect();
+        assert_eq!(lines, [["~/notes/**"]; 2]);
     }
 }
