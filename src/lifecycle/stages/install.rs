@@ -47,7 +47,11 @@ pub async fn install(trial: &Trial<'_>, plugin: &Packed) -> Result<(), Stop> {
         let problems = problems.into_iter().map(|problem| problem.with_evidence([&evidence]));
         log.check("install.policy", "a plain install needs no approval and shadows no host package", problems);
     }
-    log.summarise(format!("{} and {} dependencies", plugin.label(), state.packages.len().saturating_sub(1)));
+    log.summarise(match state.packages.len().saturating_sub(1) {
+        0 => plugin.label(),
+        1 => format!("{} and 1 dependency", plugin.label()),
+        count => format!("{} and {count} dependencies", plugin.label()),
+    });
     Ok(())
 }
 
