@@ -26,7 +26,7 @@ pub fn tarball_defect(defect: Defect, source: &Fetched) -> Problem {
     match (source, build) {
         (Fetched::Git { .. }, _) => problem.with_fix("an install from Git runs only `prepare`: build there, or commit the built files"),
         (Fetched::Project(_), Some(script)) => problem.with_fix(format!(
-            "check that \"files\" has it; if `{script}` makes it, run that in `prepack`, or set:  subject: {{ build: \"npm run {script}\" }}"
+            "check that \"files\" has it; if `{script}` makes it, run that in `prepack`, or set:  subject: {{ source: ., build: \"npm run {script}\" }}"
         )),
         _ => problem,
     }
