@@ -4,7 +4,7 @@ import { answerLookup, listen, startDns } from './loopback.mjs'
 import { killOthers, resources, sockets, waitForOthers } from './processes.mjs'
 import { scan } from './scan.mjs'
 import { killAllSpawned, run, signal } from './spawn.mjs'
-import { download, list, read, upload, write } from './transfer.mjs'
+import { download, link, list, read, upload, write } from './transfer.mjs'
 import { Wire } from './wire.mjs'
 
 const HEARTBEAT_MS = 1000
@@ -16,6 +16,7 @@ const operations = {
   signal,
   write,
   read,
+  link,
   list,
   upload,
   download,

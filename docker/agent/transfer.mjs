@@ -1,5 +1,5 @@
 // Moves files in and out.
-import { constants, createWriteStream, mkdirSync, readdirSync, writeFileSync } from 'node:fs'
+import { constants, createWriteStream, mkdirSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs'
 import { open } from 'node:fs/promises'
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
@@ -20,6 +20,11 @@ export function write({ directories, files }) {
     const flag = constants.O_WRONLY | constants.O_CREAT | constants.O_TRUNC | constants.O_NONBLOCK
     writeFileSync(path, content, { flag: /** @type {any} */ (flag) })
   }
+}
+
+/** @param {{ path: string, target: string }} request */
+export function link({ path, target }) {
+  symlinkSync(target, path)
 }
 
 /**

@@ -4,3 +4,4 @@ subject:
   source: .
 dsh:
   version: 0.1.0-rc.8
+skip: [inventory]

@@ -296,6 +296,9 @@ codes! {
     BrowserNoUi "browser.no-ui" Error Unsupported,
         "The plugin has a client, or the scenario checks the page, and the chosen profile has no web UI.",
         "use the web profile, or pass --skip browser";
+    BrowserHostUi "browser.host-ui" Error Unsupported,
+        "The bare host's web UI does not load, so the plugin's client cannot be judged.",
+        "choose another host version, or pass --skip browser";
     BrowserSmokeUnsupported "browser.smoke-unsupported" Error Unsupported,
         "`browser.smoke` asks for a status text that an idle page does not show.",
         "replace browser.smoke with browser.expect: [{ selector: ..., text: ... }]";

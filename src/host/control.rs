@@ -66,6 +66,11 @@ impl Control {
         self.tree.rows.iter().any(|known| known.name == row.name && !known.is_settled())
     }
 
+    /// What failed may have been bad luck, so such a result is not cached.
+    pub fn is_sound(&self) -> bool {
+        self.turn_failure.is_none() && self.visit.as_ref().is_none_or(|visit| visit.load_failure().is_none())
+    }
+
     pub fn provides(&self, service: &str) -> bool {
         self.offer.services.iter().any(|known| known.name == service)
     }
@@ -156,11 +161,7 @@ impl Control {
         self.turn_failure = live.harmless_turn(model, dsh.layout, &conversation).await?.failure();
         self.turn_failure = self.turn_failure.take().or(live.close_sessions().await?.err());
         if has_browser && self.provides("webServer") {
-            let visit = live.visit(dsh, &[], &[]).await?;
-            if let Some(cause) = visit.load_failure() {
-                return Err(Code::BootExited.because(format!("its web UI {cause}")));
-            }
-            self.visit = Some(visit);
+            self.visit = Some(live.visit(dsh, &[], &[]).await?);
         }
         Ok(conversation)
     }

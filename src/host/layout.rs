@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use serde_json::json;
+
 use crate::finding::Problem;
 use crate::observe::{PLUGIN_ROOT, TEMPORARY_ROOT, Watch};
 use crate::sandbox::Command;
@@ -11,6 +13,8 @@ use crate::workbench::Workbench;
 /// A user's files, there from the start so that changing or removing one is seen.
 const WORKSPACE_NOTE: (&str, &str) = ("README.md", "# Workspace\n\nThis file belongs to the user.\n");
 const SHELL_PROFILE: (&str, &str) = (".bashrc", "# This file belongs to the user.\n");
+/// node-gyp downloads the headers again if its own revision is higher.
+const HEADERS_REVISION: &str = "99\n";
 
 #[derive(Clone)]
 pub struct Layout {
@@ -21,6 +25,7 @@ pub struct Layout {
     /// Our own files and the package managers' caches. No observer looks here.
     pub scratch: String,
     pub probe: String,
+    node_headers: String,
     env: BTreeMap<String, String>,
     uid: Option<u32>,
 }
@@ -46,8 +51,6 @@ impl Layout {
             ("npm_config_update_notifier", "false".to_owned()),
             ("npm_config_audit", "false".to_owned()),
             ("npm_config_fund", "false".to_owned()),
-            // Node's own headers, so that native add-ons compile with no download.
-            ("npm_package_config_node_gyp_nodedir", format!("{installation}/node")),
             ("pnpm_config_registry", registry.clone()),
             ("pnpm_config_store_dir", format!("{scratch}/pnpm/store")),
             ("pnpm_config_cache_dir", format!("{scratch}/pnpm/cache")),
@@ -61,6 +64,7 @@ impl Layout {
             workspace: format!("{}/workspace", places.work),
             temporary: places.temporary.clone(),
             probe: format!("{}/probe/index.mjs", places.kit),
+            node_headers: format!("{installation}/node/include"),
             env: variables.into_iter().map(|(name, value)| (name.to_owned(), value)).collect(),
             uid: None,
             home,
@@ -72,7 +76,15 @@ impl Layout {
     pub async fn create(&self, bench: &Workbench) -> Result<(), Problem> {
         let files = [(&self.workspace, WORKSPACE_NOTE), (&self.home, SHELL_PROFILE)]
             .map(|(folder, (name, text))| (format!("{folder}/{name}"), text.to_owned()));
-        bench.agent().write(&[&self.dsh_home, &self.scratch], &files).await
+        bench.agent().write(&[&self.dsh_home, &self.scratch], &files).await?;
+        self.provide_headers(bench, &self.home).await
+    }
+
+    /// Fills node-gyp's cache, so that native add-ons compile with no download. pnpm passes it no `nodedir` setting.
+    pub async fn provide_headers(&self, bench: &Workbench, home: &str) -> Result<(), Problem> {
+        let folder = format!("{home}/.cache/node-gyp/{}", bench.sandbox.runtime.node.trim_start_matches('v'));
+        bench.agent().write(&[], &[(format!("{folder}/installVersion"), HEADERS_REVISION.to_owned())]).await?;
+        bench.agent().call("link", json!({ "path": format!("{folder}/include"), "target": self.node_headers })).await
     }
 
     pub fn workspace_note(&self) -> String {

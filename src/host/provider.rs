@@ -93,8 +93,7 @@ impl Hosts {
         let bench = self.open(host, &self.gateway, preparation.evidence).await?;
         let control = Control::measure(&bench, host, profile).await;
         let control = bench.close_after(control).await?;
-        // What failed may have been bad luck, so the next run tries again.
-        if control.turn_failure.is_none() {
+        if control.is_sound() {
             entry.write(&control)?;
         }
         Ok(control)

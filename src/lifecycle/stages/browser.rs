@@ -8,7 +8,9 @@ use crate::host::{LiveHost, Wanted};
 use crate::lifecycle::checks;
 use crate::lifecycle::plugin::Packed;
 use crate::lifecycle::trial::Trial;
+use crate::redact::excerpt;
 
+const QUOTED_CHARACTERS: usize = 300;
 const ELEMENT_WAIT_MS: u64 = 5000;
 const TURN_STATUS: &str = "[role=status]";
 
@@ -21,6 +23,11 @@ pub async fn browse(trial: &Trial<'_>, plugin: &Packed, live: &LiveHost) -> Resu
         }
         return Ok(());
     };
+    if let Some(cause) = bare.load_failure() {
+        let message = format!("the browser check did not run: with no plugin installed, the web UI {cause}");
+        log.report(Code::BrowserHostUi.because(excerpt(&message, QUOTED_CHARACTERS)));
+        return Ok(());
+    }
     let wait = |timeout_ms: Option<u64>| timeout_ms.unwrap_or(ELEMENT_WAIT_MS);
     let elements =
         wanted.expect.iter().map(|element| (element.selector.as_str(), element.text.clone(), element.timeout_ms));

@@ -30,7 +30,8 @@ pub async fn remove(trial: &Trial<'_>, plugin: &Packed) -> Result<(), Stop> {
             .because(format!("`dsh plugin remove` failed: {}", diagnosis::command_failure(&ran)))
             .with_evidence(&ran.logs)
     };
-    log.require("uninstall.command", "`dsh plugin remove` succeeds", (!ran.exit.is_success()).then(failed))?;
+    let failure = (!ran.exit.is_success()).then(|| ran.limit_reached("`dsh plugin remove`").unwrap_or_else(failed));
+    log.require("uninstall.command", "`dsh plugin remove` succeeds", failure)?;
 
     let state = dsh.state().await?;
     let evidence = trial.save("profile", &state);

@@ -53,7 +53,8 @@ impl<'a> Workshop<'a> {
             .entry("PATH".to_owned())
             .and_modify(|path| *path = format!("{folder}/tools/node_modules/.bin:{path}"));
         template.cwd = source.clone();
-        bench.agent().write(&[&home, &temporary], &[]).await?;
+        bench.agent().write(&[&temporary], &[]).await?;
+        layout.provide_headers(bench, &home).await?;
         bench.agent().upload(project.archive.path(), &source, Upload::Archive).await?;
 
         let workshop = Self { trial, packing, folder, template };
