@@ -17,6 +17,7 @@ mod report;
 mod sandbox;
 mod scenario;
 mod subject;
+mod tool;
 mod workbench;
 
 pub use cli::main;

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Parser, ValueEnum, value_parser};
 
+use super::commands::Command;
 use crate::report::StageId;
 use crate::scenario::{Check, Dsh, Suite, validate_profile};
 
@@ -21,7 +22,16 @@ Exit codes: 0 passed, 1 failed, 2 invalid input, 3 infrastructure, 4 unsupported
 
 /// Tests whether a DeepSeek Harness plugin works for its users and leaves cleanly.
 #[derive(Parser)]
-#[command(version, after_help = AFTER_HELP, args_override_self = true)]
+#[command(version, after_help = AFTER_HELP, args_override_self = true, args_conflicts_with_subcommands = true)]
+pub struct CommandLine {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    #[command(flatten)]
+    pub run: Arguments,
+}
+
+#[derive(Parser)]
+#[command(name = "dsh-test", args_override_self = true)]
 pub struct Arguments {
     /// A directory, a tarball, an exact npm spec or a Git spec with a full commit [default: the scenario's, or .]
     pub source: Option<String>,

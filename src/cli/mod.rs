@@ -1,11 +1,13 @@
 //! The command line: arguments in, reports and an exit code out.
 
 mod args;
+mod commands;
 mod output;
 mod request;
 mod run;
 mod signals;
 
+use std::collections::BTreeMap;
 use std::io::Write;
 use std::process::ExitCode;
 
@@ -34,11 +36,24 @@ impl Refusal {
     }
 }
 
+/// This process's variables, less any that are not Unicode.
+fn environment() -> BTreeMap<String, String> {
+    std::env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+        .collect()
+}
+
+fn runtime() -> Result<tokio::runtime::Runtime, Refusal> {
+    tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build().map_err(Refusal::machine)
+}
+
 /// Runs the `dsh-test` command with this process's arguments.
 pub fn main() -> ExitCode {
-    let verdict = run::run(args::Arguments::parse()).unwrap_or_else(|Refusal { text, verdict }| {
-        let _ = writeln!(std::io::stderr(), "error: {}", plain_lines(&text).trim_end());
-        verdict
-    });
+    let args::CommandLine { command, run } = args::CommandLine::parse();
+    let verdict =
+        command.map_or_else(|| run::run(&run), commands::Command::run).unwrap_or_else(|Refusal { text, verdict }| {
+            let _ = writeln!(std::io::stderr(), "error: {}", plain_lines(&text).trim_end());
+            verdict
+        });
     ExitCode::from(verdict.exit_code())
 }

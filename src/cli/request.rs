@@ -145,7 +145,7 @@ fn attempts(repeat: Option<u32>, suite: Suite) -> Result<u32, Refusal> {
     }
 }
 
-fn cache_dir(env: &BTreeMap<String, String>) -> PathBuf {
+pub fn cache_dir(env: &BTreeMap<String, String>) -> PathBuf {
     let chosen = env.get("DSH_TEST_CACHE_DIR").filter(|path| !path.is_empty()).and_then(|path| absolute(path).ok());
     chosen.unwrap_or_else(|| dirs::cache_dir().unwrap_or_else(std::env::temp_dir).join("dsh-test"))
 }

@@ -1,8 +1,8 @@
 //! The main job: one plugin through its lifecycle.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
 use std::io::Write;
+use std::path::PathBuf;
 
 use console::Term;
 use tokio_util::sync::CancellationToken;
@@ -13,23 +13,31 @@ use crate::evidence::RunDir;
 use crate::finding::Problem;
 use crate::lifecycle::{self, Finished};
 use crate::render::{Progress, summary};
-use crate::report::Verdict;
+use crate::report::{Outcome, Verdict};
 
-pub fn run(arguments: Arguments) -> Result<Verdict, Refusal> {
-    let env: BTreeMap<_, _> = std::env::vars_os()
-        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
-        .collect();
+/// A run whose reports are written.
+pub struct Completed {
+    pub outcome: Outcome,
+    pub directory: PathBuf,
+}
+
+pub fn run(arguments: &Arguments) -> Result<Verdict, Refusal> {
+    once(arguments).map(|completed| completed.outcome.report.verdict)
+}
+
+/// Shows progress and the summary, and handles signals.
+pub fn once(arguments: &Arguments) -> Result<Completed, Refusal> {
+    let env = super::environment();
     let is_set = |name: &str| env.get(name).is_some_and(|value| !value.is_empty());
     // People read standard output unless the report has it.
     let stream = if arguments.json { Term::stderr() } else { Term::stdout() };
     let is_live = stream.is_term() && !is_set("CI") && env.get("TERM").is_none_or(|term| term != "dumb");
     let color = stream.features().colors_supported() && !arguments.no_color && !is_set("NO_COLOR");
 
-    let runtime =
-        tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build().map_err(Refusal::machine)?;
+    let runtime = super::runtime()?;
     let interrupted = CancellationToken::new();
     runtime.block_on(async { signals::watch(interrupted.clone()) }).map_err(Refusal::machine)?;
-    let request = request::build(&arguments, env)?;
+    let request = request::build(arguments, env)?;
     let directory = RunDir::create(request.output.clone()).map_err(Refusal::machine)?;
 
     let progress = RefCell::new(Progress::new(is_live, color, stream.clone()));
@@ -49,7 +57,8 @@ pub fn run(arguments: Arguments) -> Result<Verdict, Refusal> {
     if arguments.json {
         let _ = std::io::stdout().write_all(output::json(&finished.outcome.report).as_bytes());
     }
-    lost.map_or(Ok(finished.outcome.report.verdict), |problem| Err(Refusal::machine(problem)))
+    let completed = Completed { outcome: finished.outcome, directory: directory.path.clone() };
+    lost.map_or(Ok(completed), |problem| Err(Refusal::machine(problem)))
 }
 
 /// Saves the reports in the temporary directory, when the run's own cannot take them.

@@ -1,0 +1,13 @@
+use crate::cli::Refusal;
+use crate::report::Verdict;
+
+#[derive(clap::Subcommand)]
+pub enum Step {
+    Unbuilt,
+}
+
+impl Step {
+    pub fn run(self) -> Result<Verdict, Refusal> {
+        Err(Refusal::invalid("not built yet"))
+    }
+}

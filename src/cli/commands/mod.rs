@@ -1,0 +1,53 @@
+//! The subcommands, one file each.
+
+mod action;
+mod clean;
+mod completions;
+mod doctor;
+mod explain;
+mod init;
+mod mcp;
+mod tool;
+
+use clap::Subcommand;
+
+use super::Refusal;
+use crate::report::Verdict;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Write a scenario, a workflow and an agent skill for a plugin
+    Init(init::Options),
+    /// Check the engine, the base image, the registry and the caches
+    Doctor(doctor::Options),
+    /// Say what a finding code means, and how to mend it
+    Explain(explain::Options),
+    /// Remove cached hosts and packages
+    Clean(clean::Options),
+    /// Print a completion script for a shell
+    Completions(completions::Options),
+    /// Serve dsh-test to MCP clients
+    #[command(subcommand)]
+    Mcp(mcp::Command),
+    /// The steps of the GitHub Action
+    #[command(subcommand, hide = true)]
+    Action(action::Step),
+    /// One call of the dsh_test tool, for the DSH bundle
+    #[command(hide = true)]
+    Tool(tool::Options),
+}
+
+impl Command {
+    pub fn run(self) -> Result<Verdict, Refusal> {
+        match self {
+            Self::Init(options) => options.run(),
+            Self::Doctor(options) => options.run(),
+            Self::Explain(options) => options.run(),
+            Self::Clean(options) => options.run(),
+            Self::Completions(options) => options.run(),
+            Self::Mcp(command) => command.run(),
+            Self::Action(step) => step.run(),
+            Self::Tool(options) => options.run(),
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! The `dsh_test` tool that agents call: its arguments, guards and result.
