@@ -17,6 +17,9 @@ Examples:
   dsh-test . --dsh pypi:0.2.1-rc.2             on a host from the makers' wheel
   dsh-test my-plugin@1.2.0 --dsh latest        test a published version
   dsh-test --config dsh-testkit.yaml --suite full
+  dsh-test init                                write a scenario, a workflow and an agent skill
+  dsh-test --watch                             run again after each edit
+  dsh-test --shell-on-failure                  look around in the sandbox where it failed
 
 Exit codes: 0 passed, 1 failed, 2 invalid input, 3 infrastructure, 4 unsupported, 5 flaky.";
 
@@ -98,6 +101,13 @@ pub struct Arguments {
     /// Let exact names in network.allow lead to this machine or a private network
     #[arg(long, help_heading = "Sandbox")]
     pub allow_private_hosts: bool,
+
+    /// Run again whenever the plugin or its scenario changes
+    #[arg(long, conflicts_with_all = ["output", "json", "shell_on_failure"], help_heading = "Debugging")]
+    pub watch: bool,
+    /// Stop at the first stage that the plugin fails, and open a shell in the sandbox
+    #[arg(long, help_heading = "Debugging")]
+    pub shell_on_failure: bool,
 
     /// An empty or absent directory for the reports [default: .dsh-testkit/runs/<run id>]
     #[arg(long, value_name = "DIR", help_heading = "Output")]

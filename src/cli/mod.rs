@@ -5,7 +5,9 @@ mod commands;
 mod output;
 mod request;
 mod run;
+mod shell;
 mod signals;
+mod watch;
 
 use std::collections::BTreeMap;
 use std::io::Write;
@@ -34,6 +36,11 @@ impl Refusal {
     fn machine(error: impl ToString) -> Self {
         Self { text: error.to_string(), verdict: Verdict::InfrastructureError }
     }
+
+    fn show(self) -> Verdict {
+        let _ = writeln!(std::io::stderr(), "error: {}", plain_lines(&self.text).trim_end());
+        self.verdict
+    }
 }
 
 /// This process's variables, less any that are not Unicode.
@@ -50,10 +57,10 @@ fn runtime() -> Result<tokio::runtime::Runtime, Refusal> {
 /// Runs the `dsh-test` command with this process's arguments.
 pub fn main() -> ExitCode {
     let args::CommandLine { command, run } = args::CommandLine::parse();
-    let verdict =
-        command.map_or_else(|| run::run(&run), commands::Command::run).unwrap_or_else(|Refusal { text, verdict }| {
-            let _ = writeln!(std::io::stderr(), "error: {}", plain_lines(&text).trim_end());
-            verdict
-        });
-    ExitCode::from(verdict.exit_code())
+    let outcome = match command {
+        Some(command) => command.run(),
+        None if run.watch => watch::watch(&run),
+        None => run::run(&run),
+    };
+    ExitCode::from(outcome.unwrap_or_else(Refusal::show).exit_code())
 }

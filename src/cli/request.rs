@@ -14,8 +14,7 @@ use crate::subject::{Source, SubjectError, SubjectErrorKind};
 const FULL_SUITE_ATTEMPTS: u32 = 5;
 
 pub fn build(arguments: &Arguments, env: BTreeMap<String, String>) -> Result<Request, Refusal> {
-    let cwd = std::env::current_dir()
-        .map_err(|error| Refusal::machine(format!("the working directory is unusable: {error}")))?;
+    let cwd = working_directory()?;
     let is_local = arguments.runner == RunnerKind::Local;
     if is_local && !arguments.unsafe_local {
         return Err(Refusal::input(
@@ -27,6 +26,12 @@ pub fn build(arguments: &Arguments, env: BTreeMap<String, String>) -> Result<Req
     let file = scenario_file(arguments, &cwd, flagged.as_ref());
     let scenario = apply_flags(arguments, file.as_deref())?;
     let attempts = attempts(arguments.repeat, scenario.suite)?;
+    if arguments.shell_on_failure && (is_local || attempts > 1) {
+        return Err(Refusal::input(
+            "--shell-on-failure needs one attempt in the Docker runner",
+            "leave out --runner and --repeat, and pass --suite quick",
+        ));
+    }
     if let Some(case) = arguments.case {
         check_case(&scenario, case).map_err(|cause| {
             Refusal::input(
@@ -71,6 +76,7 @@ pub fn build(arguments: &Arguments, env: BTreeMap<String, String>) -> Result<Req
         case: arguments.case,
         jobs: arguments.jobs.map(usize::from),
         strict: arguments.strict,
+        visitor: arguments.shell_on_failure.then_some(super::shell::visit),
         base_image: arguments.base_image.clone(),
         memory_mib: arguments.memory,
         offline: arguments.offline,
@@ -84,6 +90,27 @@ pub fn build(arguments: &Arguments, env: BTreeMap<String, String>) -> Result<Req
         output,
         env,
     })
+}
+
+/// The scenario file, and the directories and tarballs that a run would read.
+pub fn local_inputs(arguments: &Arguments) -> Result<Vec<PathBuf>, Refusal> {
+    let cwd = working_directory()?;
+    let flagged = arguments.source.as_ref().map(|text| Source::parse(text, &cwd)).transpose()?;
+    let file = scenario_file(arguments, &cwd, flagged.as_ref());
+    let subject = apply_flags(arguments, file.as_deref())?.subject;
+    let sources = [(Some(subject.source), &arguments.source), (subject.update_from, &arguments.update_from)];
+    let paths = sources.into_iter().filter_map(|(text, flag)| {
+        let base = file.as_deref().filter(|_| flag.is_none()).and_then(Path::parent).unwrap_or(&cwd);
+        match Source::parse(&text?, base).ok()? {
+            Source::Directory(path) | Source::Tarball(path) => Some(path),
+            Source::Npm { .. } | Source::Git { .. } => None,
+        }
+    });
+    Ok(paths.chain(file.clone()).collect())
+}
+
+fn working_directory() -> Result<PathBuf, Refusal> {
+    std::env::current_dir().map_err(|error| Refusal::machine(format!("the working directory is unusable: {error}")))
 }
 
 fn scenario_file(arguments: &Arguments, cwd: &Path, source: Option<&Source>) -> Option<PathBuf> {

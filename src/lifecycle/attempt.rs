@@ -138,7 +138,7 @@ impl<'a> Attempt<'a> {
     }
 
     async fn stage<T>(&self, id: StageId, work: impl Future<Output = Result<T, Stop>>) -> Result<T, Stop> {
-        if exclusion(self.scenario, self.run.request.case, id).is_some() {
+        if exclusion(self.scenario, self.run.request.case, id).is_some() || self.awaits_visit() {
             return Err(Stop::Recorded);
         }
         self.begin(id);
@@ -207,12 +207,19 @@ impl<'a> Attempt<'a> {
         if let Some(site) = self.site.get() {
             let trial = Trial::new(&self, site);
             let observing = async { self.conclude(stages::cleanup(&trial).await).await };
-            let is_cut_short =
-                !site.is_abandoned() && self.run.interrupted.run_until_cancelled(observing).await.is_none();
+            let is_cut_short = !site.is_abandoned()
+                && !self.awaits_visit()
+                && self.run.interrupted.run_until_cancelled(observing).await.is_none();
             if is_cut_short {
                 self.log.report_root_cause(Code::RunInterrupted.because("the run was interrupted"));
             }
             stages::judge_traces(&trial);
+            if self.awaits_visit() && !self.run.interrupted.is_cancelled() {
+                // The findings are final, and on the screen, before anyone can touch the sandbox.
+                self.log.summarise("the sandbox is kept until its shell ends");
+                self.log.end();
+                self.host_visit(site).await;
+            }
         }
         if let Some(site) = self.site.take() {
             self.log.check("cleanup.sandbox", "the sandbox is gone", site.bench.sandbox.destroy().await.err());

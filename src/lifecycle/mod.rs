@@ -10,6 +10,7 @@ mod run;
 mod site;
 mod stages;
 mod trial;
+mod visit;
 
 pub use plan::check_case;
 pub use plugin::Input;

@@ -180,6 +180,14 @@ impl<'a> Recorder<'a> {
         self.state.borrow().stages.iter().rfind(|stage| stage.status == StageStatus::Failed).map(|stage| stage.id)
     }
 
+    /// Whether the plugin has been blamed for an error, in the current stage too.
+    pub fn has_failed(&self) -> bool {
+        let blames_plugin =
+            |problem: &Problem| problem.is_error() && problem.code.entry().blame.verdict() == Verdict::Failed;
+        self.verdict() == Verdict::Failed
+            || self.state.borrow().open.as_ref().is_some_and(|open| open.problems.iter().any(blames_plugin))
+    }
+
     pub fn verdict(&self) -> Verdict {
         let findings = &self.state.borrow().findings;
         let errors = findings.iter().filter(|finding| finding.severity == Severity::Error);

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use super::Input;
+use super::visit::Visitor;
 use crate::report::StageId;
 use crate::scenario::Scenario;
 
@@ -19,6 +20,8 @@ pub struct Request {
     /// Attempts to run at once. By default, as many as suit the engine's processors.
     pub jobs: Option<usize>,
     pub strict: bool,
+    /// With one, the first failure ends the attempt, and its sandbox is visited.
+    pub visitor: Option<Visitor>,
     pub is_local: bool,
     pub base_image: String,
     pub memory_mib: u32,

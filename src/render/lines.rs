@@ -63,6 +63,12 @@ impl Painter {
         format!("\n{loud}")
     }
 
+    pub fn shell(self, stage: crate::report::StageId, places: &[(&str, String)]) -> String {
+        let heading = format!("A shell in the sandbox as it stood when {} failed. Leave it with exit.", stage.as_str());
+        let places: String = places.iter().map(|(name, place)| format!("  {name:<9}{}\n", inline(place))).collect();
+        format!("\n{}\n{places}", self.paint(Tone::Strong, &heading))
+    }
+
     pub fn activity(self, name: &str, text: &str) -> String {
         self.row(("...", Tone::Quiet), name, text, None)
     }

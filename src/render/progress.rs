@@ -42,7 +42,7 @@ impl Progress {
             Event::StageStarted { attempt, .. } => spinners.set(*attempt, self.transcript.doing(*attempt, "")),
             Event::Activity { attempt, text } => return spinners.set(*attempt, self.transcript.doing(*attempt, text)),
             Event::StageEnded { attempt, .. } | Event::AttemptEnded { attempt, .. } => spinners.stop(*attempt),
-            Event::RunStarted { .. } | Event::Caution(_) => {}
+            Event::RunStarted { .. } | Event::Caution(_) | Event::ShellOpened { .. } => {}
         }
         if let Some(text) = text {
             spinners.print_above(&self.stream, &text);
@@ -113,6 +113,7 @@ impl Transcript {
                 Some(self.painter.heading(scenario, source, host, *attempts))
             }
             Event::Caution(text) => Some(self.painter.caution(text)),
+            Event::ShellOpened { stage, places } => Some(self.painter.shell(*stage, places)),
             Event::StageStarted { attempt, stage } => {
                 self.running.insert(*attempt, *stage);
                 None

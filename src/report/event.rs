@@ -28,6 +28,12 @@ pub enum Event {
         stage: Stage,
         findings: Vec<Finding>,
     },
+    /// The terminal belongs to a shell until the attempt ends.
+    ShellOpened {
+        stage: StageId,
+        /// What to look at, and where it is.
+        places: Vec<(&'static str, String)>,
+    },
     AttemptEnded {
         attempt: u32,
         verdict: Verdict,

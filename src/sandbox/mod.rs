@@ -8,7 +8,7 @@ mod process;
 mod wire;
 
 pub use agent::{Agent, Notice, Upload};
-pub use docker::{Engine, Image, Purpose, SANDBOX_UID};
+pub use docker::{Engine, Image, OpenShell, Purpose, SANDBOX_UID, Shell, Window};
 pub use kit::kit_digest;
 pub use local::start_local;
 pub use process::{Command, Exit, OUTPUT_LIMIT, Process, Signaller};
@@ -61,6 +61,14 @@ impl Sandbox {
     pub async fn outside_failure(&self) -> Option<Problem> {
         match &self.backend {
             Backend::Docker(container) => container.failure().await,
+            Backend::Local(_) => None,
+        }
+    }
+
+    /// It does not go through the agent, which the plugin may have killed.
+    pub fn shell(&self, command: Command) -> Option<Shell> {
+        match &self.backend {
+            Backend::Docker(container) => Some(container.shell(command)),
             Backend::Local(_) => None,
         }
     }

@@ -22,8 +22,9 @@ use tokio_util::io::StreamReader;
 
 use super::engine::{Engine, ask, failed};
 use super::settings::{self, FACTS_LABEL, OWNER_LABEL, Purpose};
+use super::shell::Shell;
 use crate::finding::{Code, Problem};
-use crate::sandbox::{Agent, Backend, Sandbox, kit};
+use crate::sandbox::{Agent, Backend, Command, Sandbox, kit};
 
 const START_WAIT: Duration = Duration::from_secs(60);
 /// Unmounting a container flushes the engine's whole disk, which can be slow on a busy machine.
@@ -129,6 +130,10 @@ impl Container {
             Ok(Err(error)) => Some(failed("be reached during the run", error)),
             Err(_) => Some(failed("be reached during the run", Error::RequestTimeoutError)),
         }
+    }
+
+    pub fn shell(&self, command: Command) -> Shell {
+        Shell { docker: self.docker.clone(), container: self.name.clone(), command }
     }
 
     pub async fn commit(&self, tag: &str, facts: &str) -> Result<(), Problem> {

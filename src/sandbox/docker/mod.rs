@@ -5,7 +5,9 @@ mod discovery;
 mod engine;
 mod owner;
 mod settings;
+mod shell;
 
 pub use container::Container;
 pub use engine::{Engine, Image};
 pub use settings::{Purpose, SANDBOX_UID};
+pub use shell::{OpenShell, Shell, Window};

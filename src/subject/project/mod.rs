@@ -15,7 +15,7 @@ use tempfile::NamedTempFile;
 
 use super::{Manifest, SubjectError, manifest, paths, suggest};
 pub(super) use archive::header;
-use walk::Tree;
+use walk::{Entry, Tree};
 pub(super) use walk::{LIMITS, Tally};
 use workspace::Workspace;
 
@@ -60,6 +60,21 @@ impl Project {
         let directory = fs::canonicalize(dir).map_err(|error| SubjectError::unreadable(dir, &error))?;
         let project = Self::snapshot(&directory, None, leave_out)?;
         Ok(Self { git_commit: head::commit(&directory), ..project })
+    }
+
+    /// The files that would be uploaded, as far as they can be listed now.
+    pub fn files(dir: &Path) -> Vec<PathBuf> {
+        let Ok(directory) = fs::canonicalize(dir) else { return Vec::new() };
+        let manifest_path = directory.join("package.json");
+        let Ok(manifest) = Manifest::read(&manifest_path, "") else { return vec![manifest_path] };
+        let root = Workspace::around(&directory, None).map_or_else(|| directory.clone(), |workspace| workspace.root);
+        let mut files = Vec::new();
+        // The run itself says what is unreadable.
+        let _ = Tree::new(&root, &directory, &manifest, std::iter::empty()).walk(&mut |path, entry| {
+            files.extend(matches!(entry, Entry::File(_) | Entry::Link(_)).then(|| root.join(path)));
+            Ok(())
+        });
+        files
     }
 
     /// `directory` is canonical. With a `checkout`, nothing above it is looked at and paths are shown relative to it.

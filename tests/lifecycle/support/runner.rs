@@ -5,7 +5,6 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
-use std::thread::JoinHandle;
 use std::time::Duration;
 
 use tempfile::TempDir;
@@ -116,18 +115,8 @@ impl DshTest {
         }
         let mut child =
             self.command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-        let (stdout, mut stderr) = (child.stdout.take().unwrap(), child.stderr.take().unwrap());
-        let (sender, lines) = channel();
-        std::thread::spawn(move || {
-            let mut lines = BufReader::new(stdout).split(b'\n').map_while(Result::ok);
-            lines.try_for_each(|line| sender.send(String::from_utf8_lossy(&line).into_owned()))
-        });
-        let stderr = std::thread::spawn(move || {
-            let mut bytes = Vec::new();
-            stderr.read_to_end(&mut bytes).unwrap();
-            String::from_utf8_lossy(&bytes).into_owned()
-        });
-        Running { child: KillOnDrop(child), lines, stdout: String::new(), stderr, started: self }
+        let (stdout, stderr) = (Lines::of(child.stdout.take().unwrap()), Lines::of(child.stderr.take().unwrap()));
+        Running { child: KillOnDrop(child), stdout, stderr, started: self }
     }
 }
 
@@ -142,9 +131,8 @@ impl Drop for KillOnDrop {
 
 pub struct Running {
     child: KillOnDrop,
-    lines: Receiver<String>,
-    stdout: String,
-    stderr: JoinHandle<String>,
+    stdout: Lines,
+    stderr: Lines,
     started: DshTest,
 }
 
@@ -160,8 +148,13 @@ impl Running {
     /// Waits for the next line of standard output that contains `part`.
     #[track_caller]
     pub fn await_line(&mut self, part: &str) -> String {
-        let found = std::iter::from_fn(|| self.next_line()).find(|line| line.contains(part));
-        found.unwrap_or_else(|| panic!("the run ended without printing {part:?}:\n{}", self.stdout))
+        self.stdout.until(part)
+    }
+
+    /// The same for standard error.
+    #[track_caller]
+    pub fn await_complaint(&mut self, part: &str) -> String {
+        self.stderr.until(part)
     }
 
     /// `name` is such as `INT`.
@@ -180,24 +173,52 @@ impl Running {
 
     /// For a test that damages the output or the engine on purpose.
     pub fn finish_unchecked(mut self) -> Run {
-        while self.next_line().is_some() {}
-        let (pid, status) = (self.pid(), self.child.0.wait().unwrap());
+        let (pid, stdout, stderr) = (self.pid(), self.stdout.all(), self.stderr.all());
+        let status = self.child.0.wait().unwrap();
         let DshTest { command, scratch, mut output, names_output } = self.started;
         if !names_output {
             let runs = command.get_current_dir().unwrap().join(".dsh-testkit/runs");
             output = runs.read_dir().ok().and_then(|mut runs| runs.next()).map_or(runs, |run| run.unwrap().path());
         }
-        Run { code: status.code(), stdout: self.stdout, stderr: self.stderr.join().unwrap(), pid, output, scratch }
+        Run { code: status.code(), stdout, stderr, pid, output, scratch }
+    }
+}
+
+/// A stream of the process, and all that has been taken from it.
+struct Lines {
+    arriving: Receiver<String>,
+    seen: String,
+}
+
+impl Lines {
+    fn of(stream: impl Read + Send + 'static) -> Self {
+        let (sender, arriving) = channel();
+        std::thread::spawn(move || {
+            let mut lines = BufReader::new(stream).split(b'\n').map_while(Result::ok);
+            lines.try_for_each(|line| sender.send(String::from_utf8_lossy(&line).into_owned()))
+        });
+        Self { arriving, seen: String::new() }
     }
 
-    fn next_line(&mut self) -> Option<String> {
-        match self.lines.recv_timeout(LONGEST_SILENCE) {
+    fn next(&mut self) -> Option<String> {
+        match self.arriving.recv_timeout(LONGEST_SILENCE) {
             Ok(line) => {
-                self.stdout.extend([&line, "\n"]);
+                self.seen.extend([&line, "\n"]);
                 Some(line)
             }
             Err(RecvTimeoutError::Disconnected) => None,
-            Err(RecvTimeoutError::Timeout) => panic!("the run hangs after:\n{}", self.stdout),
+            Err(RecvTimeoutError::Timeout) => panic!("the run hangs after:\n{}", self.seen),
         }
+    }
+
+    #[track_caller]
+    fn until(&mut self, part: &str) -> String {
+        let found = std::iter::from_fn(|| self.next()).find(|line| line.contains(part));
+        found.unwrap_or_else(|| panic!("the run ended without printing {part:?}:\n{}", self.seen))
+    }
+
+    fn all(mut self) -> String {
+        while self.next().is_some() {}
+        self.seen
     }
 }
