@@ -26,7 +26,7 @@ impl Attempt<'_> {
         let profile = site.control.borrow().profile.clone();
         let places = vec![
             ("profile", site.layout.profile_dir(&profile)),
-            ("source", site.layout.scratch.clone()),
+            ("source", format!("{}/subject/source", site.layout.scratch)),
             ("boot it", format!("dsh --profile {profile}")),
         ];
         // The network stays as the stage had it.
