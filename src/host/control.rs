@@ -118,7 +118,7 @@ impl Control {
         match dsh.boot(label, &self.launch, &[]).await? {
             Boot::Settled(live, tree) => {
                 self.tree = tree;
-                Ok(live)
+                Ok(*live)
             }
             Boot::Ended(ran) => {
                 Err(Code::BootExited.because(diagnosis::command_failure(&ran)).with_evidence(&ran.logs))

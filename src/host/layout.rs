@@ -13,6 +13,8 @@ use crate::workbench::Workbench;
 /// A user's files, there from the start so that changing or removing one is seen.
 const WORKSPACE_NOTE: (&str, &str) = ("README.md", "# Workspace\n\nThis file belongs to the user.\n");
 const SHELL_PROFILE: (&str, &str) = (".bashrc", "# This file belongs to the user.\n");
+/// What the scripted turn reads. A plugin has no business with it, as it may have with a README.
+const TURN_READING: (&str, &str) = ("reading.txt", "Something for the agent to read.\n");
 /// node-gyp downloads the headers again if its own revision is higher.
 const HEADERS_REVISION: &str = "99\n";
 
@@ -74,7 +76,7 @@ impl Layout {
     }
 
     pub async fn create(&self, bench: &Workbench) -> Result<(), Problem> {
-        let files = [(&self.workspace, WORKSPACE_NOTE), (&self.home, SHELL_PROFILE)]
+        let files = [(&self.workspace, WORKSPACE_NOTE), (&self.workspace, TURN_READING), (&self.home, SHELL_PROFILE)]
             .map(|(folder, (name, text))| (format!("{folder}/{name}"), text.to_owned()));
         bench.agent().write(&[&self.dsh_home, &self.scratch], &files).await?;
         self.provide_headers(bench, &self.home).await
@@ -87,8 +89,8 @@ impl Layout {
         bench.agent().call("link", json!({ "path": format!("{folder}/include"), "target": self.node_headers })).await
     }
 
-    pub fn workspace_note(&self) -> String {
-        format!("{}/{}", self.workspace, WORKSPACE_NOTE.0)
+    pub fn turn_reading(&self) -> String {
+        format!("{}/{}", self.workspace, TURN_READING.0)
     }
 
     pub fn set_env(&mut self, name: &str, value: &str) {

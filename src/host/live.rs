@@ -30,7 +30,7 @@ pub struct LiveHost {
 
 pub enum Boot {
     /// The loader has finished, well or badly, and the process is there.
-    Settled(LiveHost, Tree),
+    Settled(Box<LiveHost>, Tree),
     Ended(Arc<Ran>),
     /// It has been killed. The tree is there if the probe still answered.
     TimedOut(Arc<Ran>, Option<Tree>),
@@ -63,7 +63,7 @@ impl LiveHost {
             Ok(reply) => match reply.ok().and_then(|reply| serde_json::from_value::<Tree>(reply.ok()?).ok()) {
                 Some(tree) if !tree.aborted => {
                     host.settled_at = Instant::now();
-                    Ok(Boot::Settled(host, tree))
+                    Ok(Boot::Settled(Box::new(host), tree))
                 }
                 _ => host.let_end().await.map(Boot::Ended),
             },

@@ -24,7 +24,7 @@ pub use layout::Layout;
 pub use live::{Boot, LiveHost, Stopped};
 pub use model::ScriptedModel;
 pub use provider::{Host, Hosts, Preparation};
-pub use recipe::PNPM_VERSION;
+pub use recipe::{END_PNPM_WHEN_DONE, PNPM_VERSION};
 pub use turn::{Conversation, Turn};
 pub use web::{Page, Visit, Wanted};
 

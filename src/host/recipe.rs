@@ -31,7 +31,7 @@ const PNPM_SETTINGS: &str =
 
 /// pnpm does not wait for its downloads of other platforms' optional packages. One that ends after "Done" starts a worker
 /// that nothing stops, and pnpm never exits (pnpm/pnpm#13617). This `sed` script ends it once its command has returned.
-const END_PNPM_WHEN_DONE: &str = "s/^  await runPnpm();$/& setTimeout(() => process.exit(), 1000).unref();/";
+pub const END_PNPM_WHEN_DONE: &str = "s/^  await runPnpm();$/& setTimeout(() => process.exit(), 1000).unref();/";
 
 /// What is known of an installed host without running it.
 #[derive(Clone, Debug, Serialize, Deserialize)]

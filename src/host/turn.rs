@@ -56,9 +56,9 @@ impl LiveHost {
         conversation: &Conversation,
     ) -> Result<Turn, Problem> {
         let choices = vec![
-            ("read".to_owned(), json!({ "file_path": layout.workspace_note() })),
+            ("read".to_owned(), json!({ "file_path": layout.turn_reading() })),
             ("glob".to_owned(), json!({ "pattern": "*.md" })),
-            ("str_replace_editor".to_owned(), json!({ "command": "view", "path": layout.workspace_note() })),
+            ("str_replace_editor".to_owned(), json!({ "command": "view", "path": layout.turn_reading() })),
         ];
         self.turn(model, conversation, choices, true, self.patience()).await
     }

@@ -81,7 +81,7 @@ impl<'a> Trial<'a> {
                 let mut failure = checks::inactive_rows(&tree, &self.control, rows.unwrap_or_default());
                 if failure.problems.is_empty() {
                     let active_rows = tree.rows.iter().filter(|row| row.state == crate::host::RowState::Active).count();
-                    return Ok(Started::Up { live: self.site.adopt(live), active_rows });
+                    return Ok(Started::Up { live: self.site.adopt(*live), active_rows });
                 }
                 let ran = live.stop().await?.ran;
                 failure.explain_refusals(&ran);

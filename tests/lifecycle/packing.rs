@@ -142,7 +142,7 @@ if (createRequire(import.meta.url)('./build/Release/answer.node') !== 42) throw 
         .write();
     let run = plugin.dsh_test().case("register").run();
     assert_eq!(run.assert_exit(0).codes(), ["install.needs-approval"]);
-    assert_eq!(run.json("evidence/cleanup-network.json"), json!([]));
+    assert_eq!(run.json("evidence/cleanup-network.json")["hosts"], json!([]));
 }
 
 #[test]

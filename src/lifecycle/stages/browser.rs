@@ -74,7 +74,10 @@ pub async fn browse(trial: &Trial<'_>, plugin: &Packed, live: &LiveHost) -> Resu
             let elsewhere = wanted.smoke.iter().find_map(|smoke| smoke.path.as_ref().filter(|path| *path != "/"));
             let cause = elsewhere.map(|path| format!("only the page / is loaded, not {path}"));
             let unsupported = cause.or(absent.map(|absent| absent.message)).map(|cause| {
-                Code::BrowserSmokeUnsupported.because(format!("browser.smoke cannot be honoured: {cause}"))
+                Code::BrowserSmokeUnsupported.because(format!(
+                    "browser.smoke cannot look for {:?}: {cause}",
+                    element.text.as_deref().unwrap_or_default()
+                ))
             });
             log.check("browser.smoke", "the status text is on the page", unsupported.map(shown));
         }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::finding::{Code, Problem};
-use crate::host::{PNPM_VERSION, diagnosis};
+use crate::host::{END_PNPM_WHEN_DONE, PNPM_VERSION, diagnosis};
 use crate::lifecycle::trial::Trial;
 use crate::sandbox::{Command, Upload};
 use crate::subject::{Packing, Project};
@@ -72,6 +72,7 @@ impl<'a> Workshop<'a> {
                 Some(_) if tool.starts_with("pnpm@") => {
                     self.trial.log.announce(&format!("{tool} cannot be installed, so pnpm {PNPM_VERSION} stands in"));
                 }
+                None if tool.starts_with("pnpm@") => self.make_pnpm_exit().await?,
                 failure => missing_tool = missing_tool.or(failure),
             }
         }
@@ -104,6 +105,13 @@ impl<'a> Workshop<'a> {
     pub async fn succeed(&self, label: &str, directory: &str, argv: Vec<String>, what: &str) -> Result<(), Problem> {
         let ran = self.run(label, directory, argv).await?;
         self.judge(&ran, what)
+    }
+
+    /// Gives the project's own pnpm the cure that ours has. One that lacks the file is left as it is.
+    async fn make_pnpm_exit(&self) -> Result<(), Problem> {
+        let file = format!("{}/tools/node_modules/pnpm/dist/pnpm.mjs", self.folder);
+        let argv = ["sed", "-i.old", END_PNPM_WHEN_DONE, &file].map(str::to_owned);
+        self.run("adjust-pnpm", "..", argv.to_vec()).await.map(drop)
     }
 
     /// The first way's failure, unless a later way works.

@@ -41,7 +41,7 @@ http:
 browser:
   expect: [{ selector: .note, text: Hello, timeoutMs: 500 }]
   smoke: { kind: turn-status-text, path: /, expectedText: Ready, timeoutMs: 5000 }
-network: { allow: [a.invalid, "127.0.0.1:8080", "*.b.invalid"] }
+network: { allow: [a.invalid, "c.invalid:8080", "*.b.invalid"] }
 recovery: { onBootFailure: none }
 observers: { filesystem: required, process: preferred, ports: off, network: off, canary: required }
 skip: [install-policy]

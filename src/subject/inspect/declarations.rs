@@ -68,7 +68,9 @@ pub fn local_dependencies(package: &Package) -> Vec<Defect> {
         for (name, spec) in package.manifest.dependencies(field).iter().filter(|(_, spec)| is_local(package, spec)) {
             // An installer takes a bundled dependency from the tarball, whatever its spec says.
             let fatal = !package.files.contains(&format!("node_modules/{name}/package.json"));
-            let message = format!("{field} in package.json has {name} at {spec:?}, which is outside the tarball, so an install from it fails");
+            let message = format!(
+                "{field} in package.json has {name} at {spec:?}, which is outside the tarball, so an install from it fails"
+            );
             defects.push(Defect::new(DefectKind::LocalDependency, fatal, None, &message));
         }
     }
