@@ -15,6 +15,9 @@ const WORKSPACE_NOTE: (&str, &str) = ("README.md", "# Workspace\n\nThis file bel
 const SHELL_PROFILE: (&str, &str) = (".bashrc", "# This file belongs to the user.\n");
 /// What the scripted turn reads. A plugin has no business with it, as it may have with a README.
 const TURN_READING: (&str, &str) = ("reading.txt", "Something for the agent to read.\n");
+/// pnpm hides `npm_config_*` from the npm that builds a Git dependency. Variables keep the text the same in every run.
+const NPM_SETTINGS: &str =
+    "registry=${DSH_TEST_REGISTRY}\ncache=${DSH_TEST_NPM_CACHE}\nupdate-notifier=false\naudit=false\nfund=false\n";
 /// node-gyp downloads the headers again if its own revision is higher.
 const HEADERS_REVISION: &str = "99\n";
 
@@ -48,6 +51,8 @@ impl Layout {
             ("DSH_TELEMETRY_DISABLED", "1".to_owned()),
             ("NODE_COMPILE_CACHE", format!("{installation}/compile-cache")),
             ("GIT_TERMINAL_PROMPT", "0".to_owned()),
+            ("DSH_TEST_REGISTRY", registry.clone()),
+            ("DSH_TEST_NPM_CACHE", format!("{scratch}/npm")),
             ("npm_config_registry", registry.clone()),
             ("npm_config_cache", format!("{scratch}/npm")),
             ("npm_config_update_notifier", "false".to_owned()),
@@ -79,13 +84,14 @@ impl Layout {
         let files = [(&self.workspace, WORKSPACE_NOTE), (&self.workspace, TURN_READING), (&self.home, SHELL_PROFILE)]
             .map(|(folder, (name, text))| (format!("{folder}/{name}"), text.to_owned()));
         bench.agent().write(&[&self.dsh_home, &self.scratch], &files).await?;
-        self.provide_headers(bench, &self.home).await
+        self.furnish_home(bench, &self.home).await
     }
 
-    /// Fills node-gyp's cache, so that native add-ons compile with no download. pnpm passes it no `nodedir` setting.
-    pub async fn provide_headers(&self, bench: &Workbench, home: &str) -> Result<(), Problem> {
+    /// Points npm at the gateway. Fills node-gyp's cache, as pnpm passes it no `nodedir`, so add-ons need no download.
+    pub async fn furnish_home(&self, bench: &Workbench, home: &str) -> Result<(), Problem> {
         let folder = format!("{home}/.cache/node-gyp/{}", bench.sandbox.runtime.node.trim_start_matches('v'));
-        bench.agent().write(&[], &[(format!("{folder}/installVersion"), HEADERS_REVISION.to_owned())]).await?;
+        let files = [(format!("{folder}/installVersion"), HEADERS_REVISION), (format!("{home}/.npmrc"), NPM_SETTINGS)];
+        bench.agent().write(&[], &files.map(|(path, text)| (path, text.to_owned()))).await?;
         bench.agent().call("link", json!({ "path": format!("{folder}/include"), "target": self.node_headers })).await
     }
 

@@ -16,7 +16,7 @@ mod release;
 mod turn;
 mod web;
 
-pub use commands::{Dsh, ProfileState};
+pub use commands::{Dsh, PROBE_ROW, ProfileState};
 pub use control::Control;
 pub use dump::{Dump, DumpRow};
 pub use facts::*;

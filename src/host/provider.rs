@@ -39,7 +39,8 @@ pub struct Host {
     pub installation: String,
     pub has_browser: bool,
     pub was_cached: bool,
-    key: String,
+    /// Of its layers, the top one first.
+    keys: Vec<String>,
 }
 
 impl Hosts {
@@ -80,7 +81,8 @@ impl Hosts {
     }
 
     pub async fn control(&self, host: &Host, profile: &str, preparation: &Preparation<'_>) -> Result<Control, Problem> {
-        let identity = [&host.image, profile, &host.has_browser.to_string(), &kit_digest(), env!("CARGO_PKG_VERSION")];
+        let identity =
+            [&host.image, profile, &host.has_browser.to_string(), &kit_digest(), env!("CONTROL_CODE_DIGEST")];
         let entry = Entry::new(&self.cache_dir, "controls", &key(&identity));
         if let Some(control) = entry.read() {
             return Ok(control);
@@ -105,11 +107,11 @@ impl Hosts {
     }
 
     async fn discard(&self, host: &Host) {
-        match &self.runner {
-            Runner::Docker(engine) => {
-                engine.remove_image(&tag(&host.installed.version, host.installed.from, &host.key)).await
+        for key in &host.keys {
+            match &self.runner {
+                Runner::Docker(engine) => engine.untag(&tag(&host.installed.version, host.installed.from, key)).await,
+                Runner::Local => Entry::new(&self.cache_dir, "hosts", key).remove(),
             }
-            Runner::Local => Entry::new(&self.cache_dir, "hosts", &host.key).remove(),
         }
     }
 
@@ -148,7 +150,7 @@ impl Hosts {
                     installation: INSTALLATION_IN_IMAGE.to_owned(),
                     has_browser: below.is_some(),
                     was_cached: was_cached && below.is_none_or(|host| host.was_cached),
-                    key: key.clone(),
+                    keys: [&key].into_iter().chain(below.iter().flat_map(|host| &host.keys)).cloned().collect(),
                 })
             }))
         };
@@ -205,7 +207,7 @@ impl Hosts {
             installation,
             has_browser: with_browser,
             was_cached,
-            key,
+            keys: vec![key],
         })
     }
 

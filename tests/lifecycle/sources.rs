@@ -77,6 +77,7 @@ fn a_commit_that_builds_in_prepare_passes_and_needs_approval() {
     let run = run_source(&commit(&plugin), EXPECT_GREETING, |command| command);
     assert_eq!(run.assert_exit(0).codes(), ["install.needs-approval"]);
     assert_contains(&run.finding("install.needs-approval").fix, r#"allowBuilds: { "fixture"#);
+    assert_eq!(run.json("evidence/cleanup-network.json")["hosts"], json!([]), "the build goes round the gateway");
 }
 
 /// Defines `search`, which lists the places in the sandbox that hold a text. It gets the text reversed.

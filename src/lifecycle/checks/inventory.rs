@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::wording::{count, list, nearest};
 use crate::finding::{Code, Problem};
-use crate::host::{Control, DumpRow, Offer, Tool, Tree, sorted};
+use crate::host::{Control, DumpRow, Offer, PROBE_ROW, Tool, Tree, sorted};
 use crate::redact::excerpt;
 use crate::report::Inventory;
 
@@ -142,7 +142,9 @@ pub fn differences_from_control(tree: &Tree, offer: &Offer, control: &Control) -
     const KINDS: [&str; 4] = ["tool", "command", "route", "client"];
     let (names, bare) = (offer.names(), &control.default_offer);
     let rows = tree.rows.iter().filter(|row| !control.tree.rows.iter().any(|known| known.name == row.name));
+    // The probe is named by its path, which the local runner changes each time.
     let extra: Vec<_> = rows
+        .filter(|row| row.id != PROBE_ROW)
         .map(|row| format!("the row {}", row.id))
         .chain(named(&names, &control.offer.names(), false, &KINDS))
         .collect();

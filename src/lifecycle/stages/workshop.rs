@@ -54,7 +54,7 @@ impl<'a> Workshop<'a> {
             .and_modify(|path| *path = format!("{folder}/tools/node_modules/.bin:{path}"));
         template.cwd = source.clone();
         bench.agent().write(&[&temporary], &[]).await?;
-        layout.provide_headers(bench, &home).await?;
+        layout.furnish_home(bench, &home).await?;
         bench.agent().upload(project.archive.path(), &source, Upload::Archive).await?;
 
         let workshop = Self { trial, packing, folder, template };

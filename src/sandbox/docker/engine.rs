@@ -94,8 +94,10 @@ impl Engine {
     }
 
     /// Best effort: an image that another run is using stays.
-    pub async fn remove_image(&self, id: &str) {
-        let _ = ask("remove an image", self.docker.remove_image(id, None::<RemoveImageOptions>, None)).await;
+    /// Frees the tag even while a container uses the image, which otherwise goes too.
+    pub async fn untag(&self, tag: &str) {
+        let options = RemoveImageOptions { force: true, ..Default::default() };
+        let _ = ask("remove an image", self.docker.remove_image(tag, Some(options), None)).await;
     }
 
     /// Removes containers whose owner has died, in the background. A failed sweep does not fail a run.
