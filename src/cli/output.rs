@@ -1,13 +1,15 @@
 //! Writes the reports.
 
 use crate::evidence::RunDir;
+use crate::evidence::exhibits::Exhibits;
 use crate::finding::{Findings, Problem};
-use crate::lifecycle::Finished;
-use crate::render::{junit, markdown};
-use crate::report::Outcome;
+use crate::lifecycle::{Finished, Request};
+use crate::render::{html, junit, markdown, sarif};
 
 /// `report.json` comes first, so that it has the first claim on a disk that is nearly full.
-const FILES: [&str; 4] = ["report.json", "findings.json", "junit.xml", "report.md"];
+const FILES: [&str; 6] = ["report.json", "findings.json", "junit.xml", "report.md", "report.sarif", PAGE];
+/// The largest, so written last.
+const PAGE: &str = "report.html";
 
 pub fn list_reports(finished: &mut Finished) {
     let Finished { outcome, attempts } = finished;
@@ -20,16 +22,23 @@ pub fn list_reports(finished: &mut Finished) {
     outcome.report.artifacts.retain(|path| seen.insert(path.clone()));
 }
 
-pub fn write_reports(directory: &RunDir, finished: &Finished) -> Result<(), Problem> {
+pub fn write_reports(directory: &RunDir, finished: &Finished, request: &Request) -> Result<(), Problem> {
     directory.release_reserve();
-    write_one(directory, "", &finished.outcome)?;
-    finished.attempts.iter().try_for_each(|(folder, attempt)| write_one(directory, &format!("{folder}/"), attempt))
-}
-
-fn write_one(directory: &RunDir, prefix: &str, outcome: &Outcome) -> Result<(), Problem> {
-    let findings = Findings { schema_version: 1, findings: outcome.findings.clone() };
-    let texts = [json(&outcome.report), json(&findings), junit(outcome), markdown(outcome)];
-    FILES.iter().zip(texts).try_for_each(|(file, text)| directory.write(&format!("{prefix}{file}"), &text))
+    let attempts = finished.attempts.iter().map(|(folder, attempt)| (format!("{folder}/"), attempt, &[][..]));
+    let folders: Vec<_> =
+        [(String::new(), &finished.outcome, &finished.attempts[..])].into_iter().chain(attempts).collect();
+    let in_repository = |file: &str| request.subject.source.repository_path(request.subject.manifest(), file);
+    for (prefix, outcome, _) in &folders {
+        let findings = Findings { schema_version: 1, findings: outcome.findings.clone() };
+        let texts =
+            [json(&outcome.report), json(&findings), junit(outcome), markdown(outcome), sarif(outcome, &in_repository)];
+        FILES.iter().zip(texts).try_for_each(|(file, text)| directory.write(&format!("{prefix}{file}"), &text))?;
+    }
+    // The evidence is in the requested directory, even when the reports cannot be.
+    folders.iter().try_for_each(|(prefix, outcome, attempts)| {
+        let exhibits = Exhibits::read(&request.output.join(prefix), outcome);
+        directory.write(&format!("{prefix}{PAGE}"), &html(outcome, attempts, &exhibits))
+    })
 }
 
 pub fn json(value: &impl serde::Serialize) -> String {

@@ -49,9 +49,9 @@ pub fn once(arguments: &Arguments) -> Result<Completed, Refusal> {
 
     let mut finished = finished.ok_or_else(|| Refusal::machine("no attempt was run"))?;
     output::list_reports(&mut finished);
-    let (directory, lost) = match output::write_reports(&directory, &finished) {
+    let (directory, lost) = match output::write_reports(&directory, &finished, &request) {
         Ok(()) => (directory, None),
-        Err(problem) => (rescue(&mut finished, &problem, &request.run_id).unwrap_or(directory), Some(problem)),
+        Err(problem) => (rescue(&mut finished, &problem, &request).unwrap_or(directory), Some(problem)),
     };
     let _ = write!(&stream, "{}", summary(&finished.outcome, &directory.path, color));
     if arguments.json {
@@ -62,9 +62,9 @@ pub fn once(arguments: &Arguments) -> Result<Completed, Refusal> {
 }
 
 /// Saves the reports in the temporary directory, when the run's own cannot take them.
-fn rescue(finished: &mut Finished, problem: &Problem, run_id: &str) -> Option<RunDir> {
+fn rescue(finished: &mut Finished, problem: &Problem, request: &lifecycle::Request) -> Option<RunDir> {
     finished.outcome.report.verdict = Verdict::InfrastructureError;
     finished.outcome.findings.push(problem.clone().in_stage(crate::report::StageId::Cleanup));
-    let directory = RunDir::create(std::env::temp_dir().join(format!("dsh-test-{run_id}"))).ok()?;
-    output::write_reports(&directory, finished).ok().map(|()| directory)
+    let directory = RunDir::create(std::env::temp_dir().join(format!("dsh-test-{}", request.run_id))).ok()?;
+    output::write_reports(&directory, finished, request).ok().map(|()| directory)
 }

@@ -1,5 +1,6 @@
 //! The run directory. Only this module writes there, under names of its own choosing, and all text is cleaned first.
 
+pub mod exhibits;
 mod log;
 mod run_dir;
 

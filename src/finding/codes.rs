@@ -42,7 +42,6 @@ impl Blame {
 pub struct Entry {
     pub severity: Severity,
     pub blame: Blame,
-    #[cfg_attr(not(test), expect(dead_code, reason = "only docs/checks.md shows it"))]
     pub meaning: &'static str,
     pub fix: &'static str,
 }

@@ -1,12 +1,16 @@
 //! Fills every string of a report with hostile text, and checks that each format shows it as text.
 
+use std::collections::BTreeSet;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use proptest::prelude::*;
 use quick_xml::events::Event as Xml;
+use regex::Regex;
 
 use super::progress::Transcript;
-use super::{junit, markdown, plain_lines, samples, shell_command, summary};
+use super::{html, junit, markdown, plain_lines, samples, sarif, shell_command, summary};
+use crate::finding::Location;
 use crate::report::{Event, Outcome};
 
 #[rustfmt::skip]
@@ -14,6 +18,7 @@ const FRAGMENTS: &[&str] = &[
     "\x1b[31m", "\x1b]0;title\x07", "\x1b", "\0", "\r", "\n", "\n\n", "\t", " ", "\u{85}", "\u{2028}", "\u{202e}",
     "\u{ffff}", "]]>", "<script>", "</failure>", "&amp;", "\"", "'", "|", "\\", "`", "```", "[a](b)", "![a](b)",
     "@team", "https://a.invalid", "# ", "::error::", ":", "##[error]", "##vso[a]", "##teamcity[a]", "#", "[", "插件",
+    "</style>", "</title>", "</pre>", "<!--", "<img src=a onerror=b>", "\" onclick=\"a", "javascript:a", "//a.invalid", "../",
 ];
 
 fn saying(text: &str) -> Outcome {
@@ -40,8 +45,16 @@ fn saying(text: &str) -> Outcome {
     ];
     strings.extend(network.limitations.iter_mut().chain(&mut environment.skipped_checks));
     strings.extend(&mut environment.inventory.as_mut().unwrap().tools);
-    strings.extend(report.stages.iter_mut().map(|stage| &mut stage.summary));
+    for stage in &mut report.stages {
+        strings.extend([&mut stage.summary, stage.signal.insert(String::new())]);
+        strings.extend(stage.command.insert(vec![String::new()]).iter_mut().chain(&mut stage.artifacts));
+        for assertion in &mut stage.assertions {
+            assertion.actual = Some(text.into());
+            strings.extend([&mut assertion.id, &mut assertion.message]);
+        }
+    }
     for finding in &mut outcome.findings {
+        strings.push(&mut finding.location.insert(Location::new("", Some(1))).file);
         strings.extend([&mut finding.message, &mut finding.fix].into_iter().chain(&mut finding.evidence));
     }
     strings.into_iter().for_each(|string| *string = text.into());
@@ -124,11 +137,58 @@ fn assert_inert_markdown(page: &str) {
     }
 }
 
+fn html_saying(text: &str) -> String {
+    let outcome = saying(text);
+    html(&outcome, &samples::attempts(&[outcome.clone(), outcome.clone()]), &samples::exhibits(text))
+}
+
+/// Each kind of element and attribute on a page, where every `<` must open a whole tag and every link stay near.
+fn html_vocabulary(page: &str) -> BTreeSet<String> {
+    static PATTERNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
+        let tag = r#"<(?:!DOCTYPE |/)?([a-z1-3]+)((?: [a-z-]+(?:="[^"<>]*")?)*)>"#;
+        let link = r"^(#[a-z0-9-]+|data:,|data:image/png;base64,[A-Za-z0-9+/=]*|[A-Za-z0-9._%-][A-Za-z0-9._%/-]*)$";
+        [tag, r#" ([a-z-]+)(?:="([^"]*)")?"#, link].map(|pattern| Regex::new(pattern).unwrap())
+    });
+    let [tag, attribute, link] = &*PATTERNS;
+    let tags: Vec<_> = tag.captures_iter(page).collect();
+    assert_eq!(tags.len(), page.matches('<').count(), "{page}");
+    let mut words = BTreeSet::new();
+    for tag in tags {
+        words.insert(tag[1].to_owned());
+        for found in attribute.captures_iter(&tag[2]) {
+            if ["href", "src"].contains(&&found[1]) {
+                assert!(link.is_match(&found[2]) && found[2].split('/').all(|part| part != ".."), "{}", &tag[0]);
+            }
+            words.insert(format!("{} {}", &tag[1], &found[1]));
+        }
+    }
+    words
+}
+
+fn assert_inert_html(page: &str) {
+    static HARMLESS: LazyLock<BTreeSet<String>> = LazyLock::new(|| html_vocabulary(&html_saying("a")));
+    assert_eq!(html_vocabulary(page).difference(&HARMLESS).next(), None);
+    assert_eq!(["</style>", "</title>"].map(|end| page.matches(end).count()), [1, 1]);
+    assert!(!page.contains(|c: char| (c.is_control() && c != '\n' && c != '\t') || c == '\u{202e}'), "{page:?}");
+}
+
+fn assert_inert_sarif(log: &str) {
+    let log: serde_json::Value = serde_json::from_str(log).unwrap();
+    let result = &log["runs"][0]["results"][0];
+    let message = result["message"]["text"].as_str().unwrap();
+    assert_inert_in_a_log(message);
+    assert!(!message.replace(r"\\", "").replace(r"\[", "").contains('['), "{message}");
+    let uri = result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"].as_str().unwrap();
+    assert!(uri.chars().all(|c| c.is_ascii_alphanumeric() || "%/._-".contains(c)), "{uri}");
+}
+
 fn assert_stays_text(text: &str) {
     let outcome = saying(text);
     let (xml, page) = (junit(&outcome), markdown(&outcome));
     assert_eq!(parse_xml(&xml).0, parse_xml(&junit(&saying("a"))).0);
     assert_inert_markdown(&page);
+    assert_inert_html(&html_saying(text));
+    assert_inert_sarif(&sarif(&outcome, &str::to_owned));
 
     let command = shell_command(&[text.into(), text.into()]);
     assert!(!command.contains(['\n', '\t']));

@@ -1,12 +1,10 @@
 //! `report.md`.
 
-use chrono::SecondsFormat;
-
 use super::markup::{code, code_block, file_link, prose, table};
 use super::text::headline_and_detail;
 use super::wording::{
-    decisive_stage, duration, errors_first, fact, more_findings, observers, other_culprit, plural, severity_name,
-    status_name, tally, verdict_name,
+    duration, environment_facts, errors_first, lead, more_findings, observers, plural, severity_name, status_name,
+    verdict_name,
 };
 use crate::finding::Finding;
 use crate::report::{Outcome, Report, StageStatus};
@@ -31,12 +29,6 @@ pub fn markdown(outcome: &Outcome) -> String {
         page.push_str(&format!("\n## {title}\n\n{body}\n"));
     }
     page
-}
-
-fn lead(outcome: &Outcome) -> String {
-    let culprit = decisive_stage(&outcome.report.stages, outcome.report.verdict).and_then(other_culprit);
-    let blame = culprit.map(|culprit| format!(" The fault lies with {culprit}, not the plugin."));
-    format!("{}.{}", tally(outcome), blame.unwrap_or_default())
 }
 
 fn tested(report: &Report) -> String {
@@ -117,17 +109,7 @@ fn attempts(report: &Report) -> String {
 }
 
 fn environment(report: &Report) -> String {
-    let known = [
-        ("run", report.run_id.clone()),
-        ("started", report.started_at.to_rfc3339_opts(SecondsFormat::Secs, true)),
-        ("dsh-test", report.testkit_version.clone()),
-        ("runner", report.environment.runner.clone()),
-        ("source digest", report.subject.source_digest.clone()),
-        ("host integrity", report.dsh.integrity.clone().unwrap_or_default()),
-    ];
-    let facts = report.environment.facts.iter().map(|(key, value)| (key.as_str(), fact(value)));
-    let rows = known.into_iter().chain(facts).filter(|(_, value)| !value.is_empty());
-    table(["Fact", "Value"], rows.map(|(key, value)| [prose(key), code(&value)]))
+    table(["Fact", "Value"], environment_facts(report).map(|(key, value)| [prose(key), code(&value)]))
 }
 
 fn bullets(items: impl IntoIterator<Item = (impl AsRef<str>, String)>) -> String {

@@ -7,7 +7,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::text::{inline, plain_lines};
 
-const ENCODED_IN_LINKS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
+pub const ENCODED_IN_LINKS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 
 /// A sentence. It must follow text of our own, since `#`, `-` and `>` are markup at the start of a line.
 pub fn prose(text: &str) -> String {
@@ -40,10 +40,16 @@ pub fn code_block(language: &str, text: &str) -> String {
 
 /// A link to a file in the run directory. A path that leads anywhere else is only named.
 pub fn file_link(path: &str) -> String {
-    if code(path).is_empty() || path.split('/').any(|part| part.is_empty() || part == "..") {
-        return code(path);
+    match relative_url(path) {
+        Some(url) if !code(path).is_empty() => format!("[{}]({url})", code(path)),
+        _ => code(path),
     }
-    format!("[{}]({})", code(path), utf8_percent_encode(path, ENCODED_IN_LINKS))
+}
+
+/// `None` for a path that leads out of its directory.
+pub fn relative_url(path: &str) -> Option<String> {
+    let is_inside = path.split('/').all(|part| !part.is_empty() && part != "..");
+    is_inside.then(|| utf8_percent_encode(path, ENCODED_IN_LINKS).to_string())
 }
 
 /// A table of cells that are already Markdown.

@@ -1,12 +1,14 @@
 //! Turns events and reports into text.
 //!
-//! Any string in a report may come from a plugin, so each passes through `text` or `markup` on its way out.
+//! Any string in a report may come from a plugin, so each passes through `text`, `markup` or `html/parts` on its way out.
 
+mod html;
 mod junit;
 mod lines;
 mod markdown;
 mod markup;
 mod progress;
+mod sarif;
 mod shell;
 mod summary;
 mod text;
@@ -17,9 +19,11 @@ mod hostile_tests;
 #[cfg(test)]
 pub(crate) mod samples;
 
+pub use html::html;
 pub use junit::junit;
 pub use markdown::markdown;
 pub use progress::Progress;
+pub use sarif::sarif;
 pub use shell::shell_command;
 pub use summary::summary;
 pub use text::plain_lines;

@@ -4,6 +4,7 @@ use chrono::{DateTime, TimeDelta, Utc};
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::json;
 
+use crate::evidence::exhibits::{Exhibit, Exhibits, Log};
 use crate::finding::{Code, Finding, Severity};
 use crate::report::{Assertion, AssertionStatus, Event, FailureKind, Outcome, Stage, StageId, StageStatus, Verdict};
 
@@ -125,9 +126,30 @@ pub fn host_fault() -> Outcome {
     outcome
 }
 
+/// One of each kind, with `text` for every string.
+pub fn exhibits(text: &str) -> Exhibits {
+    fn exhibit<T: serde::de::DeserializeOwned>(path: &str, content: serde_json::Value) -> Option<Exhibit<T>> {
+        Some(Exhibit { path: path.into(), content: Some(serde_json::from_value(content).unwrap()) })
+    }
+    let change = json!({ "path": text, "difference": text, "kind": text, "lastChanged": "boot" });
+    let stop = json!({ "processes": [{ "pid": 7, "command": text }], "sockets": [{ "protocol": text, "port": 8080, "pid": 7 }] });
+    let contact = json!({ "stage": "boot", "host": text, "allowed": false });
+    let log = Log { bytes: 100_000, head: text.into(), tail: Some(text.into()) };
+    Exhibits {
+        files: exhibit(text, json!({ "count": 1, "changes": [change] })),
+        stops: exhibit(text, json!([stop, stop])),
+        network: exhibit(text, json!({ "hosts": [contact], "bareAddresses": [["boot", 2]] })),
+        screenshot: exhibit(text, json!(text.as_bytes())),
+        logs: [Some(log), None].map(|content| Exhibit { path: text.into(), content }).into(),
+    }
+}
+
+pub fn attempts(outcomes: &[Outcome]) -> Vec<(String, Outcome)> {
+    (1..).zip(outcomes).map(|(n, one)| (format!("attempts/{n:02}"), one.clone())).collect()
+}
+
 pub fn repeated(outcomes: &[Outcome]) -> Outcome {
-    let attempts: Vec<_> = (1..).zip(outcomes).map(|(n, one)| (format!("attempts/{n:02}"), one.clone())).collect();
-    crate::report::aggregate("run-all", outcomes.len().max(2) as u32, &attempts, FLAKY).unwrap()
+    crate::report::aggregate("run-all", outcomes.len().max(2) as u32, &attempts(outcomes), FLAKY).unwrap()
 }
 
 /// The events of a run with these attempts, each with one activity.

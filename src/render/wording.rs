@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use chrono::SecondsFormat;
 use serde_json::Value;
 
 use crate::finding::{Finding, Severity};
@@ -85,6 +86,13 @@ pub fn tally(outcome: &Outcome) -> String {
     format!("{}, in {}", parts.join(", "), duration(elapsed_ms(&outcome.report)))
 }
 
+/// The tally, and who is at fault if the plugin is not.
+pub fn lead(outcome: &Outcome) -> String {
+    let culprit = decisive_stage(&outcome.report.stages, outcome.report.verdict).and_then(other_culprit);
+    let blame = culprit.map(|culprit| format!(" The fault lies with {culprit}, not the plugin."));
+    format!("{}.{}", tally(outcome), blame.unwrap_or_default())
+}
+
 /// The stage that explains the verdict.
 pub fn decisive_stage(stages: &[Stage], verdict: Verdict) -> Option<&Stage> {
     let having = |status| stages.iter().filter(move |stage| stage.status == status);
@@ -116,6 +124,19 @@ pub fn observers(report: &Report) -> [(&'static str, &Coverage); 5] {
         ("network", &coverage.network),
         ("canary", &coverage.canary),
     ]
+}
+
+pub fn environment_facts(report: &Report) -> impl Iterator<Item = (&str, String)> {
+    let known = [
+        ("run", report.run_id.clone()),
+        ("started", report.started_at.to_rfc3339_opts(SecondsFormat::Secs, true)),
+        ("dsh-test", report.testkit_version.clone()),
+        ("runner", report.environment.runner.clone()),
+        ("source digest", report.subject.source_digest.clone()),
+        ("host integrity", report.dsh.integrity.clone().unwrap_or_default()),
+    ];
+    let facts = report.environment.facts.iter().map(|(key, value)| (key.as_str(), fact(value)));
+    known.into_iter().chain(facts).filter(|(_, value)| !value.is_empty())
 }
 
 pub fn fact(value: &Value) -> String {

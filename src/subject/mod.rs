@@ -10,6 +10,7 @@ mod package;
 mod packing;
 mod paths;
 mod project;
+mod repository;
 mod source;
 mod suggest;
 #[cfg(test)]

@@ -36,6 +36,8 @@ fn check_folder(run: &Run, folder: &str) -> Value {
     });
     check_junit(&run.read(&format!("{folder}junit.xml")));
     assert_ne!(run.read(&format!("{folder}report.md")), "");
+    check_page(&run.read(&format!("{folder}report.html")), &report);
+    check_sarif(&run.json(&format!("{folder}report.sarif")), &findings);
 
     let stages = list(&report["stages"]);
     let checks = stages.iter().flat_map(|stage| list(&stage["assertions"]));
@@ -46,6 +48,17 @@ fn check_folder(run: &Run, folder: &str) -> Value {
         assert!(exists, "{folder}report.json or findings.json lists {path:?}, which is absent\n{}", run.terminal());
     }
     report
+}
+
+fn check_page(page: &str, report: &Value) {
+    assert!(page.starts_with("<!DOCTYPE html>") && page.ends_with("</html>\n"), "report.html is cut short");
+    assert!(page.contains(report["runId"].as_str().unwrap()), "report.html is of another run");
+    assert!(!page.contains("<script"), "report.html has a script");
+}
+
+fn check_sarif(sarif: &Value, findings: &Value) {
+    let located = list(&findings["findings"]).iter().filter(|finding| finding.get("location").is_some());
+    assert_eq!(sarif["runs"][0]["results"].as_array().unwrap().len(), located.count(), "{sarif:#}");
 }
 
 fn check_junit(xml: &str) {

@@ -1,0 +1,52 @@
+//! Each finding with its cause and its fix.
+
+use maud::{Markup, html};
+
+use super::parts::{Tone, block, evidence_links, line, more_in, prose};
+use crate::evidence::exhibits::Exhibits;
+use crate::finding::{Finding, Severity};
+use crate::redact::sanitise;
+use crate::render::wording::{errors_first, severity_name};
+
+const FINDINGS_SHOWN: usize = 100;
+const FIX_LINES: usize = 10;
+
+pub fn findings(findings: &[Finding], exhibits: &Exhibits) -> Option<Markup> {
+    (!findings.is_empty()).then(|| {
+        html! {
+            @for one in errors_first(findings).into_iter().take(FINDINGS_SHOWN) { (finding(one, exhibits)) }
+            (more_in(findings.len().saturating_sub(FINDINGS_SHOWN), "findings.json"))
+        }
+    })
+}
+
+fn finding(finding: &Finding, exhibits: &Exhibits) -> Markup {
+    let Finding { code, severity, stage, message, fix, evidence, location } = finding;
+    let tone = if *severity == Severity::Error { Tone::Bad } else { Tone::Doubtful };
+    let message = sanitise(message);
+    let (headline, detail) = message.trim().split_once('\n').unwrap_or((message.trim(), ""));
+    html! {
+        article.card.finding.(tone.class()) {
+            h3 {
+                (tone.badge(severity_name(*severity))) " "
+                span.file { (code.as_str()) } " "
+                small { "in " a href={ "#stage-" (stage.as_str()) } { (stage.as_str()) } }
+                @if let Some(location) = location {
+                    " " small.file.place { (line(&location.file)) @if let Some(number) = location.line { ":" (number) } }
+                }
+            }
+            p.cause { (prose(headline)) }
+            @if !detail.is_empty() { (block(detail)) }
+            dl.fix { dt { "Fix" } dd { @for step in fix.lines().take(FIX_LINES) { (fix_step(step)) } } }
+            (evidence_links("Evidence", evidence, exhibits))
+        }
+    }
+}
+
+/// In a fix, a colon and two spaces lead to something to paste.
+fn fix_step(step: &str) -> Markup {
+    match step.split_once(":  ") {
+        Some((advice, setting)) => html! { p { (prose(advice)) ":" } div.paste { (block(setting)) } },
+        None => html! { p { (prose(step)) } },
+    }
+}

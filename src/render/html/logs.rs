@@ -1,0 +1,51 @@
+//! The output of each command. Logs that a finding cites start open.
+
+use maud::{Markup, html};
+
+use super::parts::{file_link, line, log_id, not_embedded};
+use crate::evidence::exhibits::{Exhibit, Exhibits, Log};
+use crate::redact::sanitise;
+use crate::report::Outcome;
+
+pub fn logs(outcome: &Outcome, exhibits: &Exhibits) -> Option<Markup> {
+    let is_cited = |path: &String| outcome.findings.iter().any(|finding| finding.evidence.contains(path));
+    (!exhibits.logs.is_empty()).then(|| {
+        html! {
+            div.card.rows {
+                @for (index, Exhibit { path, content }) in exhibits.logs.iter().enumerate() {
+                    details open[is_cited(path)] {
+                        summary.log {
+                            span.file { (line(path)) }
+                            @if let Some(log) = content { span.time { (size(log.bytes)) } }
+                        }
+                        // A link to something inside a closed `details` opens it.
+                        div.output id=(log_id(index)) {
+                            @if let Some(log) = content { (text(log, path)) } @else { (not_embedded(path)) }
+                        }
+                    }
+                }
+            }
+        }
+    })
+}
+
+fn text(log: &Log, path: &str) -> Markup {
+    html! {
+        pre tabindex="0" { code { (sanitise(&log.head)) } }
+        @if let Some(tail) = &log.tail {
+            p.note {
+                (size(log.bytes.saturating_sub((log.head.len() + tail.len()) as u64)))
+                " left out. The whole log is in " (file_link(path)) "."
+            }
+            pre tabindex="0" { code { (sanitise(tail)) } }
+        }
+    }
+}
+
+fn size(bytes: u64) -> String {
+    match bytes {
+        ..1024 => format!("{bytes} B"),
+        1024..1_048_576 => format!("{:.1} KiB", bytes as f64 / 1024.0),
+        _ => format!("{:.1} MiB", bytes as f64 / 1_048_576.0),
+    }
+}

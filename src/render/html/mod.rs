@@ -1,0 +1,157 @@
+//! `report.html`: one file, with no script and nothing to load.
+
+mod attempts;
+mod differences;
+mod findings;
+mod logs;
+mod parts;
+mod stages;
+#[cfg(test)]
+mod tests;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+use sha2::{Digest, Sha256};
+
+use self::parts::{Tone, code, codes, line, not_embedded, prose, table};
+use super::wording::{decisive_stage, environment_facts, lead, observers, plural, verdict_name};
+use crate::evidence::exhibits::{Exhibit, Exhibits};
+use crate::redact::sanitise;
+use crate::report::{Outcome, Report};
+
+const STYLE: &str = include_str!("style.css");
+
+/// `attempts` holds each attempt's folder and outcome, if there were several.
+pub fn html(outcome: &Outcome, attempts: &[(String, Outcome)], exhibits: &Exhibits) -> String {
+    let report = &outcome.report;
+    let sections = [
+        ("findings", "Findings", findings::findings(&outcome.findings, exhibits)),
+        ("attempts", "Attempts", attempts::attempts(report, attempts)),
+        ("stages", "Stages", Some(stages::stages(outcome, exhibits))),
+        ("inventory", "Inventory", inventory(report)),
+        ("differences", "Differences", Some(differences::differences(report, exhibits))),
+        ("screenshot", "Screenshot", exhibits.screenshot.as_ref().map(screenshot)),
+        ("logs", "Logs", logs::logs(outcome, exhibits)),
+        ("environment", "Environment", Some(environment(report))),
+    ];
+    let sections: Vec<_> = sections.into_iter().filter_map(|(id, title, body)| Some((id, title, body?))).collect();
+    // A browser hashes the style with its line ends made LF, whatever the checkout had.
+    let style = STYLE.replace('\r', "");
+    let policy = format!(
+        "default-src 'none'; style-src 'sha256-{}'; img-src data:; base-uri 'none'; form-action 'none'",
+        BASE64_STANDARD.encode(Sha256::digest(&style))
+    );
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta http-equiv="Content-Security-Policy" content=(policy);
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                title { (line(&plugin_name(report))) ": " (verdict_name(report.verdict)) " · dsh-test" }
+                link rel="icon" href="data:,";
+                style { (PreEscaped(style)) }
+            }
+            body {
+                (header(outcome))
+                nav aria-label="Sections" { @for (id, title, _) in &sections { a href={ "#" (id) } { (title) } } }
+                main { @for (id, title, body) in &sections { section id=(id) { h2 { (title) } (body) } } }
+            }
+        }
+    };
+    page.into_string() + "\n"
+}
+
+/// A source that could not be fetched has no package name.
+fn plugin_name(report: &Report) -> String {
+    let subject = &report.subject;
+    if subject.package_name.is_empty() {
+        return subject.input.clone();
+    }
+    format!("{} {}", subject.package_name, subject.package_version)
+}
+
+fn header(outcome: &Outcome) -> Markup {
+    let Report { subject, scenario, environment, verdict, dsh, stages, reproduction_command, .. } = &outcome.report;
+    html! {
+        header.card.(Tone::from(*verdict).class()) {
+            p.product { "dsh-test" }
+            h1 {
+                span.verdict { (verdict_name(*verdict)) } " "
+                span.plugin { (line(&plugin_name(&outcome.report))) }
+            }
+            @if let Some(stage) = decisive_stage(stages, *verdict) {
+                p.cause { strong { (stage.id.as_str()) ":" } " " (prose(&stage.summary)) }
+            }
+            p.note { (lead(outcome)) }
+            dl.tested {
+                div { dt { "Host" } dd { "DSH " (line(&dsh.version)) } }
+                div {
+                    dt { "Profile" }
+                    dd {
+                        (line(&scenario.profile))
+                        @if let Some(reason) = &environment.profile_reason { small { (prose(reason)) } }
+                    }
+                }
+                div {
+                    dt { "Scenario" }
+                    dd {
+                        (line(&scenario.name))
+                        @if let Some(case) = scenario.case { small { "only through " (case.as_str()) } }
+                        @if environment.strict { small { "with warnings as errors" } }
+                    }
+                }
+                div {
+                    dt { "Source" }
+                    dd { (code(&subject.input)) @if subject.mutable { small { "mutable" } } }
+                }
+                @if !environment.skipped_checks.is_empty() {
+                    div { dt { "Not checked" } dd { (codes(&environment.skipped_checks)) } }
+                }
+            }
+            dl { dt { "Reproduce" } dd { pre #reproduce .paste { code { (sanitise(reproduction_command)) } } } }
+        }
+    }
+}
+
+fn inventory(report: &Report) -> Option<Markup> {
+    let kinds = report.environment.inventory.as_ref()?.kinds();
+    let kinds: Vec<_> = kinds.into_iter().filter(|(_, names)| !names.is_empty()).collect();
+    Some(html! {
+        @if kinds.is_empty() {
+            p.note { "The plugin adds nothing that the bare host lacks." }
+        } @else {
+            p.note { "What the plugin adds to the bare host." }
+            dl.card.pairs {
+                @for (kind, names) in kinds {
+                    dt { (names.len()) " " (plural(names.len(), kind)) }
+                    dd { (codes(names)) }
+                }
+            }
+        }
+    })
+}
+
+fn screenshot(exhibit: &Exhibit<Vec<u8>>) -> Markup {
+    let Some(png) = &exhibit.content else { return not_embedded(&exhibit.path) };
+    html! {
+        img alt="The web UI with the plugin installed" src={ "data:image/png;base64," (BASE64_STANDARD.encode(png)) };
+    }
+}
+
+fn environment(report: &Report) -> Markup {
+    let observers = observers(report).map(|(name, coverage)| {
+        let tone = if coverage.available { Tone::Quiet } else { Tone::Doubtful };
+        [html! { (name) }, tone.badge(&coverage.mode), html! { @for it in &coverage.limitations { p { (prose(it)) } } }]
+    });
+    let commit = report.subject.git_commit.clone().map(|commit| ("commit", commit));
+    html! {
+        div.card { (table(["Observer", "Mode", "Limitations"], observers)) }
+        dl.card.pairs {
+            @for (name, value) in environment_facts(report).chain(commit) {
+                dt { (line(name)) }
+                dd.file { (line(&value)) }
+            }
+        }
+    }
+}
