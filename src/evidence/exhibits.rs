@@ -27,6 +27,7 @@ pub struct Exhibits {
     pub screenshot: Option<Exhibit<Vec<u8>>>,
     /// Those that are not empty, by name.
     pub logs: Vec<Exhibit<Log>>,
+    pub empty_logs: Vec<String>,
 }
 
 pub struct Exhibit<T> {
@@ -111,12 +112,18 @@ impl Exhibits {
         }
         // What a finding cites has the first claim on the room, and then what was written last.
         let cited = outcome.findings.iter().flat_map(|finding| &finding.evidence);
+        let mut seen = HashSet::new();
+        let logs =
+            cited.chain(written.iter().rev().copied()).filter(|path| path.ends_with(".log") && seen.insert(*path));
+        let (empty_logs, logs): (Vec<_>, Vec<_>) =
+            logs.cloned().partition(|path| directory.join(path).metadata().is_ok_and(|file| file.len() == 0));
         Self {
             files,
             stops: find(&["cleanup-processes-and-ports.json"]).map(Exhibit::parse),
             network: find(&["cleanup-network.json"]).map(Exhibit::parse),
             screenshot: find(&["screenshot.png"]),
-            logs: read_logs(directory, cited.chain(written.iter().rev().copied())),
+            logs: read_logs(directory, logs),
+            empty_logs,
         }
     }
 }
@@ -131,20 +138,15 @@ fn read_whole(path: &Path) -> Option<Vec<u8>> {
     (path.metadata().ok()?.len() <= FILE_BYTES).then(|| std::fs::read(path).ok())?
 }
 
-fn read_logs<'a>(directory: &Path, paths: impl Iterator<Item = &'a String>) -> Vec<Exhibit<Log>> {
-    let (mut seen, mut room, mut logs) = (HashSet::new(), ALL_LOGS_BYTES, Vec::new());
-    for path in paths.filter(|path| path.ends_with(".log") && seen.insert(*path)) {
-        let file = directory.join(path);
-        let content = match file.metadata().map(|metadata| metadata.len()) {
-            Ok(0) => continue,
-            Ok(bytes) => room.checked_sub(bytes.min(LOG_HEAD_BYTES + LOG_TAIL_BYTES)).and_then(|left| {
-                room = left;
-                read_log(&file, bytes).ok()
-            }),
-            Err(_) => None,
-        };
-        logs.push(Exhibit { path: path.clone(), content });
-    }
+fn read_logs(directory: &Path, paths: Vec<String>) -> Vec<Exhibit<Log>> {
+    let mut room = ALL_LOGS_BYTES;
+    let mut read = |file: &Path| {
+        let bytes = file.metadata().ok()?.len();
+        room = room.checked_sub(bytes.min(LOG_HEAD_BYTES + LOG_TAIL_BYTES))?;
+        read_log(file, bytes).ok()
+    };
+    let mut logs: Vec<_> =
+        paths.into_iter().map(|path| Exhibit { content: read(&directory.join(&path)), path }).collect();
     logs.sort_by(|first, second| first.path.cmp(&second.path));
     logs
 }

@@ -18,7 +18,8 @@ const FRAGMENTS: &[&str] = &[
     "\x1b[31m", "\x1b]0;title\x07", "\x1b", "\0", "\r", "\n", "\n\n", "\t", " ", "\u{85}", "\u{2028}", "\u{202e}",
     "\u{ffff}", "]]>", "<script>", "</failure>", "&amp;", "\"", "'", "|", "\\", "`", "```", "[a](b)", "![a](b)",
     "@team", "https://a.invalid", "# ", "::error::", ":", "##[error]", "##vso[a]", "##teamcity[a]", "#", "[", "插件",
-    "</style>", "</title>", "</pre>", "<!--", "<img src=a onerror=b>", "\" onclick=\"a", "javascript:a", "//a.invalid", "../",
+    "</style>", "</title>", "</pre>", "<!--", "<img src=a onerror=b>", "\" onclick=\"a",
+    "javascript:a", "//a.invalid", "../",
 ];
 
 fn saying(text: &str) -> Outcome {

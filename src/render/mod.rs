@@ -1,6 +1,7 @@
 //! Turns events and reports into text.
 //!
-//! Any string in a report may come from a plugin, so each passes through `text`, `markup` or `html/parts` on its way out.
+//! Any string in a report may come from a plugin, so each passes through `text`, `markup` or `html/parts`
+//! on its way out.
 
 mod html;
 mod junit;

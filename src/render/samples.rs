@@ -132,7 +132,8 @@ pub fn exhibits(text: &str) -> Exhibits {
         Some(Exhibit { path: path.into(), content: Some(serde_json::from_value(content).unwrap()) })
     }
     let change = json!({ "path": text, "difference": text, "kind": text, "lastChanged": "boot" });
-    let stop = json!({ "processes": [{ "pid": 7, "command": text }], "sockets": [{ "protocol": text, "port": 8080, "pid": 7 }] });
+    let socket = json!({ "protocol": text, "port": 8080, "pid": 7 });
+    let stop = json!({ "processes": [{ "pid": 7, "command": text }], "sockets": [socket] });
     let contact = json!({ "stage": "boot", "host": text, "allowed": false });
     let log = Log { bytes: 100_000, head: text.into(), tail: Some(text.into()) };
     Exhibits {
@@ -141,6 +142,7 @@ pub fn exhibits(text: &str) -> Exhibits {
         network: exhibit(text, json!({ "hosts": [contact], "bareAddresses": [["boot", 2]] })),
         screenshot: exhibit(text, json!(text.as_bytes())),
         logs: [Some(log), None].map(|content| Exhibit { path: text.into(), content }).into(),
+        empty_logs: Vec::new(),
     }
 }
 

@@ -75,6 +75,7 @@ fn notes(outcome: &Outcome, run_dir: &Path) -> Vec<(&'static str, String)> {
     if report.verdict != Verdict::Passed && !report.reproduction_command.is_empty() {
         notes.push(("reproduce", inline(&report.reproduction_command)));
     }
+    notes.push(("web page", inline(&run_dir.join("report.html").to_string_lossy())));
     notes.push(("report", inline(&run_dir.join("report.md").to_string_lossy())));
     notes
 }
@@ -117,6 +118,7 @@ mod tests {
 
         PASSED  4 stages passed, 1 skipped, in 5.0s
           adds:        row notes; tools notes_add, notes_find
+          web page:    runs/1/report.html
           report:      runs/1/report.md
         ");
     }
@@ -131,6 +133,7 @@ mod tests {
           not checked: canary.leak
           unobserved:  network
           reproduce:   dsh-test . --dsh 0.1.0
+          web page:    runs/1/report.html
           report:      runs/1/report.md
         ");
     }
@@ -164,6 +167,7 @@ mod tests {
           not checked: canary.leak
           unobserved:  network
           reproduce:   dsh-test . --dsh 0.1.0
+          web page:    runs/1/report.html
           report:      runs/1/report.md
         "#);
     }

@@ -35,7 +35,7 @@ pub fn attempts(report: &Report, attempts: &[(String, Outcome)]) -> Option<Marku
                         th scope="row" { "Verdict" }
                         @for one in &reports {
                             td {
-                                (Tone::from(one.verdict).badge(verdict_name(one.verdict))) " "
+                                (Tone::from(one.verdict).badge(verdict_name(one.verdict)))
                                 span.time { (duration(elapsed_ms(one))) }
                             }
                         }
@@ -70,6 +70,9 @@ fn results(repeat: &Repeatability, reports: &[&Report]) -> Markup {
 
 fn stage_row(id: StageId, reports: &[&Report]) -> Markup {
     let cells: Vec<Option<&Stage>> = reports.iter().map(|it| it.stages.iter().find(|stage| stage.id == id)).collect();
+    if cells.iter().flatten().all(|stage| stage.status == StageStatus::Skipped) {
+        return html! {};
+    }
     let mut statuses: Vec<_> = cells.iter().map(|cell| cell.map(|stage| stage.status)).collect();
     statuses.dedup();
     // Stages that were skipped as a consequence differ too, and would bury the cause.

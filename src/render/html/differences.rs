@@ -10,12 +10,12 @@ use crate::render::wording::plural;
 use crate::report::{Coverage, Report, StageId};
 
 pub fn differences(report: &Report, exhibits: &Exhibits) -> Markup {
-    let coverage = &report.observer_coverage;
+    let (coverage, stops) = (&report.observer_coverage, exhibits.stops.as_ref());
     html! {
         div.card.rows {
             (observed("files", "Files", &coverage.filesystem, exhibits.files.as_ref(), files))
-            (observed("processes", "Processes", &coverage.process, exhibits.stops.as_ref(), |it, path| processes(it, path)))
-            (observed("ports", "Ports", &coverage.ports, exhibits.stops.as_ref(), |it, path| ports(it, path)))
+            (observed("processes", "Processes", &coverage.process, stops, |it, path| processes(it, path)))
+            (observed("ports", "Ports", &coverage.ports, stops, |it, path| ports(it, path)))
             (observed("network", "Network", &coverage.network, exhibits.network.as_ref(), network))
         }
     }
@@ -54,7 +54,12 @@ fn listing<const N: usize>(
 }
 
 fn files(files: &FileChanges, path: &str) -> Markup {
-    let mut changes: Vec<_> = files.changes.iter().collect();
+    // A new folder goes without saying, and would look like a fault above a declared file.
+    let folders: BTreeSet<_> =
+        files.changes.iter().filter_map(|change| Some(change.path.rsplit_once('/')?.0)).collect();
+    let mut changes: Vec<_> = files.changes.iter().filter(|change| !folders.contains(change.path.as_str())).collect();
+    let unlisted = files.count.saturating_sub(files.changes.len());
+    let count = changes.len() + unlisted;
     changes.sort_by_key(|change| change.is_declared);
     let rows = changes.into_iter().map(|change| {
         let slash = if change.kind.as_deref() == Some("directory") { "/" } else { "" };
@@ -66,7 +71,7 @@ fn files(files: &FileChanges, path: &str) -> Markup {
         ]
     });
     let nothing = "After removal, no file differs from the bare host's.";
-    listing(nothing, ["After removal", "Change", "Stage"], rows, files.count, path)
+    listing(nothing, ["After removal", "Change", "Stage"], rows, count, path)
 }
 
 /// The host is stopped more than once, and leaves the same things each time.
@@ -103,6 +108,6 @@ fn network(traffic: &Traffic, path: &str) -> Markup {
         row(html! { (count) " " (plural(*count as usize, "attempt")) " on a bare IP address" }, false, *stage)
     });
     let count = traffic.hosts.len() + traffic.bare_addresses.len();
-    let nothing = "No host was tried that the bare host does not try.";
+    let nothing = "The plugin tried no outside address.";
     listing(nothing, ["Tried to reach", "Result", "Stage"], bare.chain(named), count, path)
 }

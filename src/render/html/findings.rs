@@ -32,7 +32,8 @@ fn finding(finding: &Finding, exhibits: &Exhibits) -> Markup {
                 span.file { (code.as_str()) } " "
                 small { "in " a href={ "#stage-" (stage.as_str()) } { (stage.as_str()) } }
                 @if let Some(location) = location {
-                    " " small.file.place { (line(&location.file)) @if let Some(number) = location.line { ":" (number) } }
+                    " "
+                    small.file.place { (line(&location.file)) @if let Some(number) = location.line { ":" (number) } }
                 }
             }
             p.cause { (prose(headline)) }

@@ -1,14 +1,16 @@
-//! The output of each command. Logs that a finding cites start open.
+//! The output of each command. Logs that an error cites start open.
 
 use maud::{Markup, html};
 
 use super::parts::{file_link, line, log_id, not_embedded};
 use crate::evidence::exhibits::{Exhibit, Exhibits, Log};
+use crate::finding::Severity;
 use crate::redact::sanitise;
 use crate::report::Outcome;
 
 pub fn logs(outcome: &Outcome, exhibits: &Exhibits) -> Option<Markup> {
-    let is_cited = |path: &String| outcome.findings.iter().any(|finding| finding.evidence.contains(path));
+    let errors = || outcome.findings.iter().filter(|finding| finding.severity == Severity::Error);
+    let is_cited = |path: &String| errors().any(|finding| finding.evidence.contains(path));
     (!exhibits.logs.is_empty()).then(|| {
         html! {
             div.card.rows {

@@ -141,8 +141,12 @@ fn screenshot(exhibit: &Exhibit<Vec<u8>>) -> Markup {
 
 fn environment(report: &Report) -> Markup {
     let observers = observers(report).map(|(name, coverage)| {
-        let tone = if coverage.available { Tone::Quiet } else { Tone::Doubtful };
-        [html! { (name) }, tone.badge(&coverage.mode), html! { @for it in &coverage.limitations { p { (prose(it)) } } }]
+        let mode = if coverage.available {
+            html! { (line(&coverage.mode)) }
+        } else {
+            Tone::Doubtful.badge(&coverage.mode)
+        };
+        [html! { (name) }, mode, html! { @for it in &coverage.limitations { p { (prose(it)) } } }]
     });
     let commit = report.subject.git_commit.clone().map(|commit| ("commit", commit));
     html! {

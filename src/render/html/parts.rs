@@ -115,6 +115,7 @@ pub fn file_link(path: &str) -> Markup {
 
 /// Links into the page where it holds the file, since those work wherever the page is copied.
 pub fn evidence_links(label: &str, paths: &[String], exhibits: &Exhibits) -> Markup {
+    let paths: Vec<_> = paths.iter().filter(|path| !exhibits.empty_logs.contains(path)).collect();
     html! {
         @if !paths.is_empty() {
             p.links {

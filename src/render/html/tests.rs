@@ -1,7 +1,7 @@
 use regex::Regex;
 
 use super::*;
-use crate::evidence::exhibits::Log;
+use crate::evidence::exhibits::{FileChanges, Log};
 use crate::finding::Location;
 use crate::render::samples;
 
@@ -36,6 +36,18 @@ fn differences_list_each_leftover_once() {
 }
 
 #[test]
+fn undeclared_files_lead_and_their_folders_are_left_out() {
+    let change = |path| serde_json::json!({ "path": path, "difference": "added" });
+    let files = serde_json::json!({ "count": 3, "changes": [change("~/a"), change("~/a/kept"), change("~/b")] });
+    let mut files: FileChanges = serde_json::from_value(files).unwrap();
+    files.changes[1].is_declared = true;
+    let exhibits =
+        Exhibits { files: Some(Exhibit { path: String::new(), content: Some(files) }), ..Exhibits::default() };
+    let text = text_of(&html(&samples::passed(), &[], &exhibits), "files");
+    assert!(text.contains("Stage ~/b added ~/a/kept declared added Processes"), "{text}");
+}
+
+#[test]
 fn attempts_are_grouped_by_result_and_the_stage_that_splits_them_stands_out() {
     let outcomes = [samples::passed(), samples::failed(), samples::passed()];
     let page = html(&samples::repeated(&outcomes), &samples::attempts(&outcomes), &Exhibits::default());
@@ -55,10 +67,12 @@ fn a_cited_log_starts_open_and_is_linked_inside_the_page() {
     let exhibits =
         Exhibits { logs: vec![log("logs/a.log", None), log("logs/b.log", Some(cut))], ..Exhibits::default() };
     let mut outcome = samples::failed();
-    outcome.findings[0].evidence = vec!["logs/b.log".into()];
+    outcome.findings[0].evidence = vec!["logs/b.log".into(), "logs/c.log".into()];
+    let exhibits = Exhibits { empty_logs: vec!["logs/c.log".into()], ..exhibits };
     let page = html(&outcome, &[], &exhibits);
     assert_eq!(page.matches("<details open>").count(), 1);
     assert!(page.contains(r##"href="#log-2">logs/b.log"##) && page.contains(r#"href="logs/a.log""#));
+    assert!(!page.contains("logs/c.log"));
     assert_eq!(text_of(&page, "log-2"), "first 3.0 MiB left out. The whole log is in logs/b.log . last");
 }
 
