@@ -33,7 +33,7 @@ fn observed<T>(
         |reason: &str| html! { p { (Tone::Quiet.badge("not observed")) " " span.note { (line(reason)) } } };
     let body = match exhibit {
         _ if !coverage.available => unobserved(&coverage.limitations.join("; ")),
-        None => unobserved("this run did not reach the point at which to look"),
+        None => unobserved("the run did not get that far"),
         Some(Exhibit { path, content: None }) => not_embedded(path),
         Some(Exhibit { path, content: Some(content) }) => show(content, path),
     };
@@ -57,7 +57,11 @@ fn files(files: &FileChanges, path: &str) -> Markup {
     // A new folder goes without saying, and would look like a fault above a declared file.
     let folders: BTreeSet<_> =
         files.changes.iter().filter_map(|change| Some(change.path.rsplit_once('/')?.0)).collect();
-    let mut changes: Vec<_> = files.changes.iter().filter(|change| !folders.contains(change.path.as_str())).collect();
+    let mut changes: Vec<_> = files
+        .changes
+        .iter()
+        .filter(|change| change.difference != "added" || !folders.contains(change.path.as_str()))
+        .collect();
     let unlisted = files.count.saturating_sub(files.changes.len());
     let count = changes.len() + unlisted;
     changes.sort_by_key(|change| change.is_declared);

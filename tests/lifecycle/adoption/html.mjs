@@ -1,8 +1,10 @@
 // Opens a report in Chromium and prints, as JSON, what it loaded and how it looks.
-/* global document, getComputedStyle */
 import { once } from 'node:events'
 import { pathToFileURL } from 'node:url'
 import { Chromium } from '../../../docker/agent/chromium.mjs'
+
+// Only the page has these.
+const { document, getComputedStyle } = globalThis
 
 /** Runs in the page. */
 function content() {
