@@ -10,10 +10,11 @@ mod package;
 mod packing;
 mod paths;
 mod project;
+mod repository;
 mod source;
 mod suggest;
 #[cfg(test)]
-mod testing;
+pub(crate) mod testing;
 mod yaml;
 
 pub use error::{SubjectError, SubjectErrorKind};
