@@ -50,8 +50,7 @@ fn the_list_of_codes_is_current() {
     for code in codes {
         let entry = code.entry();
         let severity = if entry.severity == Severity::Error { "error" } else { "warning" };
-        let exit =
-            if code == Code::RunFlaky { crate::report::Verdict::Flaky } else { entry.blame.verdict() }.exit_code();
+        let exit = code.verdict().exit_code();
         let fix = entry.fix.replace('$', "\\$");
         page += &format!("| `{}` | {severity} | {exit} | {} | {fix} |\n", code.as_str(), entry.meaning);
     }

@@ -2,6 +2,7 @@
 //!
 //! The interface is the command line and the files that it writes. `docs/architecture.md` describes the modules.
 
+mod cache_dir;
 mod cli;
 mod evidence;
 mod finding;

@@ -42,7 +42,6 @@ impl Blame {
 pub struct Entry {
     pub severity: Severity,
     pub blame: Blame,
-    #[cfg_attr(not(test), expect(dead_code, reason = "only docs/checks.md shows it"))]
     pub meaning: &'static str,
     pub fix: &'static str,
 }
@@ -55,7 +54,6 @@ macro_rules! codes {
         }
 
         impl Code {
-            #[cfg(test)]
             pub const ALL: &[Self] = &[$(Self::$variant,)*];
 
             pub fn as_str(self) -> &'static str {

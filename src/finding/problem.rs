@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::{Code, Finding, Severity};
-use crate::report::StageId;
+use crate::report::{StageId, Verdict};
 
 /// What checks return, and the error of every step that could not do its job.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -16,6 +16,11 @@ pub struct Problem {
 }
 
 impl Code {
+    /// The verdict that this code causes as an error.
+    pub fn verdict(self) -> Verdict {
+        if self == Self::RunFlaky { Verdict::Flaky } else { self.entry().blame.verdict() }
+    }
+
     /// A problem with this code's usual severity and fix.
     pub fn because(self, message: impl Into<String>) -> Problem {
         let entry = self.entry();

@@ -107,6 +107,16 @@ impl Gateway {
         self.0.pypi.wheel(project, version, arch).await.map_err(|failure| failure.about(format!("{project}@{version}")))
     }
 
+    /// The `host:port` of the registry, if it has this package's metadata. A cached copy counts.
+    pub async fn check_npm(&self, name: &str) -> Result<String, RegistryFault> {
+        self.0.npm.check(name).await.map_err(|failure| failure.about(name))
+    }
+
+    /// The `host:port` of the index, if it has this project's page.
+    pub async fn check_pypi(&self, project: &str) -> Result<String, RegistryFault> {
+        self.0.pypi.check(project).await.map_err(|failure| failure.about(project))
+    }
+
     /// A view for one sandbox. It starts closed.
     pub fn session(&self) -> Session {
         Session::new(self.clone())

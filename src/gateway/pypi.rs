@@ -61,14 +61,23 @@ impl Pypi {
         }
     }
 
-    pub async fn wheel(&self, project: &str, version: &str, arch: &str) -> Result<Download, Failure> {
-        let project =
-            normalise(project).ok_or_else(|| Failure::new(FaultKind::NotFound, "not a valid project name"))?;
+    async fn source(&self) -> Result<Source, Failure> {
         let index = self.index_url().await?;
         // As with pip, an index's credential is for its whole origin: the files lie beside the pages, not below them.
         let credential = userinfo_authorization(&index)
             .map(|authorization| Credential { prefix: format!("//{}/", authority(&index)), authorization });
-        let source = Source::named_by_user(&index, Vec::from_iter(credential), &[]);
+        Ok(Source::named_by_user(&index, Vec::from_iter(credential), &[]))
+    }
+
+    pub async fn check(&self, project: &str) -> Result<String, Failure> {
+        let source = self.source().await?;
+        self.list(&source, project).await.map(|_| authority(&source.base))
+    }
+
+    pub async fn wheel(&self, project: &str, version: &str, arch: &str) -> Result<Download, Failure> {
+        let project =
+            normalise(project).ok_or_else(|| Failure::new(FaultKind::NotFound, "not a valid project name"))?;
+        let source = self.source().await?;
 
         // A published wheel does not change, so a note of its hash spares later runs the index.
         let note = self.cache.path_for("wheels", &source, &format!("{project}\n{version}\n{arch}"));

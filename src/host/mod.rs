@@ -23,8 +23,9 @@ pub use facts::*;
 pub use layout::Layout;
 pub use live::{Boot, LiveHost, Stopped};
 pub use model::ScriptedModel;
-pub use provider::{Host, Hosts, Preparation};
+pub use provider::{Host, Hosts, IMAGE_REPOSITORY, Preparation};
 pub use recipe::PNPM_VERSION;
+pub use release::{NPM_PACKAGE, PYPI_PROJECT};
 pub use turn::{Conversation, Turn};
 pub use web::{Page, Visit, Wanted};
 

@@ -12,7 +12,7 @@ use crate::sandbox::{Engine, Image, Purpose, kit_digest};
 use crate::scenario::{Dsh, HostOrigin};
 use crate::workbench::{Runner, Workbench};
 
-const IMAGE_REPOSITORY: &str = "dsh-test-host";
+pub const IMAGE_REPOSITORY: &str = "dsh-test-host";
 const INSTALLATION_IN_IMAGE: &str = "/opt/dsh-test";
 
 pub struct Hosts {

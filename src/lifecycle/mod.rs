@@ -11,6 +11,7 @@ mod site;
 mod stages;
 mod trial;
 
+pub use checks::suggested_keeps;
 pub use plan::check_case;
 pub use plugin::Input;
 pub use request::Request;

@@ -38,6 +38,7 @@ pub(super) struct Run<'a> {
 }
 
 pub async fn run(request: &Request, emit: &dyn Fn(Event), interrupted: &CancellationToken) -> Option<Finished> {
+    let _lease = interrupted.run_until_cancelled(crate::cache_dir::share(&request.cache_dir)).await;
     let gateway = gateway(request, true);
     let run = Run {
         request,

@@ -8,7 +8,7 @@ mod process;
 mod wire;
 
 pub use agent::{Agent, Notice, Upload};
-pub use docker::{Engine, Image, Purpose, SANDBOX_UID};
+pub use docker::{Engine, Holdings, Image, Purpose, SANDBOX_UID};
 pub use kit::kit_digest;
 pub use local::start_local;
 pub use process::{Command, Exit, OUTPUT_LIMIT, Process, Signaller};

@@ -2,6 +2,7 @@
 //!
 //! Nothing here runs plugin code or a package manager.
 
+mod bundle;
 mod error;
 mod git;
 mod inspect;
@@ -16,11 +17,12 @@ mod suggest;
 mod testing;
 mod yaml;
 
+pub use bundle::Bundle;
 pub use error::{SubjectError, SubjectErrorKind};
 pub use git::{GitCheckout, fetch_git};
 pub use inspect::{Defect, DefectKind, inspect};
 pub use manifest::Manifest;
 pub use package::Package;
-pub use packing::Packing;
+pub use packing::{Manager, Packing};
 pub use project::{Lockfile, Project};
 pub use source::Source;

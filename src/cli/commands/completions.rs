@@ -1,11 +1,54 @@
+//! `dsh-test completions`.
+
+use std::io::{ErrorKind, Write};
+
+use clap::builder::PossibleValuesParser;
+use clap::{Command, CommandFactory};
+use clap_complete::Shell;
+
 use crate::cli::Refusal;
+use crate::cli::args::CommandLine;
+use crate::finding::Code;
 use crate::report::Verdict;
 
+const NAME: &str = "dsh-test";
+
+const EXAMPLES: &str = "\
+Examples:
+  source <(dsh-test completions bash)                                      in ~/.bashrc
+  source <(dsh-test completions zsh)                                       in ~/.zshrc, after compinit
+  dsh-test completions fish > ~/.config/fish/completions/dsh-test.fish
+  dsh-test completions powershell | Out-String | Invoke-Expression         in $PROFILE";
+
 #[derive(clap::Args)]
-pub struct Options {}
+#[command(after_help = EXAMPLES)]
+pub struct Options {
+    /// The shell that will read the script
+    #[arg(ignore_case = true)]
+    shell: Shell,
+}
 
 impl Options {
     pub fn run(self) -> Result<Verdict, Refusal> {
-        Err(Refusal::invalid("not built yet"))
+        // The generator panics if it cannot write.
+        let mut script = Vec::new();
+        clap_complete::generate(self.shell, &mut for_people(), NAME, &mut script);
+        match std::io::stdout().write_all(&script) {
+            Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+                Err(Refusal::machine(format!("cannot write the script: {error}")))
+            }
+            _ => Ok(Verdict::Passed),
+        }
     }
+}
+
+/// The command line without its hidden subcommands, which the generator would offer, and with the codes of `explain`.
+fn for_people() -> Command {
+    let codes = || PossibleValuesParser::new(Code::ALL.iter().map(|code| code.as_str()));
+    let whole = CommandLine::command()
+        .mut_subcommand("explain", |explain| explain.mut_arg("code", |code| code.value_parser(codes())));
+    Command::new(NAME)
+        .version(env!("CARGO_PKG_VERSION"))
+        .args(whole.get_arguments().cloned())
+        .subcommands(whole.get_subcommands().filter(|command| !command.is_hide_set()).cloned())
 }

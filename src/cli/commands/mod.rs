@@ -7,6 +7,7 @@ mod doctor;
 mod explain;
 mod init;
 mod mcp;
+mod printing;
 mod tool;
 
 use clap::Subcommand;

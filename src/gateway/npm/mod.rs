@@ -112,6 +112,12 @@ impl Npm {
         Ok(source)
     }
 
+    pub async fn check(&self, name: &str) -> Result<String, Failure> {
+        let name = parse_name(name)?;
+        self.packument(&name, Need { form: Form::Abbreviated, holding: None, confirmed_since: None }).await?;
+        Ok(authority(&self.source(&name).await?.base))
+    }
+
     /// The full packument as a value, with tarball URLs below the registry's own.
     pub async fn document(&self, name: &str, wanted: &str) -> Result<serde_json::Value, Failure> {
         let name = parse_name(name)?;

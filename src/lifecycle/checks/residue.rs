@@ -13,6 +13,7 @@ use crate::scenario::Expect;
 /// More files than this in one place are reported together.
 const LISTED_ALONE: usize = 5;
 const PATTERNS_SUGGESTED: usize = 50;
+const BEFORE_KEEPS_LINE: &str = ", or declare it:  ";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -106,9 +107,15 @@ pub fn file_residue(changes: &[FileChange], overflow: Option<&str>, expect: &Exp
             if *code == Code::ResidueChanged { "leave it alone" } else { "remove it on dispose" },
         );
         let line = if problem.is_error() { &errors } else { &warnings };
-        problem.with_fix(format!("{remedy}, or declare it:  {line}"))
+        problem.with_fix(format!("{remedy}{BEFORE_KEEPS_LINE}{line}"))
     });
     too_many.into_iter().chain(problems).collect()
+}
+
+/// The globs that a residue finding's fix offers for `expect.keeps`.
+pub fn suggested_keeps(fix: &str) -> Option<Vec<String>> {
+    let pasted: serde_json::Value = serde_yaml::from_str(fix.split_once(BEFORE_KEEPS_LINE)?.1).ok()?;
+    serde_json::from_value(pasted.pointer("/expect/keeps")?.clone()).ok()
 }
 
 /// Adds the patterns to the scenario's own, less those inside a folder that another declares whole.
@@ -238,9 +245,7 @@ mod tests {
     }
 
     fn suggested(problem: &Problem) -> Vec<String> {
-        let line = problem.fix.split_once("declare it:  ").unwrap().1;
-        let pasted: serde_json::Value = serde_yaml::from_str(line).unwrap();
-        serde_json::from_value(pasted["expect"]["keeps"].clone()).unwrap()
+        suggested_keeps(&problem.fix).unwrap()
     }
 
     #[test]

@@ -3,9 +3,11 @@
 mod container;
 mod discovery;
 mod engine;
+mod holdings;
 mod owner;
 mod settings;
 
 pub use container::Container;
 pub use engine::{Engine, Image};
+pub use holdings::Holdings;
 pub use settings::{Purpose, SANDBOX_UID};

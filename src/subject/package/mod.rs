@@ -2,7 +2,7 @@
 
 mod entries;
 mod graph;
-mod patch;
+pub(super) mod patch;
 mod resolve;
 mod script;
 mod tarball;

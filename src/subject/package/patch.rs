@@ -6,6 +6,8 @@ use crate::subject::yaml::{self, YamlError};
 
 #[derive(Debug)]
 pub struct Row {
+    /// Only if it is plain text.
+    pub id: Option<String>,
     pub name: String,
     pub inject: Vec<String>,
     /// By itself or through its group, always or by an expression.
@@ -38,7 +40,8 @@ fn collect_rows(entries: &[Value], group_may_be_disabled: bool, rows: &mut Vec<R
         let may_be_disabled = group_may_be_disabled || may_be_set("disabled");
         if let Some(name) = entry.get("name").and_then(literal) {
             let inject = entry.get("inject").map(services).unwrap_or_default();
-            rows.push(Row { name, inject, may_be_disabled });
+            let id = entry.get("id").filter(|id| matches!(id, Value::String(_))).and_then(literal);
+            rows.push(Row { id, name, inject, may_be_disabled });
         }
         if let Some(Value::Sequence(children)) = entry.get("config").filter(|_| may_be_set("group")) {
             collect_rows(children, may_be_disabled, rows);

@@ -5,7 +5,7 @@ mod manager;
 mod tests;
 
 use super::{Lockfile, Manifest, Project};
-use manager::Manager;
+pub use manager::Manager;
 
 const PACK_SCRIPTS: [&str; 3] = ["prepack", "prepare", "postpack"];
 const DEPENDENCY_FIELDS: [&str; 4] = ["dependencies", "devDependencies", "optionalDependencies", "peerDependencies"];

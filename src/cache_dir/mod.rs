@@ -1,0 +1,7 @@
+//! The cache directory as a whole: who is using it, and what in it is ours.
+
+mod entries;
+mod lease;
+
+pub use entries::{Shelf, survey};
+pub use lease::{is_in_use, share, take};
