@@ -3,5 +3,5 @@
 mod entries;
 mod lease;
 
-pub use entries::{Shelf, survey};
+pub use entries::survey;
 pub use lease::{is_in_use, share, take};

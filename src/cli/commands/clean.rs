@@ -14,7 +14,7 @@ use crate::report::Verdict;
 use crate::sandbox::{Engine, Holdings};
 
 const EXAMPLES: &str = "\
-Removes the host images, the containers of runs that have died, and the cache's entries.
+Removes the host images, the containers of runs that have died, and the cache's entries. \
 The base image and your reports stay. While a run uses the cache, nothing is removed.
 
 Examples:

@@ -15,10 +15,10 @@ const NAME: &str = "dsh-test";
 
 const EXAMPLES: &str = "\
 Examples:
-  source <(dsh-test completions bash)                                      in ~/.bashrc
-  source <(dsh-test completions zsh)                                       in ~/.zshrc, after compinit
+  source <(dsh-test completions bash)    in ~/.bashrc
+  source <(dsh-test completions zsh)     in ~/.zshrc, after compinit
   dsh-test completions fish > ~/.config/fish/completions/dsh-test.fish
-  dsh-test completions powershell | Out-String | Invoke-Expression         in $PROFILE";
+  dsh-test completions powershell | Out-String | Invoke-Expression";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -33,7 +33,9 @@ impl Options {
         // The generator panics if it cannot write.
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut for_people(), NAME, &mut script);
-        match std::io::stdout().write_all(&script) {
+        // For Bash it spells a hyphen in the program's name in two ways, and then no subcommand's flags complete.
+        let script = String::from_utf8_lossy(&script).replace("dsh__subcmd__test", "dsh__test");
+        match std::io::stdout().write_all(script.as_bytes()) {
             Err(error) if error.kind() != ErrorKind::BrokenPipe => {
                 Err(Refusal::machine(format!("cannot write the script: {error}")))
             }

@@ -20,13 +20,13 @@ use workflow::Workflow;
 use writing::{Plan, Wanted};
 
 const EXAMPLES: &str = "\
-Beside the plugin it writes dsh-testkit.yaml, its schema for editors, and a .gitignore for the reports. At the root of
+Beside the plugin it writes dsh-testkit.yaml, its schema for editors, and a .gitignore for the reports. At the root of \
 the repository it writes a GitHub workflow and an agent skill. It writes all of them or none.
 
 Examples:
-  dsh-test init                           for the plugin in this directory, offline
-  dsh-test init packages/notes --dsh pypi:0.2.1-rc.2
-  dsh-test init --observe                 also expect what the plugin is seen to register and keep";
+  dsh-test init              for the plugin in this directory, offline
+  dsh-test init --observe    also expect what it is seen to register and keep
+  dsh-test init packages/notes --dsh pypi:0.2.1-rc.2";
 
 const DEFAULT_HOST: &str = "0.1.0-rc.8";
 const SCHEMA: &str = include_str!("../../../../schemas/scenario-v1.json");
