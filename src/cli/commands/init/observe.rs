@@ -41,7 +41,7 @@ pub fn expectations(bundle: &Bundle, draft: &Draft) -> Result<Expect, Refusal> {
     }
 
     // A file's name may be random, and a late registration may depend on use. Only another run can tell.
-    say("\nRunning again with what was seen, to be sure that it holds.\n");
+    say("Running again with what was seen, to be sure that it holds.");
     let second = run(bundle, &Draft { expect: expect.clone(), ..draft.clone() })?;
     let fix = "the second run differed from the first, so write the expectations by hand, with * where names change";
     refuse_errors_except(&second.outcome, &[Code::ExpectMissing], fix)?;
