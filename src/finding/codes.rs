@@ -54,7 +54,6 @@ macro_rules! codes {
         }
 
         impl Code {
-            #[cfg(test)]
             pub const ALL: &[Self] = &[$(Self::$variant,)*];
 
             pub fn as_str(self) -> &'static str {

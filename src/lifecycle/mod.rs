@@ -12,6 +12,7 @@ mod stages;
 mod trial;
 mod visit;
 
+pub use checks::suggested_keeps;
 pub use plan::check_case;
 pub use plugin::Input;
 pub use request::Request;
