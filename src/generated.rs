@@ -42,6 +42,11 @@ fn the_schemas_are_current() {
 }
 
 #[test]
+fn the_bundles_tool_definition_is_current() {
+    assert_current("npm/bundle/tool.json", &format!("{:#}\n", serde_json::json!(crate::tool::Definition::new())));
+}
+
+#[test]
 fn the_list_of_codes_is_current() {
     let mut page =
         format!("{CHECKS_INTRODUCTION}\n| Code | Severity | Exit | Meaning | Fix |\n|---|---|---|---|---|\n");

@@ -42,6 +42,9 @@ pub struct Arguments {
     /// The scenario [default: dsh-testkit.yaml here, or else in the source directory]
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
+    /// Read no scenario, even if there is a dsh-testkit.yaml
+    #[arg(long, conflicts_with = "config", requires = "dsh")]
+    pub no_config: bool,
     /// The profile to install into [default: web if the plugin needs it, or else dsh-testkit]
     #[arg(long, value_name = "NAME", value_parser = |name: &str| validate_profile(name).map(|()| name.to_owned()))]
     pub profile: Option<String>,

@@ -1,5 +1,6 @@
 //! The command line: arguments in, reports and an exit code out.
 
+mod agent_call;
 mod args;
 mod commands;
 mod output;

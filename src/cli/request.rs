@@ -95,7 +95,7 @@ fn scenario_file(arguments: &Arguments, cwd: &Path, source: Option<&Source>) -> 
             .map(|folder| folder.join(FILE_NAME))
             .find(|file| file.symlink_metadata().is_ok())
     };
-    arguments.config.as_ref().map(|file| cwd.join(file)).or_else(found)
+    arguments.config.as_ref().map(|file| cwd.join(file)).or_else(found).filter(|_| !arguments.no_config)
 }
 
 fn apply_flags(arguments: &Arguments, file: Option<&Path>) -> Result<Scenario, Refusal> {
@@ -177,6 +177,7 @@ fn reproduction(arguments: &Arguments, file: Option<&Path>, subject: &Input, pre
     );
     options.extend(arguments.skip.iter().map(|check| ("--skip", Some(check.as_str().to_owned()))));
     let switches = [
+        ("--no-config", arguments.no_config),
         ("--strict", arguments.strict),
         ("--unsafe-local", arguments.unsafe_local),
         ("--allow-mutable-source", arguments.allow_mutable_source),

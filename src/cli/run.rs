@@ -48,17 +48,22 @@ pub fn once(arguments: &Arguments) -> Result<Completed, Refusal> {
     runtime.shutdown_background();
 
     let mut finished = finished.ok_or_else(|| Refusal::machine("no attempt was run"))?;
-    output::list_reports(&mut finished);
-    let (directory, lost) = match output::write_reports(&directory, &finished) {
-        Ok(()) => (directory, None),
-        Err(problem) => (rescue(&mut finished, &problem, &request.run_id).unwrap_or(directory), Some(problem)),
-    };
+    let (directory, lost) = save(&mut finished, directory, &request.run_id);
     let _ = write!(&stream, "{}", summary(&finished.outcome, &directory.path, color));
     if arguments.json {
         let _ = std::io::stdout().write_all(output::json(&finished.outcome.report).as_bytes());
     }
     let completed = Completed { outcome: finished.outcome, directory: directory.path.clone() };
     lost.map_or(Ok(completed), |problem| Err(Refusal::machine(problem)))
+}
+
+/// Writes the reports. Returns where they are, and why if that is not in `directory`.
+pub fn save(finished: &mut Finished, directory: RunDir, run_id: &str) -> (RunDir, Option<Problem>) {
+    output::list_reports(finished);
+    match output::write_reports(&directory, finished) {
+        Ok(()) => (directory, None),
+        Err(problem) => (rescue(finished, &problem, run_id).unwrap_or(directory), Some(problem)),
+    }
 }
 
 /// Saves the reports in the temporary directory, when the run's own cannot take them.

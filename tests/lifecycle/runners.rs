@@ -10,7 +10,7 @@ use crate::support::{BINARY, DshTest, HOST, Package, assert_contains, docker, st
 const NOBODY: u32 = 65534;
 
 /// `DSH_TEST_NODE_BIN` names a folder with a Node that is new enough, for when the one on PATH is not.
-fn locally(command: DshTest) -> DshTest {
+pub fn locally(command: DshTest) -> DshTest {
     let folders = ["DSH_TEST_NODE_BIN", "PATH"].into_iter().filter_map(|name| std::env::var(name).ok());
     command.args(["--runner", "local", "--unsafe-local"]).env("PATH", folders.collect::<Vec<_>>().join(":"))
 }

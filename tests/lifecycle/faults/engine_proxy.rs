@@ -42,6 +42,10 @@ impl EngineProxy {
         format!("unix://{}", self.folder.path().join("engine").display())
     }
 
+    pub fn was_reached(&self) -> bool {
+        !self.state.lock().unwrap().streams.is_empty()
+    }
+
     /// As if the engine had died.
     pub fn cut(&self) {
         std::fs::remove_file(self.folder.path().join("engine")).unwrap();

@@ -12,12 +12,14 @@ mod tampering;
 
 use std::time::{Duration, Instant};
 
+pub use engine_proxy::EngineProxy;
+
 use crate::support::{Package, Plugin, Running};
 
 /// Only keeps a test from waiting for ever.
 const PATIENCE: Duration = Duration::from_secs(180);
 
-const NEVER_STARTS: &str = "export const apply = () => new Promise(() => setInterval(() => {}, 1000))";
+pub const NEVER_STARTS: &str = "export const apply = () => new Promise(() => setInterval(() => {}, 1000))";
 
 /// A plugin whose boot lasts until something else ends it.
 fn never_starts() -> Plugin {
@@ -25,7 +27,7 @@ fn never_starts() -> Plugin {
 }
 
 #[track_caller]
-fn eventually(what: &str, holds: impl Fn() -> bool) {
+pub fn eventually(what: &str, holds: impl Fn() -> bool) {
     let started = Instant::now();
     while !holds() {
         assert!(started.elapsed() < PATIENCE, "it never came true that {what}");

@@ -1,0 +1,3 @@
+- insert:
+    - id: dsh-test
+      name: dsh-test

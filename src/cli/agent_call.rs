@@ -1,0 +1,60 @@
+//! Runs calls of the `dsh_test` tool, for both of its front ends. Nothing here prints.
+
+use std::path::PathBuf;
+
+use clap::Parser;
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+use super::args::Arguments;
+use super::{Refusal, request, run};
+use crate::evidence::RunDir;
+use crate::lifecycle;
+use crate::report::Event;
+use crate::scenario::Dsh;
+use crate::tool::{Answer, Call, Workspace};
+
+/// What the user settles, and no call can change.
+#[derive(clap::Args)]
+pub struct Settings {
+    /// The directory that calls may read from and write reports to [default: .]
+    #[arg(long, value_name = "DIR")]
+    workspace: Option<PathBuf>,
+    /// The host for a call that names neither a host nor a scenario
+    #[arg(long, value_name = "VERSION", value_parser = Dsh::parse)]
+    dsh: Option<Dsh>,
+}
+
+#[derive(Clone)]
+pub struct Runner {
+    workspace: Workspace,
+    default_host: Option<Dsh>,
+}
+
+impl Runner {
+    /// Makes the workspace this process's working directory.
+    pub fn enter(Settings { workspace, dsh }: Settings) -> Result<Self, Refusal> {
+        let workspace = Workspace::open(&workspace.unwrap_or_else(|| ".".into())).map_err(Refusal::invalid)?;
+        std::env::set_current_dir(workspace.root()).map_err(Refusal::machine)?;
+        Ok(Self { workspace, default_host: dsh })
+    }
+
+    /// Blocks until the run's containers are gone and its reports are written, also if it is cancelled.
+    pub fn call(&self, arguments: &Value, emit: &dyn Fn(Event), cancel: &CancellationToken) -> Result<Answer, Refusal> {
+        let call = Call::parse(arguments).map_err(Refusal::invalid)?;
+        let words = call.command_line(&self.workspace, self.default_host.as_ref()).map_err(Refusal::invalid)?;
+        let flags = Arguments::try_parse_from(words).map_err(Refusal::invalid)?;
+        let request = request::build(&flags, super::environment())?;
+        let request = self.workspace.confine(request).map_err(Refusal::invalid)?;
+        let directory = RunDir::create(request.output.clone()).map_err(Refusal::machine)?;
+
+        // A runtime of its own, so that no task of this run lives on in a server.
+        let runtime = super::runtime()?;
+        let finished = runtime.block_on(lifecycle::run(&request, emit, cancel));
+        runtime.shutdown_background();
+
+        let mut finished = finished.ok_or_else(|| Refusal::machine("no attempt was run"))?;
+        let (directory, _) = run::save(&mut finished, directory, &request.run_id);
+        Ok(Answer::new(&finished.outcome, &directory.path))
+    }
+}

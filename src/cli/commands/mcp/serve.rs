@@ -1,0 +1,143 @@
+//! The `dsh_test` tool as an MCP server on standard input and output.
+
+use std::io::{self, IsTerminal, Write};
+use std::sync::Arc;
+use std::time::Duration;
+
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
+    PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
+};
+use rmcp::service::{RequestContext, ServerInitializeError};
+use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
+use serde_json::{Value, json};
+use tokio::sync::{Mutex, mpsc};
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use crate::cli::agent_call::{Runner, Settings};
+use crate::cli::{Refusal, runtime, signals};
+use crate::report::{Event, Verdict};
+use crate::tool::{Answer, Definition, NAME, Steps, Update};
+
+/// Building a host is silent for minutes, and clients give up on a call that shows no progress.
+const LONGEST_SILENCE: Duration = Duration::from_secs(10);
+
+pub fn run(settings: Settings) -> Result<Verdict, Refusal> {
+    let calls = TaskTracker::new();
+    let server = Server { runner: Runner::enter(settings)?, calls: calls.clone(), turn: Arc::default() };
+    if io::stdin().is_terminal() {
+        let _ = writeln!(io::stderr(), "Waiting for an MCP client on standard input. See --help for how to add one.");
+    }
+    let runtime = runtime()?;
+    let served = runtime.block_on(async {
+        let stop = CancellationToken::new();
+        signals::watch(stop.clone()).map_err(Refusal::machine)?;
+        let served = serve(server, stop.clone()).await;
+        stop.cancel();
+        calls.close();
+        calls.wait().await;
+        served
+    });
+    // A read of standard input cannot be cancelled.
+    runtime.shutdown_background();
+    served.map(|()| Verdict::Passed)
+}
+
+async fn serve(server: Server, stop: CancellationToken) -> Result<(), Refusal> {
+    match server.serve_with_ct(rmcp::transport::stdio(), stop).await {
+        Ok(session) => session.waiting().await.map(drop).map_err(Refusal::machine),
+        Err(ServerInitializeError::ConnectionClosed(_) | ServerInitializeError::Cancelled) => Ok(()),
+        Err(error) => {
+            Err(Refusal::input(format!("no MCP session began: {error}"), "let an MCP client start this command"))
+        }
+    }
+}
+
+struct Server {
+    runner: Runner,
+    /// Each task ends when its containers are gone, even if its request has been dropped.
+    calls: TaskTracker,
+    /// Calls run one at a time, so that an eager agent cannot fill the machine with containers.
+    turn: Arc<Mutex<()>>,
+}
+
+impl ServerHandler for Server {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION")))
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        let Definition { name, description, input_schema, output_schema } = Definition::new();
+        let tool = Tool::new(name, description, input_schema)
+            .with_title("Test a DSH plugin")
+            .with_raw_output_schema(Arc::new(output_schema))
+            .with_annotations(ToolAnnotations::new().read_only(false).open_world(true));
+        Ok(ListToolsResult::with_all_items(vec![tool]))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        if request.name != NAME {
+            return Err(ErrorData::invalid_params(format!("there is no tool {}, only {NAME}", request.name), None));
+        }
+        let (sender, events) = mpsc::unbounded_channel();
+        let call = self.run_in_turn(request.arguments.unwrap_or_default().into(), sender, context.ct.clone());
+        let (answer, ()) = tokio::join!(call, report_progress(events, &context));
+        let result = match answer {
+            Ok(answer) => {
+                let mut result = CallToolResult::success(vec![ContentBlock::text(answer.text())]);
+                result.structured_content = Some(json!(answer));
+                result
+            }
+            // As a result and not a protocol error, so that the model sees the fix.
+            Err(refusal) => CallToolResult::error(vec![ContentBlock::text(Answer::fit(&refusal.text))]),
+        };
+        Ok(result.into())
+    }
+}
+
+impl Server {
+    async fn run_in_turn(
+        &self,
+        arguments: Value,
+        events: mpsc::UnboundedSender<Event>,
+        cancel: CancellationToken,
+    ) -> Result<Answer, Refusal> {
+        let turn = cancel.run_until_cancelled(self.turn.clone().lock_owned()).await;
+        let turn = turn.ok_or_else(|| Refusal::machine("the call was cancelled before it began"))?;
+        let runner = self.runner.clone();
+        let call = self.calls.spawn_blocking(move || {
+            let _turn = turn;
+            runner.call(&arguments, &|event| drop(events.send(event)), &cancel)
+        });
+        call.await.map_err(Refusal::machine)?
+    }
+}
+
+/// Returns when the run has ended or been cancelled.
+async fn report_progress(mut events: mpsc::UnboundedReceiver<Event>, context: &RequestContext<RoleServer>) {
+    let Some(token) = context.meta.get_progress_token() else { return };
+    let mut steps = Steps::default();
+    loop {
+        let update = match context.ct.run_until_cancelled(timeout(LONGEST_SILENCE, events.recv())).await {
+            Some(Ok(Some(event))) => steps.record(&event),
+            Some(Err(_)) => steps.still_working(),
+            Some(Ok(None)) | None => return,
+        };
+        if let Some(Update { progress, total, message }) = update {
+            let mut notice = ProgressNotificationParam::new(token.clone(), progress).with_message(message);
+            notice.total = total;
+            let _ = context.peer.notify_progress(notice).await;
+        }
+    }
+}

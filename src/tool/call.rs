@@ -1,0 +1,117 @@
+//! The arguments of a call, and the command line that they stand for.
+
+use clap::ValueEnum;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{Denial, Workspace};
+use crate::report::StageId;
+use crate::scenario::{self, Dsh, Suite};
+
+// The comments on the fields are what the model reads.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Call {
+    /// Must be true. It confirms that the user wants this plugin's code and install scripts run in a Docker container.
+    #[schemars(required)]
+    confirm: Option<bool>,
+    /// The plugin: a directory or tarball in the workspace, name@exact-version, or a Git URL with a 40-digit commit.
+    /// By default the scenario's, or else the workspace itself.
+    source: Option<String>,
+    /// A scenario file in the workspace, such as dsh-testkit.yaml. None is read unless it is named here.
+    config: Option<String>,
+    /// The host to test on: an exact version such as 0.1.0-rc.8, an npm dist-tag, or pypi:VERSION.
+    /// By default the scenario's, or else the DSH version that this tool runs in or was started with.
+    dsh_version: Option<String>,
+    /// quick is one attempt. full is five, and finds flaky plugins.
+    suite: Option<Suite>,
+    /// Stop after this stage, and clean up. By default every stage runs.
+    lifecycle_case: Option<StageId>,
+    /// Ids of rows that the configuration must hold.
+    expected_rows: Option<Vec<String>>,
+    /// Names of services that the running host must offer.
+    expected_services: Option<Vec<String>>,
+    /// Names of tools that the running host must offer.
+    expected_tools: Option<Vec<String>>,
+    /// An older version of the plugin to install first and update from, written like source.
+    update_from: Option<String>,
+}
+
+impl Call {
+    /// Only a confirmed call parses.
+    pub fn parse(arguments: &Value) -> Result<Self, Denial> {
+        if !arguments.is_object() {
+            return Err(Denial::new("the arguments are not an object", r#"pass at least {"confirm": true}"#));
+        }
+        let mut call: Self = serde_path_to_error::deserialize(arguments).map_err(|error| {
+            Denial::new(format!("bad argument {error}"), "pass only what the tool's schema describes")
+        })?;
+        if call.confirm != Some(true) {
+            return Err(Denial::new(
+                "confirm is not true, so nothing was run",
+                "the test runs the plugin's code and install scripts in Docker; if the user wants that, pass confirm: true",
+            ));
+        }
+        // Some models fill in every argument, with "" for those that they do not want.
+        for text in [&mut call.source, &mut call.config, &mut call.dsh_version, &mut call.update_from] {
+            text.take_if(|text| text.trim().is_empty());
+        }
+        Ok(call)
+    }
+
+    /// The arguments for `dsh-test`, run in the workspace. Each value is joined to its flag, so none can become a flag.
+    pub fn command_line(&self, workspace: &Workspace, default_host: Option<&Dsh>) -> Result<Vec<String>, Denial> {
+        self.check_paths(workspace)?;
+        let options = [
+            ("config", self.config.clone()),
+            ("dsh", self.host(default_host)?.map(|host| host.to_string())),
+            ("suite", self.suite.and_then(|suite| Some(suite.to_possible_value()?.get_name().to_owned()))),
+            ("case", self.lifecycle_case.map(|stage| stage.as_str().to_owned())),
+            ("update-from", self.update_from.clone()),
+        ];
+        let lists = [
+            ("expect-row", &self.expected_rows),
+            ("expect-service", &self.expected_services),
+            ("expect-tool", &self.expected_tools),
+        ];
+        let mut words = vec!["dsh-test".to_owned(), "--runner=docker".to_owned()];
+        words.extend(self.config.is_none().then(|| "--no-config".to_owned()));
+        words.extend(options.into_iter().filter_map(|(flag, value)| Some(format!("--{flag}={}", value?))));
+        for (flag, names) in lists {
+            words.extend(names.iter().flatten().map(|name| format!("--{flag}={name}")));
+        }
+        words.push("--".to_owned());
+        words.extend(self.source.clone());
+        Ok(words)
+    }
+
+    /// `None` leaves the choice to the scenario.
+    fn host(&self, default_host: Option<&Dsh>) -> Result<Option<Dsh>, Denial> {
+        const FIX: &str = "pass dshVersion, such as 0.1.0-rc.8, latest or pypi:0.2.1-rc.2";
+        match (&self.dsh_version, &self.config) {
+            (Some(text), _) => Dsh::parse(text)
+                .map(Some)
+                .map_err(|cause| Denial::new(format!("bad argument dshVersion: {cause}"), FIX)),
+            (None, Some(_)) => Ok(None),
+            (None, None) => default_host.cloned().map(Some).ok_or_else(|| Denial::new("no host was named", FIX)),
+        }
+    }
+
+    fn check_paths(&self, workspace: &Workspace) -> Result<(), Denial> {
+        let root = workspace.root();
+        let mut sources = [self.source.clone(), self.update_from.clone()].map(|text| Some((text?, root.to_owned())));
+        if let Some(config) = &self.config {
+            let file = root.join(config);
+            workspace.check_path(&file, &format!("the scenario {config}"))?;
+            // If it does not load, the run refuses it, with the line and the fix.
+            if let (Ok(scenario), Some(folder)) = (scenario::load(&file), file.parent()) {
+                let written = [Some(scenario.subject.source), scenario.subject.update_from];
+                for (source, text) in sources.iter_mut().zip(written) {
+                    *source = source.take().or(text.map(|text| (text, folder.to_owned())));
+                }
+            }
+        }
+        sources.iter().flatten().try_for_each(|(text, base)| workspace.check_source(text, base))
+    }
+}
