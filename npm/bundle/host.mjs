@@ -5,7 +5,7 @@ const HOST_PACKAGE = '@deepseek-ai/dsh'
 const WHEEL_EXECUTABLE = /^deepseek-harness-sdk-runtime/
 
 /**
- * The DSH that this process is, as `--dsh` spells it. DSH has no API for that, so its manifest is read.
+ * The DSH that this process is, as `--dsh` spells it. Older hosts have no API for that, so the manifest is read.
  * @returns {string | undefined} nothing if DSH is embedded in a program that hides it
  */
 export function hostVersion() {

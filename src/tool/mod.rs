@@ -6,7 +6,8 @@ mod answer;
 mod call;
 mod definition;
 mod progress;
-#[cfg(all(test, unix))]
+#[cfg(test)]
+#[cfg(unix)]
 mod tests;
 mod workspace;
 

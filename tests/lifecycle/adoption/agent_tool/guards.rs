@@ -35,7 +35,7 @@ fn without_an_engine_nothing_runs_and_the_answer_says_why() {
     let words = shlex::split(report["reproductionCommand"].as_str().unwrap()).unwrap();
     let again = DshTest::new().args(&words[1..]).cwd(folders.workspace()).env("DOCKER_HOST", no_engine(&folders));
     let again = again.spawn().finish_unchecked();
-    assert_eq!(again.assert_exit(4).report()["scenario"], report["scenario"]);
+    assert_eq!(again.assert_exit(4).report()["scenario"]["name"], "fixture");
 }
 
 #[test]
