@@ -82,7 +82,8 @@ impl Host {
 #[test]
 fn in_a_turn_a_plugin_runs_only_if_confirmed_approved_and_inside_the_workspace() {
     let mut host = Host::start();
-    let wanted = json!({ "confirm": true, "source": "healthy", "expectedTools": ["fixture_tool"] });
+    let wanted =
+        json!({ "confirm": true, "source": "healthy", "expectedTools": ["fixture_tool"], "lifecycleCase": "register" });
     let refused = [
         (wanted.clone(), false, true, "the user rejected"),
         (json!({ "source": "healthy" }), true, false, "confirm is not true"),
