@@ -106,7 +106,7 @@ impl Traffic {
         connections
     }
 
-    pub(super) fn open_for_packages(&self) -> Opening<'_> {
+    pub fn open_for_packages(&self) -> Opening<'_> {
         self.session.take_faults();
         self.state().unreachable.clear();
         self.set_open_for_packages(true);
