@@ -23,6 +23,31 @@ pub struct Finding {
     pub fix: String,
     /// Files that show it, relative to the run directory.
     pub evidence: Vec<String>,
+    /// Where in the plugin to look, if that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub location: Option<Location>,
+}
+
+/// A place in one of the plugin's packed files.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Location {
+    /// Relative to the plugin's package directory, with forward slashes.
+    pub file: String,
+    /// Counted from 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1))]
+    pub line: Option<u32>,
+}
+
+impl Location {
+    pub fn new(file: &str, line: Option<usize>) -> Self {
+        Self { file: file.to_owned(), line: line.and_then(|line| u32::try_from(line).ok()).filter(|line| *line > 0) }
+    }
+
+    /// Has no line, since packing may rewrite the file.
+    pub fn manifest() -> Self {
+        Self::new("package.json", None)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Code, Finding, Severity};
+use super::{Code, Finding, Location, Severity};
 use crate::report::StageId;
 
 /// What checks return, and the error of every step that could not do its job.
@@ -13,6 +13,7 @@ pub struct Problem {
     pub message: String,
     pub fix: String,
     pub evidence: Vec<String>,
+    pub location: Option<Location>,
 }
 
 impl Code {
@@ -25,6 +26,7 @@ impl Code {
             message: message.into(),
             fix: entry.fix.to_owned(),
             evidence: Vec::new(),
+            location: None,
         }
     }
 }
@@ -43,6 +45,10 @@ impl Problem {
         self
     }
 
+    pub fn at(self, location: Location) -> Self {
+        Self { location: Some(location), ..self }
+    }
+
     /// Says when it happened, such as "on the second boot".
     pub fn when(self, occasion: &str) -> Self {
         if occasion.is_empty() { self } else { Self { message: format!("{occasion}, {}", self.message), ..self } }
@@ -57,8 +63,8 @@ impl Problem {
     }
 
     pub fn in_stage(self, stage: StageId) -> Finding {
-        let Self { code, severity, message, fix, evidence } = self;
-        Finding { code, severity, stage, message, fix, evidence }
+        let Self { code, severity, message, fix, evidence, location } = self;
+        Finding { code, severity, stage, message, fix, evidence, location }
     }
 }
 

@@ -1,14 +1,17 @@
 //! Collects one attempt's assertions and findings, stage by stage.
 
 use std::cell::RefCell;
+use std::sync::Arc;
 use std::time::Instant;
 
 use chrono::{DateTime, Utc};
 use serde_json::Value;
 
+use super::checks;
 use crate::evidence::Evidence;
-use crate::finding::{Finding, Problem, Severity};
+use crate::finding::{Finding, Location, Problem, Severity};
 use crate::report::{Assertion, AssertionStatus, Event, Stage, StageId, StageStatus, Verdict};
+use crate::subject::Package;
 use crate::workbench::Ran;
 
 /// The rest are counted in the last one's message.
@@ -43,6 +46,7 @@ struct State {
     stages: Vec<Stage>,
     findings: Vec<Finding>,
     open: Option<Open>,
+    subject: Option<Arc<Package>>,
 }
 
 struct Open {
@@ -69,6 +73,11 @@ impl<'a> Recorder<'a> {
 
     pub fn announce(&self, text: &str) {
         (self.emit)(Event::Activity { attempt: self.attempt, text: self.evidence.clean(text) });
+    }
+
+    /// From now on, problems are traced to this package's files.
+    pub fn trace_to(&self, subject: &Arc<Package>) {
+        self.state.borrow_mut().subject = Some(Arc::clone(subject));
     }
 
     /// What the stage showed. If it fails, the first cause takes its place.
@@ -98,6 +107,9 @@ impl<'a> Recorder<'a> {
             if self.strict {
                 problem.severity = Severity::Error;
             }
+            let traced = || checks::locate(problem, self.state.borrow().subject.as_deref()?);
+            let location = problem.location.clone().or_else(traced);
+            problem.location = location.map(|place| Location { file: self.evidence.clean(&place.file), ..place });
             (problem.message, problem.fix) = (self.evidence.clean(&problem.message), self.evidence.clean(&problem.fix));
         }
         let errors: Vec<_> = problems.iter().filter(|problem| problem.is_error()).collect();

@@ -64,7 +64,7 @@ fn findings(findings: &[Finding]) -> String {
 }
 
 fn finding(finding: &Finding) -> Vec<String> {
-    let Finding { code, severity, stage, message, fix, evidence } = finding;
+    let Finding { code, severity, stage, message, fix, evidence, .. } = finding;
     let mut blocks = vec![format!("### `{}`: {} in {}", code.as_str(), severity_name(*severity), stage.as_str())];
     for (label, text) in [("Cause", message), ("Fix", fix)] {
         let (headline, detail) = headline_and_detail(text);

@@ -53,6 +53,7 @@ pub fn error(stage: StageId, message: &str) -> Finding {
         message: message.into(),
         fix: r#"remove it on dispose, or declare it:  expect: { keeps: ["~/.dsh-notes/**"] }"#.into(),
         evidence: vec!["evidence/files.json".into()],
+        location: None,
     }
 }
 
@@ -64,6 +65,7 @@ pub fn warning(message: &str) -> Finding {
         message: message.into(),
         fix: "remove it on dispose".into(),
         evidence: Vec::new(),
+        location: None,
     }
 }
 

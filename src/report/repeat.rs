@@ -187,6 +187,7 @@ fn mark_flaky(whole: &mut Outcome, split: &Split, attempts: &[Attempt], code: Co
         message: split.summary.clone(),
         fix: FLAKY_FIX.to_owned(),
         evidence: evidence.clone(),
+        location: None,
     };
     whole.findings.insert(0, finding);
 

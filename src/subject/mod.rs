@@ -13,7 +13,7 @@ mod project;
 mod source;
 mod suggest;
 #[cfg(test)]
-mod testing;
+pub(crate) mod testing;
 mod yaml;
 
 pub use error::{SubjectError, SubjectErrorKind};

@@ -17,8 +17,8 @@ pub fn tarball_defect(defect: Defect, source: &Fetched) -> Problem {
         DefectKind::LocalDependency => Code::TarballLocalDependency,
         DefectKind::Credential => Code::TarballCredential,
     };
-    let problem =
-        code.because(defect.message).with_severity(if defect.fatal { Severity::Error } else { Severity::Warning });
+    let severity = if defect.fatal { Severity::Error } else { Severity::Warning };
+    let problem = code.because(defect.message).with_severity(severity).at(defect.location);
     if !matches!(defect.kind, DefectKind::MissingEntry | DefectKind::MissingClient) {
         return problem;
     }

@@ -21,6 +21,9 @@ const APPROVAL_ROUNDS: usize = 4;
 pub async fn install(trial: &Trial<'_>, plugin: &Packed) -> Result<(), Stop> {
     let (dsh, log) = (trial.dsh(), trial.log);
     trial.site.plugin.replace(Some(plugin.name().to_owned()));
+    if plugin.is_subject {
+        log.trace_to(&plugin.package);
+    }
     if !plugin.siblings.is_empty() {
         // This creates the profile, whose settings must point pnpm at siblings that may not be published yet.
         dsh.plugin("create-profile", &["root"]).await?;

@@ -7,7 +7,11 @@ use crate::subject::package::{Entry, Loader, Reference, Resolution, Role, Usage}
 use crate::subject::{Package, paths};
 
 pub fn missing_entries(package: &Package) -> Vec<Defect> {
-    package.entries.iter().filter_map(|entry| missing_entry(package, entry)).collect()
+    package
+        .entries
+        .iter()
+        .filter_map(|entry| Some(missing_entry(package, entry)?.at(&entry.declared_in, None)))
+        .collect()
 }
 
 fn missing_entry(package: &Package, entry: &Entry) -> Option<Defect> {
@@ -58,14 +62,16 @@ pub fn broken_scripts(package: &Package) -> Vec<Defect> {
         let is_required = required.contains(path);
         if let Some(error) = &script.syntax_error {
             let message = format!("{path}:{}: syntax error: {}", error.line, error.reason);
-            defects.push(Defect::new(DefectKind::Syntax, is_required && error.is_certain, Some(path), &message));
+            let defect = Defect::new(DefectKind::Syntax, is_required && error.is_certain, Some(path), &message);
+            defects.push(defect.at(path, Some(error.line)));
         }
         if let Some(line) = script.misplaced_module_syntax.filter(|_| loaded_by_node.contains(path)) {
             let message = format!("{path}:{line}: `import` or `export` in a file that Node loads as CommonJS");
-            defects.push(Defect::new(DefectKind::Syntax, is_required, Some(path), &message));
+            defects.push(Defect::new(DefectKind::Syntax, is_required, Some(path), &message).at(path, Some(line)));
         }
-        defects
-            .extend(script.references.iter().filter_map(|it| missing_import(package, path, it, is_required, &managed)));
+        defects.extend(script.references.iter().filter_map(|reference| {
+            Some(missing_import(package, path, reference, is_required, &managed)?.at(path, Some(reference.line)))
+        }));
     }
     defects
 }

@@ -110,7 +110,7 @@ impl CredentialScanner {
         let found = if fatal { &mut self.fatal } else { &mut self.warnings };
         if found.len() < MAX_DEFECTS_PER_SEVERITY {
             let message = format!("{path}:{} holds {}, and would be published", leak.line, leak.what);
-            found.push(Defect::new(DefectKind::Credential, fatal, Some(path), &message));
+            found.push(Defect::new(DefectKind::Credential, fatal, Some(path), &message).at(path, Some(leak.line)));
         }
         Ok(())
     }

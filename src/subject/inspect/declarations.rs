@@ -26,7 +26,7 @@ pub fn bundle(package: &Package) -> Vec<Defect> {
         let error = patch.as_ref().err()?;
         let line = error.line.map(|line| format!(":{line}")).unwrap_or_default();
         let message = format!("{path}{line}: {}", error.reason);
-        Some(Defect::new(DefectKind::InvalidPatch, error.is_certain, Some(&path), &message))
+        Some(Defect::new(DefectKind::InvalidPatch, error.is_certain, Some(&path), &message).at(&path, error.line))
     };
     declared.iter().filter_map(check).collect()
 }

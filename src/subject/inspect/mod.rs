@@ -9,6 +9,7 @@ mod tests;
 use std::collections::HashSet;
 
 use super::{Package, paths};
+use crate::finding::Location;
 pub(super) use credentials::CredentialScanner;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -20,6 +21,8 @@ pub struct Defect {
     pub message: String,
     /// The missing or offending file.
     pub path: Option<String>,
+    /// The offending file, or the one that names the missing file.
+    pub location: Location,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -37,8 +40,19 @@ pub enum DefectKind {
 }
 
 impl Defect {
+    /// A defect of package.json, unless `at` says otherwise.
     fn new(kind: DefectKind, fatal: bool, path: Option<&str>, message: &str) -> Self {
-        Self { kind, fatal, message: paths::one_line(message), path: path.map(str::to_owned) }
+        Self {
+            kind,
+            fatal,
+            message: paths::one_line(message),
+            path: path.map(str::to_owned),
+            location: Location::manifest(),
+        }
+    }
+
+    fn at(self, file: &str, line: Option<usize>) -> Self {
+        Self { location: Location::new(file, line), ..self }
     }
 }
 

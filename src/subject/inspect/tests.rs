@@ -163,6 +163,27 @@ fn severity_follows_the_path_to_a_file() {
 }
 
 #[test]
+fn a_defect_is_located_in_a_file_that_is_there() {
+    for (fields, files, file, line) in [
+        (
+            json!({}),
+            &[("index.js", "import './lib/a.js'"), ("lib/a.js", "\n\nimport './b.js'")][..],
+            "lib/a.js",
+            Some(3),
+        ),
+        (json!({}), &[("index.js", "\nconst = 1")], "index.js", Some(2)),
+        (json!({}), &[("p.yml", "- a: 1\n    b: 2")], "p.yml", Some(2)),
+        (json!({}), &[("p.yml", "- insert: [{ name: ./gone.js }]")], "p.yml", None),
+        (json!({}), &[(".npmrc", "\n_authToken=q7Lw2ZxV9rTb4NcK")], ".npmrc", Some(2)),
+        (json!({"bin": "gone.js"}), &[], "package.json", None),
+        (json!({"dsh": {"bundle": {"patch": "gone.yml"}}}), &[], "package.json", None),
+    ] {
+        let locations: Vec<_> = inspect(&plugin(fields, files)).into_iter().map(|defect| defect.location).collect();
+        assert_eq!(locations, [Location::new(file, line)], "{files:?}");
+    }
+}
+
+#[test]
 fn syntax() {
     check(json!({}), &[("index.js", "export const a: string = ''")], "Syntax index.js");
     check(json!({}), &[("index.js", "#!/usr/bin/env node\nawait using a = b; class C { #a; static {} }")], "");

@@ -7,11 +7,15 @@ use super::patch::Row;
 use super::resolve::{Loader, Resolution, has_subpaths, is_declaration, select_target};
 use crate::subject::paths;
 
+const MANIFEST: &str = "package.json";
+
 #[derive(Debug)]
 pub struct Entry {
     pub role: Role,
     /// Who names it, worded for a message.
     pub referrer: String,
+    /// The file that names it.
+    pub declared_in: String,
     pub target: Resolution,
     /// False if users may never load it.
     pub is_required: bool,
@@ -29,7 +33,13 @@ impl Package {
         let mut entries = Vec::from_iter(self.client_entry());
         entries.extend(self.patch_rows().filter_map(|(patch, row)| self.row_entry(patch, row)));
         let mut add = |referrer: String, target, is_required| {
-            entries.push(Entry { role: Role::Manifest, referrer, target, is_required });
+            entries.push(Entry {
+                role: Role::Manifest,
+                referrer,
+                declared_in: MANIFEST.to_owned(),
+                target,
+                is_required,
+            });
         };
         for (subpath, target) in self.exported_subpaths() {
             // A trailing slash is a folder mapping, which Node no longer reads.
@@ -82,7 +92,13 @@ impl Package {
             let export = self.exports().and_then(|exports| exports.get("./client"));
             let path = export.and_then(|export| export.get("default").unwrap_or(export).as_str());
             let target = path.map_or(Resolution::Unmapped, |path| self.resolve_exact("", path));
-            Entry { role: Role::Client, referrer: "`dsh.client` in package.json".to_owned(), target, is_required: true }
+            Entry {
+                role: Role::Client,
+                referrer: "`dsh.client` in package.json".to_owned(),
+                declared_in: MANIFEST.to_owned(),
+                target,
+                is_required: true,
+            }
         })
     }
 
@@ -93,6 +109,7 @@ impl Package {
         (!matches!(target, Resolution::Foreign | Resolution::Outside)).then(|| Entry {
             role: Role::Row,
             referrer: format!("the row {:?} in {patch}", row.name),
+            declared_in: patch.to_owned(),
             target,
             is_required: !row.may_be_disabled,
         })

@@ -80,6 +80,11 @@ impl Package {
         reached.iter().filter_map(|path| self.scripts.get(*path)).flat_map(|it| it.nested_injects.clone()).collect()
     }
 
+    /// The bundle's patch file, unless it has several.
+    pub fn only_patch(&self) -> Option<&str> {
+        self.patches.keys().next().filter(|_| self.patches.len() == 1).map(String::as_str)
+    }
+
     fn index(tarball: &Path) -> Result<Self, SubjectError> {
         let digest = tarball::digest(tarball)?;
         let (mut files, mut scopes) = (BTreeSet::new(), BTreeMap::new());
