@@ -13,7 +13,8 @@ pub struct Problem {
     pub message: String,
     pub fix: String,
     pub evidence: Vec<String>,
-    pub location: Option<Location>,
+    /// Boxed, since most results carry room for a problem.
+    pub location: Option<Box<Location>>,
 }
 
 impl Code {
@@ -46,7 +47,7 @@ impl Problem {
     }
 
     pub fn at(self, location: Location) -> Self {
-        Self { location: Some(location), ..self }
+        Self { location: Some(Box::new(location)), ..self }
     }
 
     /// Says when it happened, such as "on the second boot".
@@ -64,7 +65,7 @@ impl Problem {
 
     pub fn in_stage(self, stage: StageId) -> Finding {
         let Self { code, severity, message, fix, evidence, location } = self;
-        Finding { code, severity, stage, message, fix, evidence, location }
+        Finding { code, severity, stage, message, fix, evidence, location: location.map(|location| *location) }
     }
 }
 

@@ -108,8 +108,9 @@ impl<'a> Recorder<'a> {
                 problem.severity = Severity::Error;
             }
             let traced = || checks::locate(problem, self.state.borrow().subject.as_deref()?);
-            let location = problem.location.clone().or_else(traced);
-            problem.location = location.map(|place| Location { file: self.evidence.clean(&place.file), ..place });
+            let location = problem.location.as_deref().cloned().or_else(traced);
+            problem.location =
+                location.map(|place| Box::new(Location { file: self.evidence.clean(&place.file), ..place }));
             (problem.message, problem.fix) = (self.evidence.clean(&problem.message), self.evidence.clean(&problem.fix));
         }
         let errors: Vec<_> = problems.iter().filter(|problem| problem.is_error()).collect();
