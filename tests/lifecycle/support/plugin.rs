@@ -72,7 +72,7 @@ impl Package {
     }
 
     pub fn integrity(&self) -> String {
-        format!("sha512-{}", BASE64_STANDARD.encode(Sha512::digest(self.tarball())))
+        integrity(&self.tarball())
     }
 
     fn entries(&self) -> BTreeMap<String, String> {
@@ -80,6 +80,10 @@ impl Package {
         entries.entry("package.json".to_owned()).or_insert_with(|| format!("{:#}\n", self.manifest));
         entries
     }
+}
+
+pub fn integrity(tarball: &[u8]) -> String {
+    format!("sha512-{}", BASE64_STANDARD.encode(Sha512::digest(tarball)))
 }
 
 /// A package in a temporary folder.

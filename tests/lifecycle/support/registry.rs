@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
 use super::Package;
+use super::plugin::integrity;
 
 #[derive(Clone, Debug)]
 pub struct Request {
@@ -113,13 +114,16 @@ impl Registry {
     }
 
     pub fn publish_aged(&self, package: &Package, age: TimeDelta) {
-        let [name, version] = ["name", "version"].map(|key| package.manifest[key].as_str().unwrap());
+        self.publish_tarball(&package.manifest, package.tarball(), age);
+    }
+
+    pub fn publish_tarball(&self, manifest: &Value, tarball: Vec<u8>, age: TimeDelta) {
+        let [name, version] = ["name", "version"].map(|key| manifest[key].as_str().unwrap());
         let path = format!("{name}/-/{}-{version}.tgz", name.rsplit('/').next().unwrap());
-        let tarball = package.tarball();
-        let mut manifest = package.manifest.clone();
+        let mut manifest = manifest.clone();
         manifest["dist"] = json!({
             "tarball": format!("{}{path}", self.url()),
-            "integrity": package.integrity(),
+            "integrity": integrity(&tarball),
         });
         let time = json!((Utc::now() - age).to_rfc3339_opts(SecondsFormat::Millis, true));
 
