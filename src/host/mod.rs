@@ -1,5 +1,6 @@
 //! DSH: installing it, commanding it and asking it questions. Only this module and the probe know its ways.
 
+mod archive;
 mod cache;
 mod commands;
 mod control;
@@ -16,6 +17,7 @@ mod release;
 mod turn;
 mod web;
 
+pub use archive::HostArchive;
 pub use commands::{Dsh, ProfileState};
 pub use control::Control;
 pub use dump::{Dump, DumpRow};

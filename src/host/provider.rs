@@ -230,7 +230,7 @@ fn recipe_key(dsh: &Dsh, parent: &str) -> String {
     key(&[&dsh.to_string(), parent, PNPM_VERSION, &RECIPE_VERSION.to_string()])
 }
 
-fn tag(version: &str, from: HostOrigin, key: &str) -> String {
+pub(super) fn tag(version: &str, from: HostOrigin, key: &str) -> String {
     let origin = match from {
         HostOrigin::Npm => "npm",
         HostOrigin::Pypi => "pypi",

@@ -15,14 +15,19 @@ use crate::report::{Outcome, Report, StageStatus};
 const FINDINGS_SHOWN: usize = 100;
 
 pub fn markdown(outcome: &Outcome) -> String {
+    page(outcome, file_link)
+}
+
+/// `file` is the markup for a path in the run directory.
+pub(super) fn page(outcome: &Outcome, file: fn(&str) -> String) -> String {
     let report = &outcome.report;
     let sections = [
-        ("Findings", findings(&outcome.findings)),
+        ("Findings", findings(&outcome.findings, file)),
         ("Stages", stages(report)),
         ("What the plugin adds", inventory(report)),
         ("Skipped checks", skipped_checks(report)),
         ("Observers", coverage(report)),
-        ("Attempts", attempts(report)),
+        ("Attempts", attempts(report, file)),
         ("Reproduce", code_block("sh", &report.reproduction_command)),
         ("Environment", environment(report)),
     ];
@@ -58,12 +63,12 @@ fn tested(report: &Report) -> String {
     ])
 }
 
-fn findings(findings: &[Finding]) -> String {
-    let shown = errors_first(findings).into_iter().take(FINDINGS_SHOWN).flat_map(finding);
+fn findings(findings: &[Finding], file: fn(&str) -> String) -> String {
+    let shown = errors_first(findings).into_iter().take(FINDINGS_SHOWN).flat_map(|shown| finding(shown, file));
     shown.chain(more_findings(findings.len().saturating_sub(FINDINGS_SHOWN))).collect::<Vec<_>>().join("\n\n")
 }
 
-fn finding(finding: &Finding) -> Vec<String> {
+fn finding(finding: &Finding, file: fn(&str) -> String) -> Vec<String> {
     let Finding { code, severity, stage, message, fix, evidence, .. } = finding;
     let mut blocks = vec![format!("### `{}`: {} in {}", code.as_str(), severity_name(*severity), stage.as_str())];
     for (label, text) in [("Cause", message), ("Fix", fix)] {
@@ -71,7 +76,7 @@ fn finding(finding: &Finding) -> Vec<String> {
         blocks.extend((!headline.is_empty()).then(|| format!("**{label}:** {}", prose(&headline))));
         blocks.extend((!detail.is_empty()).then(|| code_block("text", &detail.join("\n"))));
     }
-    blocks.extend((!evidence.is_empty()).then(|| format!("**Evidence:** {}", list(evidence, file_link))));
+    blocks.extend((!evidence.is_empty()).then(|| format!("**Evidence:** {}", list(evidence, file))));
     blocks
 }
 
@@ -105,12 +110,12 @@ fn coverage(report: &Report) -> String {
     table(["Observer", "Available", "Mode", "Limitations"], rows)
 }
 
-fn attempts(report: &Report) -> String {
+fn attempts(report: &Report, file: fn(&str) -> String) -> String {
     let Some(repeat) = &report.repeatability else { return String::new() };
     let rows = (1u32..).zip(&repeat.attempts).map(|(number, attempt)| {
         let digest: String = attempt.semantic_digest.trim_start_matches("sha256:").chars().take(12).collect();
         let verdict = verdict_name(attempt.verdict).to_owned();
-        [number.to_string(), verdict, duration(attempt.duration_ms), code(&digest), file_link(&attempt.report)]
+        [number.to_string(), verdict, duration(attempt.duration_ms), code(&digest), file(&attempt.report)]
     });
     let agreement = if repeat.consistent { "agree" } else { "differ" };
     format!("The attempts {agreement}.\n\n{}", table(["Attempt", "Verdict", "Time", "Digest", "Report"], rows))

@@ -12,6 +12,8 @@ mod summary;
 mod text;
 mod wording;
 
+pub mod github;
+
 #[cfg(test)]
 mod hostile_tests;
 #[cfg(test)]

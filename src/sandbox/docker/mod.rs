@@ -1,5 +1,6 @@
 //! Sandboxes as Docker containers. Nothing outside this module knows bollard.
 
+mod archive;
 mod container;
 mod discovery;
 mod engine;

@@ -1,0 +1,65 @@
+//! Carries a host from one job to the next.
+
+use std::path::PathBuf;
+
+use super::job::Job;
+use super::plan::Plan;
+use crate::cli::Refusal;
+use crate::finding::Problem;
+use crate::host::HostArchive;
+use crate::lifecycle::Request;
+use crate::sandbox::Engine;
+use crate::scenario::Dsh;
+
+/// None if the engine has the host already, or does not answer, which the run will report.
+pub fn key_prefix(job: &Job, request: &Request) -> Option<String> {
+    if request.is_local {
+        return None;
+    }
+    let dsh = &request.scenario.dsh;
+    let family = with_archive(job, &request.base_image, async |archive| {
+        Ok(archive.tags(dsh).await?.is_empty().then(|| archive.family(dsh)))
+    });
+    // An entry holds the base image too, which would otherwise never be pulled again.
+    let month = chrono::Utc::now().format("%Y-%m");
+    Some(format!("dsh-test-host-{}-{month}-{}-", std::env::consts::ARCH, family.ok()??))
+}
+
+/// One on each line. Downloaded packages stay out: they may be private, and pull requests can read a cache.
+pub fn paths(job: &Job, request: &Request) -> String {
+    format!("{}\n{}", folder(job).display(), request.cache_dir.join("controls").display())
+}
+
+pub fn load(job: &Job) -> Result<(), Refusal> {
+    let plan = Plan::of(job)?;
+    if with_archive(job, &plan.base_image, async |archive| archive.load().await)? {
+        job.say("loaded the host from the cache");
+    } else {
+        job.say(&format!("the cached host was built on another {} than this engine has", plan.base_image));
+    }
+    Ok(())
+}
+
+pub fn save(job: &Job) -> Result<(), Refusal> {
+    let plan = Plan::of(job)?;
+    let dsh = Dsh { version: job.variable("DSH_TEST_BUILT_HOST").to_owned(), from: plan.dsh.from };
+    let content = with_archive(job, &plan.base_image, async |archive| archive.save(&dsh).await)?;
+    job.say(&format!("exported DSH {dsh} for the cache"));
+    job.set_output("key", &(plan.cache_prefix.unwrap_or_default() + &content))
+}
+
+fn folder(job: &Job) -> PathBuf {
+    job.temporary.join("dsh-test-host")
+}
+
+fn with_archive<T>(
+    job: &Job,
+    base_image: &str,
+    work: impl AsyncFnOnce(&HostArchive<'_>) -> Result<T, Problem>,
+) -> Result<T, Refusal> {
+    let outcome = crate::cli::runtime()?.block_on(async {
+        let engine = Engine::connect(&job.env).await?;
+        work(&HostArchive { engine: &engine, folder: folder(job), base_image }).await
+    });
+    outcome.map_err(|problem| Refusal::machine(problem.message))
+}

@@ -1,0 +1,74 @@
+//! The job that a step runs in: its variables, outputs, log and summary.
+
+use std::collections::BTreeMap;
+use std::fs::OpenOptions;
+use std::io::Write;
+use std::path::PathBuf;
+
+use crate::cli::Refusal;
+use crate::finding::Severity;
+use crate::render::{github, plain_lines};
+use crate::report::Verdict;
+
+pub struct Job {
+    pub env: BTreeMap<String, String>,
+    /// Emptied by the runner after each job.
+    pub temporary: PathBuf,
+    outputs: PathBuf,
+}
+
+impl Job {
+    pub fn new(env: BTreeMap<String, String>) -> Result<Self, Refusal> {
+        let path = |name: &str| {
+            env.get(name).filter(|path| !path.is_empty()).map(PathBuf::from).ok_or_else(|| {
+                Refusal::input(
+                    format!("{name} is not set, and `dsh-test action` is only for the steps of the GitHub Action"),
+                    "run dsh-test itself; to test a directory named action, write ./action",
+                )
+            })
+        };
+        Ok(Self { outputs: path("GITHUB_OUTPUT")?, temporary: path("RUNNER_TEMP")?, env })
+    }
+
+    /// Empty if it is not set, as the runner passes an absent input.
+    pub fn variable(&self, name: &str) -> &str {
+        self.env.get(name).map_or("", |value| value.trim())
+    }
+
+    pub fn set_output(&self, name: &str, value: &str) -> Result<(), Refusal> {
+        // No value can hold a delimiter that is chosen after it.
+        let delimiter = format!("end-{:032x}", fastrand::u128(..));
+        append(&self.outputs, &format!("{name}<<{delimiter}\n{value}\n{delimiter}\n"))
+            .map_err(|error| Refusal::machine(format!("cannot write to {}: {error}", self.outputs.display())))
+    }
+
+    /// The verdict does not depend on it.
+    pub fn summarise(&self, markdown: &str) {
+        if let Err(error) = append(self.variable("GITHUB_STEP_SUMMARY"), markdown) {
+            self.warn(&format!("the job summary cannot be written: {error}"));
+        }
+    }
+
+    pub fn say(&self, text: &str) {
+        self.command(&plain_lines(text));
+    }
+
+    /// `line` comes from `render::github`.
+    pub fn command(&self, line: &str) {
+        let _ = writeln!(std::io::stdout(), "{line}");
+    }
+
+    pub fn warn(&self, text: &str) {
+        self.command(&github::annotation(Severity::Warning, text));
+    }
+
+    pub fn refuse(&self, Refusal { text, verdict }: &Refusal) -> Verdict {
+        self.command(&github::annotation(Severity::Error, text));
+        self.summarise(&github::refusal_summary(*verdict, text));
+        *verdict
+    }
+}
+
+fn append(file: impl AsRef<std::path::Path>, text: &str) -> std::io::Result<()> {
+    OpenOptions::new().create(true).append(true).open(file)?.write_all(text.as_bytes())
+}

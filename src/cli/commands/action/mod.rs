@@ -1,0 +1,51 @@
+//! The steps of `action.yml`. They take everything from the environment, and are private to the same version's action.
+
+mod host_cache;
+mod inputs;
+mod job;
+mod plan;
+mod run;
+
+use self::job::Job;
+use crate::cli::Refusal;
+use crate::report::Verdict;
+
+#[derive(clap::Subcommand)]
+pub enum Step {
+    /// Check the inputs, and name the output, the artifact and the cache
+    Plan,
+    /// Give the engine the host that the cache held
+    LoadHost,
+    /// Run the lifecycle, and write the annotations and the job summary
+    Run,
+    /// Export a newly built host for the cache
+    SaveHost,
+}
+
+impl Step {
+    pub fn run(self) -> Result<Verdict, Refusal> {
+        let job = Job::new(crate::cli::environment())?;
+        match self {
+            Self::Plan => {
+                plan::plan(&job).map_or_else(|refusal| conclude(&job, Err(refusal)), |()| Ok(Verdict::Passed))
+            }
+            Self::Run => conclude(&job, run::run(&job)),
+            Self::LoadHost => Ok(without_failing(&job, host_cache::load(&job))),
+            Self::SaveHost => Ok(without_failing(&job, host_cache::save(&job))),
+        }
+    }
+}
+
+/// Gives the action its exit code.
+fn conclude(job: &Job, outcome: Result<Verdict, Refusal>) -> Result<Verdict, Refusal> {
+    let verdict = outcome.unwrap_or_else(|refusal| job.refuse(&refusal));
+    job.set_output("exit-code", &verdict.exit_code().to_string()).map(|()| verdict)
+}
+
+/// A cache that does not work costs only time.
+fn without_failing(job: &Job, outcome: Result<(), Refusal>) -> Verdict {
+    if let Err(refusal) = outcome {
+        job.warn(&format!("the host cache was not used: {}", refusal.text));
+    }
+    Verdict::Passed
+}
