@@ -98,8 +98,8 @@ function statsOf(path) {
 
 /** @param {Buffer} name */
 function printable(name) {
-  if (isUtf8(name)) return name.toString()
-  return name.toString('latin1').replace(/[\x80-\xff]/g, byte => `\\x${byte.charCodeAt(0).toString(16)}`)
+  const [text, unprintable] = isUtf8(name) ? [name.toString(), /\p{Cc}/gu] : [name.toString('latin1'), /[^ -~]/g]
+  return text.replace(unprintable, letter => `\\x${letter.charCodeAt(0).toString(16).padStart(2, '0')}`)
 }
 
 /**

@@ -1,7 +1,7 @@
 // What the host offers: services, tools, commands, skills, routes and clients.
 import { describeError } from './errors.mjs'
 import { rowOf } from './rows.mjs'
-import { service, withAgent } from './sessions.mjs'
+import { service, withAgent, workspace } from './sessions.mjs'
 
 /** @import { Context } from './index.mjs' */
 
@@ -66,7 +66,7 @@ async function offerTo(root, agent, preset) {
   return {
     tools: tools.map(({ name, description, parameters }) => ({ name: String(name), description, parameters, preset })),
     commands: names(root.get('commands')?.list(agent)),
-    skills: names(await root.get('skills')?.list({ cwd: process.cwd(), scope: agent })),
+    skills: names(await root.get('skills')?.list({ cwd: workspace, scope: agent })),
   }
 }
 

@@ -6,6 +6,9 @@ import { randomUUID } from 'node:crypto'
 /** @typedef {{ provider: string, model: string }} Model */
 /** @typedef {{ agent: any, dispose: () => Promise<void> }} Handle */
 
+/** Not the working directory, which a plugin can change. */
+export const workspace = process.env.DSH_TEST_WORKSPACE
+
 /** @type {Map<string, Handle>} */
 const open = new Map()
 
@@ -87,7 +90,7 @@ export async function closeSessions(root) {
 async function create(root, sessionId, model, preset) {
   const { meta, setup } = await composition(root, preset)
   const agentOptions = model ?? defaultModel(root) ?? {}
-  return service(root, 'agents').create({ sessionId, meta: { cwd: process.cwd(), ...meta }, agentOptions, setup })
+  return service(root, 'agents').create({ sessionId, meta: { cwd: workspace, ...meta }, agentOptions, setup })
 }
 
 /**

@@ -40,7 +40,7 @@ impl Layout {
     pub fn new(bench: &Workbench, installation: &str) -> Self {
         let (places, registry) = (&bench.sandbox.places, &bench.registry_url);
         let (home, scratch) = (format!("{}/home", places.work), format!("{}/scratch", places.work));
-        let dsh_home = format!("{home}/.dsh");
+        let (dsh_home, workspace) = (format!("{home}/.dsh"), format!("{}/workspace", places.work));
         let variables = [
             ("PATH", format!("{installation}/bin:{}", bench.sandbox.runtime.path)),
             ("HOME", home.clone()),
@@ -51,6 +51,7 @@ impl Layout {
             ("DSH_TELEMETRY_DISABLED", "1".to_owned()),
             ("NODE_COMPILE_CACHE", format!("{installation}/compile-cache")),
             ("GIT_TERMINAL_PROMPT", "0".to_owned()),
+            ("DSH_TEST_WORKSPACE", workspace.clone()),
             ("DSH_TEST_REGISTRY", registry.clone()),
             ("DSH_TEST_NPM_CACHE", format!("{scratch}/npm")),
             ("npm_config_registry", registry.clone()),
@@ -68,12 +69,12 @@ impl Layout {
             ("pnpm_config_fetch_timeout", "600000".to_owned()),
         ];
         Self {
-            workspace: format!("{}/workspace", places.work),
             temporary: places.temporary.clone(),
             probe: format!("{}/probe/index.mjs", places.kit),
             node_headers: format!("{installation}/node/include"),
             env: variables.into_iter().map(|(name, value)| (name.to_owned(), value)).collect(),
             uid: None,
+            workspace,
             home,
             dsh_home,
             scratch,

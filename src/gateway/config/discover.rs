@@ -61,14 +61,17 @@ impl DefaultUrl {
 
     async fn recall_or_ask(&self, env: &Env, cache: &Cache) -> Option<Url> {
         let path = cache.path("default-registry", self.manager.name());
-        if let Some(url) = tokio::fs::read_to_string(&path).await.ok().and_then(|text| parse_base(&text)) {
+        // Half a URL is a URL too, so the line's end marks a whole entry.
+        if let Some(url) =
+            tokio::fs::read_to_string(&path).await.ok().and_then(|text| parse_base(text.strip_suffix('\n')?))
+        {
             return Some(url);
         }
         for question in self.manager.questions() {
             let Some(url) = ask(question, env).await.and_then(|output| parse_answer(&output)) else { continue };
             // CI systems share cache directories, so a credential stays out. Failing to remember costs only time.
             if userinfo_authorization(&url).is_none() {
-                let text = url.to_string();
+                let text = format!("{url}\n");
                 let _ =
                     cache.blocking(move |cache| cache.write(&path, &text).map_err(|error| cache.failure(error))).await;
             }

@@ -68,10 +68,10 @@ fn fifos_loops_locked_folders_and_odd_names() {
         .filter(|found| found.code == "residue.file")
         .map(|found| found.message)
         .collect();
-    for name in ["~/pipe", "~/loop", "~/everything ", r"~/odd\xff", "~/two", "~/locked/inside"] {
+    for name in ["~/pipe", "~/loop", "~/everything ", r"~/odd\xff", r"~/two\x0alines", "~/locked/inside"] {
         assert_contains(&messages.join("\n"), name);
     }
-    assert_eq!(messages.len(), 6);
+    assert_eq!(messages.len(), 6, "{messages:#?}");
 }
 
 #[test]
