@@ -1,7 +1,7 @@
 //! `--watch` and `--shell-on-failure`.
 
 use std::fs;
-use std::io::{Read, Write};
+use std::io::{BufReader, Read, Write};
 use std::process::{Command, Stdio};
 
 use crate::support::{BINARY, DshTest, HOST, Package, assert_contains, containers_of, scenario};
@@ -28,8 +28,9 @@ fn watch_runs_again_after_each_edit_and_outlives_a_broken_file() {
 
 #[test]
 fn flags_that_cannot_work_together_are_refused() {
-    let refused =
-        |flags: &[&str], says| drop(DshTest::scenario("echo-tool").args(flags).run().assert_exit(2).assert_says(says));
+    let refused = |flags: &[&str], says| {
+        DshTest::scenario("echo-tool").args(flags).run().assert_exit(2).assert_says(says);
+    };
     refused(&["--watch"], "--output");
     refused(&["--shell-on-failure", "--suite", "full"], "one attempt");
     refused(&["--shell-on-failure", "--runner", "local", "--unsafe-local"], "Docker runner");
@@ -51,7 +52,7 @@ fn the_shell_finds_the_sandbox_as_the_failed_stage_left_it() {
         .stdout(Stdio::piped())
         .spawn()
         .unwrap();
-    let (mut keys, mut screen) = (child.stdin.take().unwrap(), child.stdout.take().unwrap().bytes());
+    let (mut keys, mut screen) = (child.stdin.take().unwrap(), BufReader::new(child.stdout.take().unwrap()).bytes());
     let mut read_until = |part: &str| {
         let mut seen = Vec::new();
         while !seen.ends_with(part.as_bytes()) {
