@@ -49,6 +49,7 @@ impl Host {
         let mut command = with_node(dsh);
         command.args(["--profile", "tests", "--patch", "patch.yml"]).current_dir(&top);
         command.env("DSH_HOME", top.join("dsh-home")).env("DSH_TELEMETRY_DISABLED", "1");
+        command.env("DSH_TEST_WORKSPACE", folders.workspace());
         command.env("DEEPSEEK_BASE_URL", model.receive().as_str().unwrap()).env("DEEPSEEK_API_KEY", "not-a-key");
         command.env("DSH_TEST_BINARY", binary).env("REAL_BINARY", BINARY).env("DOCKER_HOST", engine.address());
         Self { user: Peer::start(&mut command), _model: model, engine, folders }
@@ -56,8 +57,7 @@ impl Host {
 
     fn begin_turn(&mut self, arguments: Value, approve: bool) {
         let _ = std::fs::remove_file(self.folders.top().join("binary.pid"));
-        let workspace = self.folders.workspace();
-        self.user.send(json!({ "do": "turn", "workspace": workspace, "args": arguments, "approve": approve }));
+        self.user.send(json!({ "do": "turn", "args": arguments, "approve": approve }));
     }
 
     fn turn(&mut self, arguments: Value, approve: bool) -> Value {
