@@ -8,14 +8,10 @@ export function apply({ root }) {
   let agent
   const bundle = () => [...root.get('loader').entries()].find(entry => entry.options.id === 'dsh-test')
   const orders = {
-    async turn({ workspace, args, approve }) {
+    async turn({ args, approve }) {
       await root.get('loader').await()
       const scope = { session: `session-${randomUUID()}`, model: null, preset: null, timeoutMs: 900_000 }
-      // The session's folder is then not the host's, as in the web UI.
-      const hostFolder = process.cwd()
-      process.chdir(workspace)
       agent = await agentFor(root, scope)
-      process.chdir(hostFolder)
       const callId = `call_${Date.now()}`
       const prompt = `Please call ${callId} with ${Buffer.from(JSON.stringify(args)).toString('base64url')}`
       console.log(JSON.stringify(await takeTurn(root, { ...scope, prompt, callId, approve })))

@@ -49,6 +49,7 @@ impl Host {
         let mut command = with_node(dsh);
         command.args(["--profile", "tests", "--patch", "patch.yml"]).current_dir(&top);
         command.env("DSH_HOME", top.join("dsh-home")).env("DSH_TELEMETRY_DISABLED", "1");
+        // The session's folder is not the host's, as in the web UI.
         command.env("DSH_TEST_WORKSPACE", folders.workspace());
         command.env("DEEPSEEK_BASE_URL", model.receive().as_str().unwrap()).env("DEEPSEEK_API_KEY", "not-a-key");
         command.env("DSH_TEST_BINARY", binary).env("REAL_BINARY", BINARY).env("DOCKER_HOST", engine.address());
