@@ -52,9 +52,9 @@ mod tests {
     #[cfg(unix)]
     #[test]
     fn a_symlink_gives_way_to_its_target() {
-        let checkout = tree(&[(".git", ""), ("a/package.json", ""), ("shared/p.yml", "")]);
-        std::os::unix::fs::symlink("../shared/p.yml", checkout.path().join("a/p.yml")).unwrap();
-        assert_eq!(in_checkout(&checkout.path().join("a"), "p.yml", checkout.path()).unwrap(), "shared/p.yml");
+        let checkout = tree(&[(".git", ""), ("a/package.json", ""), ("common/p.yml", "")]);
+        std::os::unix::fs::symlink("../common/p.yml", checkout.path().join("a/p.yml")).unwrap();
+        assert_eq!(in_checkout(&checkout.path().join("a"), "p.yml", checkout.path()).unwrap(), "common/p.yml");
     }
 
     #[test]

@@ -142,7 +142,7 @@ fn import_is_exact_and_require_probes() {
         ("import('./a')", "MissingImport a"),
         ("import('./d')", "MissingImport d"),
         ("import('#unknown')", "MissingImport"),
-        ("require('../shared/a.js')", "MissingImport"),
+        ("require('../common/a.js')", "MissingImport"),
         ("require('./darwin.node')", "MissingImport darwin.node?"),
         ("[function (require) { require('./b') }]; { function require() {} require('./b') }", ""),
         ("(require => {})(); require('./b')", "MissingImport b"),
