@@ -85,8 +85,8 @@ fn every_folder_has_a_row() {
 fn run(row: &Row, host: &str, is_full: bool) -> Run {
     let extra = shlex::split(row.get("extra_args").unwrap_or_default()).unwrap();
     let host = if host == "pypi" { vec!["--dsh", PYPI_HOST] } else { vec![] };
-    // The core rows cover what follows a failure, so the others save time by ending at theirs.
-    let last = row.choices("first_failed_stage").pop().filter(|_| !is_full && row.get("group") != Some("core"));
+    // The rows for both hosts cover what follows a failure, so the others save time by ending at theirs.
+    let last = row.choices("first_failed_stage").pop().filter(|_| !is_full && row.get("hosts") != Some("both"));
     let case = last.map(|stage| ["--case", stage]);
     DshTest::scenario(row.case()).args(host).args(extra).args(case.into_iter().flatten()).run()
 }
