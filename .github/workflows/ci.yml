@@ -51,7 +51,9 @@ jobs:
       - name: Run the script
         env:
           SCRIPT: ${{ matrix.script }}
-        run: '"scripts/$SCRIPT"'
+        run: |
+          if [[ $SCRIPT == test ]]; then set -- -- --include-ignored; fi
+          "scripts/$SCRIPT" "$@"
 
   action:
     runs-on: ubuntu-24.04

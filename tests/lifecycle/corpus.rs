@@ -49,8 +49,8 @@ fn main() -> std::process::ExitCode {
             // A plugin can have several rows, with different arguments.
             let count = uses.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1);
             let name = if *count == 1 { name } else { format!("{name}::{count}") };
-            let row = row.clone();
-            trials.push(trial(name, move || judge(&row, &run(&row, host, is_full))));
+            let (is_long, row) = (row.get("tier") == Some("long") && !is_full, row.clone());
+            trials.push(trial(name, move || judge(&row, &run(&row, host, is_full))).with_ignored_flag(is_long));
         }
     }
     let mut arguments = Arguments::from_args();

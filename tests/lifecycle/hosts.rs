@@ -29,6 +29,7 @@ fn assert_host_is_blamed(run: &Run) {
 }
 
 #[test]
+#[ignore = "long tier"]
 fn a_mixed_host_passes_with_a_warning_that_counts_its_packages() {
     let version = "0.1.0-rc.6";
     let run = echo_tool_on(version).run();
@@ -53,6 +54,7 @@ fn a_mixed_host_passes_with_a_warning_that_counts_its_packages() {
 }
 
 #[test]
+#[ignore = "long tier"]
 fn a_real_host_that_the_registry_has_in_part_names_what_is_missing() {
     let run = echo_tool_on("0.1.5-rc.2").case("install-dsh").run();
     if registry_has("@deepseek-ai/dsh-acp-app@^0.1.5-rc.2") && run.code == Some(0) {
@@ -92,6 +94,7 @@ fn a_host_that_does_not_exist_is_unsupported() {
 }
 
 #[test]
+#[ignore = "long tier"]
 fn a_host_that_does_not_boot_is_blamed() {
     let run = echo_tool_on("pypi:0.1.5-rc.1").run();
     assert_host_is_blamed(&run);

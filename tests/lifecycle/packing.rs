@@ -61,6 +61,7 @@ fn a_broken_build_fails_even_beside_checks_and_an_old_build() {
 }
 
 #[test]
+#[ignore = "long tier"]
 fn a_committed_build_stands_in_when_a_dev_dependency_is_outside() {
     let package = unbuilt(json!({ "prepare": "rm -rf lib && node node_modules/builder/index.js" }))
         .manifest(json!({ "devDependencies": { "builder": "link:../builder" } }));
@@ -72,6 +73,7 @@ fn a_committed_build_stands_in_when_a_dev_dependency_is_outside() {
 }
 
 #[test]
+#[ignore = "long tier"]
 fn a_locked_version_that_the_registry_lacks_gives_way_to_another() {
     let registry = Registry::start();
     registry.publish(&Package::library(&registry.name("builder"), "").manifest(json!({ "version": "1.1.0" })));
@@ -79,6 +81,7 @@ fn a_locked_version_that_the_registry_lacks_gives_way_to_another() {
 }
 
 #[test]
+#[ignore = "long tier"]
 fn a_locked_package_that_the_registry_lacks_is_not_the_plugins_fault() {
     let registry = Registry::start();
     let pack = |package: Package| package.write().dsh_test().registry(&registry).case("package").run();
@@ -153,6 +156,7 @@ fn a_byte_order_mark_is_caught_after_packing() {
 }
 
 #[test]
+#[ignore = "long tier"]
 fn a_download_that_outlasts_pnpms_work_does_not_hang_the_removal() {
     let registry = Registry::start();
     let name = registry.name("for-another-platform");

@@ -71,6 +71,7 @@ fn a_commit_that_lacks_its_entry_point_fails_though_the_checkout_has_it() {
 }
 
 #[test]
+#[ignore = "long tier"]
 fn a_commit_that_builds_in_prepare_passes_and_needs_approval() {
     let scripts = json!({ "scripts": { "prepare": "mkdir -p dist && cp index.js dist" } });
     let plugin = built_into_an_ignored_folder().manifest(scripts).write();
@@ -221,6 +222,7 @@ fn a_dependency_with_an_install_script_is_approved_and_the_remedy_given() {
 }
 
 #[test]
+#[ignore = "long tier"]
 fn only_a_dependency_that_is_minutes_old_is_called_fresh() {
     let registry = Registry::start();
     let (fresh, old) = (registry.name("fresh"), registry.name("old"));

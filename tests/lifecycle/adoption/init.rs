@@ -186,6 +186,7 @@ fn an_observation_that_fails_writes_nothing() {
 }
 
 #[test]
+#[ignore = "long tier"]
 fn observe_writes_what_the_plugin_registers_and_keeps() {
     let prelude = "import { mkdirSync, writeFileSync } from 'node:fs'
 mkdirSync(`${process.env.DSH_HOME}/notes`, { recursive: true })

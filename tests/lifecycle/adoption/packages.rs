@@ -76,6 +76,7 @@ impl<'a> Project<'a> {
 }
 
 #[test]
+#[ignore = "long tier"]
 fn the_tarballs_install_from_a_file_and_from_a_registry() {
     let (out, registry, pnpm) = (tempfile::tempdir().unwrap(), Registry::start(), installed_pnpm());
     // Compressing the real binary would take most of the test's time.

@@ -90,6 +90,7 @@ fn a_host_is_built_once_and_again_only_if_it_is_half_built_or_damaged() {
 }
 
 #[test]
+#[ignore = "long tier"]
 fn two_hundred_dependencies_are_downloaded_once_and_then_work_offline() {
     let registry = Registry::start();
     let names = (0..200).map(|index| registry.name(&format!("library-{index}")));

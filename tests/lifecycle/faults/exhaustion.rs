@@ -75,6 +75,7 @@ fn fifos_loops_locked_folders_and_odd_names() {
 }
 
 #[test]
+#[ignore = "long tier"]
 fn a_hundred_thousand_files() {
     let body = "fs.mkdirSync(os.homedir() + '/heap'); for (let i = 0; i < 100_000; i++) fs.writeFileSync(`${os.homedir()}/heap/${i}`, '')";
     let run = run_on_boot(body, |test| test.case("uninstall"));
