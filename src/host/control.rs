@@ -66,6 +66,13 @@ impl Control {
         self.tree.rows.iter().any(|known| known.name == row.name && !known.is_settled())
     }
 
+    /// The fibers that have failed, less those that do on the bare host too.
+    pub fn new_failed_children<'a>(&'a self, tree: &'a Tree) -> impl Iterator<Item = &'a super::FailedChild> {
+        let bare = &self.tree.failed_children;
+        let children = tree.failed_children.iter();
+        children.filter(|child| !bare.iter().any(|known| (&known.name, &known.row) == (&child.name, &child.row)))
+    }
+
     /// What failed may have been bad luck, so such a result is not cached.
     pub fn is_sound(&self) -> bool {
         self.turn_failure.is_none() && self.visit.as_ref().is_none_or(|visit| visit.load_failure().is_none())

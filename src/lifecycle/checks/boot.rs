@@ -55,7 +55,20 @@ pub fn inactive_rows(tree: &Tree, control: &Control, expected: &[DumpRow]) -> Bo
     failure.problems.extend(
         refused.map(|own| Code::BootRowRefused.because(format!("the host did not load the row {}", own.label()))),
     );
+    if failure.problems.is_empty() && !expected.is_empty() {
+        failure.problems = broken_host_rows(tree, control);
+    }
     failure
+}
+
+/// Newer hosts start parts of a row in fibers of their own, so the row is active although the plugin has broken it.
+fn broken_host_rows(tree: &Tree, control: &Control) -> Vec<Problem> {
+    let broken = control.new_failed_children(tree).filter_map(|child| {
+        let row = child.row.as_ref().filter(|row| control.dump.has(row))?;
+        let message = format!("with the plugin, a part of the host's row {row} fails: {}", child.error);
+        Some(Code::BootRowFailed.because(message).with_fix("stop the clash with that row, such as by renaming a tool"))
+    });
+    broken.collect()
 }
 
 pub fn ended_boot(ran: &Ran) -> BootFailure {

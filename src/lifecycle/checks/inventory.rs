@@ -88,12 +88,7 @@ pub fn unsound_registrations(tree: &Tree, offer: &Offer, control: &Control) -> V
     let tools = offer.tools.iter().filter(|tool| control.offer.tool(&tool.name).is_none()).filter_map(|tool| {
         tool_defect(tool).map(|defect| Code::InventoryInvalidTool.because(format!("the tool {} {defect}", tool.name)))
     });
-    let bare = &control.tree.failed_children;
-    let children = tree
-        .failed_children
-        .iter()
-        .filter(|child| !bare.iter().any(|known| (&known.name, &known.row) == (&child.name, &child.row)));
-    let children = children.map(|child| {
+    let children = control.new_failed_children(tree).map(|child| {
         let row = child.row.as_deref().unwrap_or("of the host");
         Code::InventoryChildFailed.because(format!("a fiber inside the row {row} failed: {}", child.error))
     });
