@@ -31,7 +31,14 @@ pub async fn install(trial: &Trial<'_>, plugin: &Packed) -> Result<(), Stop> {
             plugin.siblings.iter().map(|(name, path)| (name.clone(), json!(format!("file:{path}")))).collect();
         dsh.configure_pnpm("overrides", &overrides).await?;
     }
-    let (ran, approved) = add_approving_builds(trial, plugin).await?;
+    let (mut ran, approved) = add_approving_builds(trial, plugin).await?;
+    // Newer hosts make a bundle only of a dependency that is new, and the refused add has left it in the profile.
+    let was_passed_over =
+        ran.exit.is_success() && !approved.is_empty() && !dsh.state().await?.bundles().contains(&plugin.name());
+    if was_passed_over {
+        dsh.plugin("remove-inactive", &["remove", plugin.name()]).await?;
+        ran = dsh.add("add-afresh", &plugin.spec).await?;
+    }
     log.ran(&ran);
     trial.site.scan(Writer::PackageManager).await?;
     log.require("install.command", "`dsh plugin add` succeeds", checks::failed_install(&ran))?;
@@ -42,10 +49,15 @@ pub async fn install(trial: &Trial<'_>, plugin: &Packed) -> Result<(), Stop> {
     log.require("install.profile", format!("the profile holds {} as a bundle", plugin.label()), inactive)?;
     if plugin.is_subject && trial.scenario.runs(Check::InstallPolicy) {
         let mut problems = checks::install_policy(&state, &trial.control, &approved, &ran);
-        if has_implicit_build(trial, &approved).await? {
-            for problem in problems.iter_mut().filter(|problem| problem.code == Code::InstallNeedsApproval) {
-                problem.fix += "\napproving does not compile an add-on that has no install script: users must remove the plugin before adding it again";
-            }
+        let catch = if has_implicit_build(trial, &approved).await? {
+            Some("approving does not compile an add-on that has no install script")
+        } else {
+            was_passed_over.then_some("this host does not load a plugin that is only added again")
+        };
+        for problem in problems.iter_mut().filter(|problem| problem.code == Code::InstallNeedsApproval) {
+            problem
+                .fix
+                .extend(catch.map(|catch| format!("\n{catch}: users must remove the plugin before adding it again")));
         }
         let problems = problems.into_iter().map(|problem| problem.with_evidence([&evidence]));
         log.check("install.policy", "a plain install needs no approval and shadows no host package", problems);
