@@ -69,8 +69,8 @@ jobs:
         let missing_dependency = (!has_dependency(project, &manager)).then(|| {
             format!(
                 "The workflow runs the project's own dsh-test, which package.json does not list yet. It is in no registry,\n\
-                 so do not add it by name: put the npm tarballs of dsh-test and dsh-test-linux-x64 where CI can read them,\n\
-                 and add both as dev dependencies with {}.",
+                 so do not add it by name: commit the linux-x64 tarball that dsh-test's scripts/pack-npm prints,\n\
+                 and add that file as a dev dependency with {}.",
                 manager.program()
             )
         });
