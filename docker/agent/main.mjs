@@ -4,7 +4,7 @@ import { answerLookup, listen, startDns } from './loopback.mjs'
 import { killOthers, resources, sockets, waitForOthers } from './processes.mjs'
 import { scan } from './scan.mjs'
 import { killAllSpawned, run, signal } from './spawn.mjs'
-import { download, link, list, read, upload, write } from './transfer.mjs'
+import { archive, download, link, list, read, upload, write } from './transfer.mjs'
 import { Wire } from './wire.mjs'
 
 const HEARTBEAT_MS = 1000
@@ -20,6 +20,7 @@ const operations = {
   list,
   upload,
   download,
+  archive,
   scan,
   listen,
   startDns,

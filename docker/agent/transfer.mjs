@@ -77,6 +77,25 @@ export async function download({ channel, path, limit }, wire) {
 }
 
 /**
+ * Sends a folder as a tar archive, with links as links. Sockets and what cannot be read are left out.
+ * @param {{ channel: number, path: string }} request
+ * @param {Wire} wire
+ */
+export async function archive({ channel, path }, wire) {
+  const sink = wire.channel(channel)
+  // Its warnings are one for each such file, so they have no bound and are not read.
+  const tar = spawn('tar', ['-c', '--sparse', '--ignore-failed-read', '-f', '-', '-C', path, '.'], { stdio: ['ignore', 'pipe', 'ignore'] })
+  try {
+    const [[code]] = await Promise.all([once(tar, 'exit'), pipeline(tar.stdout, sink)])
+    // 1 says only that a file changed meanwhile.
+    if (code !== 0 && code !== 1) throw new Error(`tar could not read ${path}`)
+  } finally {
+    tar.kill()
+    sink.destroy()
+  }
+}
+
+/**
  * @param {string} path
  * @param {number} limit
  */

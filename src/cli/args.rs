@@ -39,9 +39,12 @@ pub struct Arguments {
     /// A directory, a tarball, an exact npm spec or a Git spec with a full commit [default: the scenario's, or .]
     pub source: Option<String>,
 
-    /// The host: an exact version, a dist-tag, or pypi:VERSION
+    /// The host: an exact version, a dist-tag, or pypi:VERSION; repeat it to test several side by side
     #[arg(long, value_name = "VERSION", value_parser = Dsh::parse)]
-    pub dsh: Option<Dsh>,
+    pub dsh: Vec<Dsh>,
+    /// An older host to install and use the plugin on first, then upgrade from
+    #[arg(long, value_name = "VERSION", value_parser = Dsh::parse)]
+    pub upgrade_host_from: Option<Dsh>,
     /// The scenario [default: dsh-testkit.yaml here, or else in the source directory]
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
@@ -83,7 +86,7 @@ pub struct Arguments {
     /// Run this many isolated attempts, 2 to 20, and compare them
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(2..=20), help_heading = "Repeats")]
     pub repeat: Option<u32>,
-    /// Attempts to run at once [default: by the engine's processors]
+    /// Attempts to run at once, over all hosts [default: by the engine's processors]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..), help_heading = "Repeats")]
     pub jobs: Option<u16>,
 

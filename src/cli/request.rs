@@ -8,7 +8,7 @@ use super::args::{Arguments, DEFAULT_BASE_IMAGE, DEFAULT_MEMORY_MIB, RunnerKind}
 use crate::evidence::RunDir;
 use crate::lifecycle::{Input, Request, check_case};
 use crate::render::shell_command;
-use crate::scenario::{self, FILE_NAME, Scenario, Suite};
+use crate::scenario::{self, Dsh, FILE_NAME, Scenario, Suite};
 use crate::subject::{Source, SubjectError, SubjectErrorKind};
 
 const FULL_SUITE_ATTEMPTS: u32 = 5;
@@ -32,6 +32,7 @@ pub fn build(arguments: &Arguments, env: BTreeMap<String, String>) -> Result<Req
             "leave out --runner and --repeat, and pass --suite quick",
         ));
     }
+    check_hosts(arguments, &scenario)?;
     if let Some(case) = arguments.case {
         check_case(&scenario, case).map_err(|cause| {
             Refusal::input(
@@ -69,8 +70,11 @@ pub fn build(arguments: &Arguments, env: BTreeMap<String, String>) -> Result<Req
 
     let name =
         subject.manifest().filter(|_| file.is_none()).map_or(scenario.name.clone(), |manifest| manifest.name.clone());
+    let repeat_on = |hosts: &[Dsh]| reproduction(arguments, hosts, file.as_deref(), &subject, previous.as_ref());
+    let cells = scenario.hosts().filter(|_| !scenario.more_hosts.is_empty());
     Ok(Request {
-        reproduction: reproduction(arguments, file.as_deref(), &subject, previous.as_ref()),
+        reproduction: repeat_on(&arguments.dsh),
+        cells: cells.map(|host| (host.clone(), repeat_on(std::slice::from_ref(host)))).collect(),
         project_dir: Some(subject.project_root().unwrap_or(cwd)),
         scenario: Scenario { name, ..scenario },
         case: arguments.case,
@@ -127,7 +131,7 @@ fn scenario_file(arguments: &Arguments, cwd: &Path, source: Option<&Source>) -> 
 
 fn apply_flags(arguments: &Arguments, file: Option<&Path>) -> Result<Scenario, Refusal> {
     let source = arguments.source.clone().unwrap_or_else(|| ".".to_owned());
-    let mut scenario = match (file, &arguments.dsh) {
+    let mut scenario = match (file, arguments.dsh.first()) {
         (Some(file), _) => scenario::load(file).map_err(Refusal::invalid)?,
         (None, Some(dsh)) => Scenario::new(source.clone(), source.clone(), dsh.clone()),
         (None, None) => {
@@ -141,7 +145,9 @@ fn apply_flags(arguments: &Arguments, file: Option<&Path>) -> Result<Scenario, R
         scenario.subject.source = source;
     }
     scenario.subject.update_from = arguments.update_from.clone().or(scenario.subject.update_from);
-    scenario.dsh = arguments.dsh.clone().unwrap_or(scenario.dsh);
+    scenario.set_hosts(&arguments.dsh);
+    scenario.upgrade_host_from =
+        arguments.upgrade_host_from.as_ref().map(Dsh::to_string).or(scenario.upgrade_host_from);
     scenario.profile = arguments.profile.clone().or(scenario.profile);
     scenario.suite = arguments.suite.unwrap_or(scenario.suite);
     let expect = &mut scenario.expect;
@@ -158,6 +164,20 @@ fn apply_flags(arguments: &Arguments, file: Option<&Path>) -> Result<Scenario, R
     scenario.skip.sort();
     scenario.skip.dedup();
     Ok(scenario)
+}
+
+fn check_hosts(arguments: &Arguments, scenario: &Scenario) -> Result<(), Refusal> {
+    if arguments.shell_on_failure && !scenario.more_hosts.is_empty() {
+        return Err(Refusal::input("--shell-on-failure needs one host", "pass --dsh once"));
+    }
+    // Local hosts lie side by side, so the home's links would still lead to the old one, and hide what the new one lacks.
+    if arguments.runner == RunnerKind::Local && scenario.upgrade_host_from.is_some() {
+        return Err(Refusal::input(
+            "a host upgrade needs the Docker runner",
+            "leave out --runner local, or else --upgrade-host-from and the scenario's upgradeHostFrom",
+        ));
+    }
+    Ok(())
 }
 
 fn attempts(repeat: Option<u32>, suite: Suite) -> Result<u32, Refusal> {
@@ -178,12 +198,18 @@ pub fn cache_dir(env: &BTreeMap<String, String>) -> PathBuf {
 }
 
 /// Has absolute paths, so that it works from any directory, and no `--output`, which would no longer be empty.
-fn reproduction(arguments: &Arguments, file: Option<&Path>, subject: &Input, previous: Option<&Input>) -> String {
+fn reproduction(
+    arguments: &Arguments,
+    hosts: &[Dsh],
+    file: Option<&Path>,
+    subject: &Input,
+    previous: Option<&Input>,
+) -> String {
     let name =
         |value: &dyn Fn() -> Option<clap::builder::PossibleValue>| value().map(|value| value.get_name().to_owned());
     let mut options = vec![
         ("--config", file.map(|file| file.to_string_lossy().into_owned())),
-        ("--dsh", arguments.dsh.as_ref().map(ToString::to_string)),
+        ("--upgrade-host-from", arguments.upgrade_host_from.as_ref().map(Dsh::to_string)),
         ("--profile", arguments.profile.clone()),
         ("--update-from", previous.filter(|_| arguments.update_from.is_some()).map(|input| input.source.spec())),
         ("--case", arguments.case.map(|case| case.as_str().to_owned())),
@@ -194,6 +220,7 @@ fn reproduction(arguments: &Arguments, file: Option<&Path>, subject: &Input, pre
         ("--base-image", (arguments.base_image != DEFAULT_BASE_IMAGE).then(|| arguments.base_image.clone())),
         ("--memory", (arguments.memory != DEFAULT_MEMORY_MIB).then(|| arguments.memory.to_string())),
     ];
+    options.splice(1..1, hosts.iter().map(|host| ("--dsh", Some(host.to_string()))));
     let lists = [
         ("--expect-row", &arguments.expect_row),
         ("--expect-service", &arguments.expect_service),

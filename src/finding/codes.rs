@@ -136,6 +136,15 @@ codes! {
     HostMixed "host.mixed" Warning Host,
         "The host's own packages are of different versions.",
         "use a registry that has the whole release, or test a version that it has whole";
+    HostUpgradeFailed "host.upgrade-failed" Error Host,
+        "The upgrade from the old host fails with no plugin installed, so the plugin is not judged by it.",
+        "upgrade from another version";
+    HostUpgradeSessions "host.upgrade-sessions" Error Unsupported,
+        "With no plugin installed, the new host does not open the old one's sessions, so the plugin's cannot be judged.",
+        "upgrade from another version, or pass --skip turn";
+    HostDeclared "host.declared" Warning Plugin(Subject),
+        "In a matrix, the plugin fails on a host that its `engines.dsh` or its peer ranges cover.",
+        "make it work on that host, or narrow the range so that it leaves the host out";
     HostBrowser "host.browser" Error Machine,
         "Chromium could not be installed or started.",
         "check that the base image's apt sources can be reached, or pass --skip browser";

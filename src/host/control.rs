@@ -1,10 +1,13 @@
 //! The control: the same lifecycle with a bundle that holds nothing. A plugin is judged by how it differs from this.
 
+mod upgrade;
+
 use std::io;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+pub use upgrade::UpgradeControl;
 
 use super::commands::Launch;
 use super::{

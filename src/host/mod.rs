@@ -19,7 +19,7 @@ mod web;
 
 pub use archive::HostArchive;
 pub use commands::{Dsh, PROBE_ROW, ProfileState};
-pub use control::Control;
+pub use control::{Control, UpgradeControl};
 pub use dump::{Dump, DumpRow};
 pub use facts::*;
 pub use layout::Layout;

@@ -31,6 +31,8 @@ pub(super) struct Attempt<'a> {
     pub identity: RefCell<Identity>,
     /// Kept here, and not by the stages, so that cleanup finds it whatever ended them.
     pub site: OnceCell<Site>,
+    /// The sandbox of the new host, once the home has moved there.
+    pub upgraded_site: OnceCell<Site>,
     /// Set when the host is ready, from which moment `timeouts.overallMs` counts.
     is_under_way: watch::Sender<bool>,
 }
@@ -53,9 +55,7 @@ pub(super) async fn run_attempt(run: &Run<'_>, number: u32, folder: Option<&str>
         let Some(reason) = attempt.go_until_stopped().await else { break attempt };
         attempt.log.announce(&format!("starting again on the web profile: {reason}"));
         run.web_reason.replace(Some(reason));
-        if let Some(site) = attempt.site.take() {
-            let _ = site.bench.sandbox.destroy().await;
-        }
+        attempt.destroy_sandboxes().await;
         evidence.discard();
     };
     let run_id = folder.map_or_else(|| request.run_id.clone(), |_| format!("{}-{number:02}", request.run_id));
@@ -83,7 +83,16 @@ impl<'a> Attempt<'a> {
             environment,
         });
         let log = Recorder::new(number, request.strict, evidence, run.emit);
-        Self { run, scenario, evidence, log, identity, site: OnceCell::new(), is_under_way: watch::Sender::new(false) }
+        Self {
+            run,
+            scenario,
+            evidence,
+            log,
+            identity,
+            site: OnceCell::new(),
+            upgraded_site: OnceCell::new(),
+            is_under_way: watch::Sender::new(false),
+        }
     }
 
     /// Reads as the test plan. A stage that returns `Err` ends it, unless the plugin can still be removed.
@@ -103,9 +112,16 @@ impl<'a> Attempt<'a> {
         if let Some(added) = self.tolerate(self.stage(Register, stages::register(&trial, first, &rows, &live)).await)? {
             self.tolerate(self.stage(Exercise, stages::exercise(&trial, first, &rows, &live, added)).await)?;
         }
-        if previous.is_some() {
-            self.tolerate(self.stage(Update, stages::update(&trial, &subject)).await)?;
+        let update = async {
+            if previous.is_some() {
+                stages::update(&trial, &subject).await?;
+            }
+            Box::pin(stages::upgrade_host(&trial, &subject)).await
+        };
+        if previous.is_some() || self.run.old_host.is_some() {
+            self.tolerate(self.stage(Update, update).await)?;
         }
+        let trial = Trial::new(self, self.current_site().unwrap_or(site));
         self.stage(Uninstall, stages::uninstall(&trial, first)).await?;
         self.stage(Reboot, stages::reboot(&trial)).await
     }
@@ -121,7 +137,7 @@ impl<'a> Attempt<'a> {
         if self.log.current().is_none() {
             self.log.begin(Resolve);
         }
-        if let Some(site) = self.site.get() {
+        if let Some(site) = self.current_site() {
             site.abandon();
         }
         self.log.report_root_cause(problem);
@@ -154,7 +170,7 @@ impl<'a> Attempt<'a> {
     fn begin(&self, id: StageId) {
         self.log.skip_until(id, |skipped| {
             exclusion(self.scenario, self.run.request.case, skipped).unwrap_or_else(|| match self.log.last_failure() {
-                _ if skipped == Recover && self.site.get().is_some_and(Site::has_booted) => {
+                _ if skipped == Recover && self.current_site().is_some_and(Site::has_booted) => {
                     "the boot did not fail".to_owned()
                 }
                 Some(failed) => format!("{} failed", failed.as_str()),
@@ -162,14 +178,14 @@ impl<'a> Attempt<'a> {
             })
         });
         self.log.begin(id);
-        if let Some(site) = self.site.get() {
+        if let Some(site) = self.current_site() {
             site.enter(id);
         }
     }
 
     /// Records what ended a stage, with what the sandbox shows of its true cause.
     async fn conclude<T>(&self, outcome: Result<T, Stop>) -> Result<T, Stop> {
-        let site = self.site.get().filter(|site| !site.is_abandoned());
+        let site = self.current_site().filter(|site| !site.is_abandoned());
         let root_causes = match site {
             Some(site) => site.look_after_stage(outcome.is_err()).await,
             None => Vec::new(),
@@ -194,7 +210,7 @@ impl<'a> Attempt<'a> {
     /// Goes on after a failure that is the plugin's, if the sandbox is still usable.
     fn tolerate<T>(&self, outcome: Result<T, Stop>) -> Result<Option<T>, Stop> {
         let can_go_on =
-            self.log.verdict() == Verdict::Failed && self.site.get().is_some_and(|site| !site.is_abandoned());
+            self.log.verdict() == Verdict::Failed && self.current_site().is_some_and(|site| !site.is_abandoned());
         match outcome {
             Err(Stop::Recorded) if can_go_on => Ok(None),
             other => other.map(Some),
@@ -204,7 +220,7 @@ impl<'a> Attempt<'a> {
     async fn clean_up(mut self) -> Self {
         self.begin(Cleanup);
         self.log.summarise("no sandbox was started");
-        if let Some(site) = self.site.get() {
+        if let Some(site) = self.current_site() {
             let trial = Trial::new(&self, site);
             let observing = async { self.conclude(stages::cleanup(&trial).await).await };
             let is_cut_short = !site.is_abandoned()
@@ -221,11 +237,22 @@ impl<'a> Attempt<'a> {
                 self.host_visit(site).await;
             }
         }
-        if let Some(site) = self.site.take() {
-            self.log.check("cleanup.sandbox", "the sandbox is gone", site.bench.sandbox.destroy().await.err());
+        if self.current_site().is_some() {
+            let problems = self.destroy_sandboxes().await;
+            self.log.check("cleanup.sandbox", "the sandbox is gone", problems);
         }
         self.log.end();
         self
+    }
+
+    fn current_site(&self) -> Option<&Site> {
+        self.upgraded_site.get().or(self.site.get())
+    }
+
+    async fn destroy_sandboxes(&mut self) -> Vec<Problem> {
+        let sites = [self.site.take(), self.upgraded_site.take()].into_iter().flatten();
+        let outcomes = futures_util::future::join_all(sites.map(|site| site.bench.sandbox.destroy())).await;
+        outcomes.into_iter().filter_map(Result::err).collect()
     }
 
     pub fn choose_profile(&self, profile: &str, reason: Option<String>) {

@@ -2,6 +2,7 @@
 
 mod attempt;
 mod checks;
+mod matrix;
 mod plan;
 mod plugin;
 mod recorder;
@@ -10,6 +11,7 @@ mod run;
 mod site;
 mod stages;
 mod trial;
+mod upgrade;
 mod visit;
 
 pub use checks::suggested_keeps;

@@ -1,7 +1,7 @@
 //! Which stages a scenario asks for.
 
 use crate::report::StageId::{self, Cleanup, Exercise, Reboot, Recover, Register, Uninstall, Update};
-use crate::scenario::{BootOutcome, OnBootFailure, Scenario};
+use crate::scenario::{BootOutcome, Dsh, OnBootFailure, Scenario};
 
 /// Why the scenario, or `--case`, leaves a stage out.
 pub fn exclusion(scenario: &Scenario, case: Option<StageId>, stage: StageId) -> Option<String> {
@@ -12,23 +12,30 @@ pub fn exclusion(scenario: &Scenario, case: Option<StageId>, stage: StageId) -> 
             return case.map(|last| format!("after --case {}", last.as_str()));
         }
         Register | Exercise | Update | Uninstall | Reboot if expects_failure => "the boot is expected to fail",
-        Update if scenario.subject.update_from.is_none() => "no version to update from",
+        Update if scenario.subject.update_from.is_some() || scenario.old_host().is_some() => return None,
+        Update if scenario.upgrade_host_from.is_some() => "the host to upgrade from is this one",
+        Update => "no version to update from",
         Recover if scenario.recovery.on_boot_failure == OnBootFailure::None => "recovery.onBootFailure is none",
         _ => return None,
     };
     Some(reason.to_owned())
 }
 
+/// The host to start on, if the run goes as far as upgrading it. If not, no stage runs on the old host.
+pub fn old_host(scenario: &Scenario, case: Option<StageId>) -> Option<Dsh> {
+    scenario.old_host().filter(|_| exclusion(scenario, case, Update).is_none())
+}
+
 /// Refuses a `--case` that names a stage which can never run.
 pub fn check_case(scenario: &Scenario, case: StageId) -> Result<(), String> {
-    exclusion(scenario, None, case)
-        .map_or(Ok(()), |reason| Err(format!("--case {} cannot run: {reason}", case.as_str())))
+    // Each host's own run must be able to, or its reproduction command would be refused.
+    let reason = scenario.hosts().find_map(|host| exclusion(&scenario.on(host), None, case));
+    reason.map_or(Ok(()), |reason| Err(format!("--case {} cannot run: {reason}", case.as_str())))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::scenario::Dsh;
 
     fn planned(scenario: &Scenario, case: Option<StageId>) -> Vec<&'static str> {
         StageId::ALL
@@ -43,6 +50,17 @@ mod tests {
         let scenario = Scenario::new("n".into(), ".".into(), Dsh::parse("latest").unwrap());
         assert_eq!(planned(&scenario, Some(StageId::Package)), ["resolve", "install-dsh", "package", "cleanup"]);
         assert_eq!(check_case(&scenario, Update).unwrap_err(), "--case update cannot run: no version to update from");
+    }
+
+    #[test]
+    fn the_old_host_is_used_only_by_a_run_that_upgrades_it() {
+        let mut scenario = Scenario::new("n".into(), ".".into(), Dsh::parse("2.0.0").unwrap());
+        scenario.upgrade_host_from = Some("1.0.0".into());
+        assert_eq!(old_host(&scenario, Some(Update)), Dsh::parse("1.0.0").ok());
+        assert_eq!(old_host(&scenario, Some(Exercise)), None);
+        scenario.upgrade_host_from = Some("2.0.0".into());
+        assert_eq!(old_host(&scenario, None), None);
+        assert_eq!(exclusion(&scenario, None, Update).unwrap(), "the host to upgrade from is this one");
     }
 
     #[test]

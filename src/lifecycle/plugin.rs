@@ -11,12 +11,13 @@ use crate::report::SubjectIdentity;
 use crate::subject::{GitCheckout, Manifest, Package, Project, Source, SubjectError, SubjectErrorKind, fetch_git};
 use crate::workbench::registry_problem;
 
-/// A source, fetched at most once for all attempts.
+/// A source, fetched at most once for all attempts and all its clones.
+#[derive(Clone)]
 pub struct Input {
     /// As the user wrote it.
     pub text: String,
     pub source: Source,
-    fetched: OnceCell<Result<Fetched, Problem>>,
+    fetched: Arc<OnceCell<Result<Fetched, Problem>>>,
 }
 
 pub enum Fetched {
@@ -56,7 +57,7 @@ impl Input {
             }
             Source::Npm { .. } | Source::Git { .. } => None,
         };
-        Ok(Self { text, source, fetched: OnceCell::new_with(fetched.map(Ok)) })
+        Ok(Self { text, source, fetched: Arc::new(OnceCell::new_with(fetched.map(Ok))) })
     }
 
     pub fn manifest(&self) -> Option<&Manifest> {

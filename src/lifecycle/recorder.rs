@@ -230,7 +230,7 @@ impl<'a> Recorder<'a> {
 }
 
 /// Lower ranks win.
-fn rank(verdict: Verdict) -> u8 {
+pub fn rank(verdict: Verdict) -> u8 {
     match verdict {
         Verdict::Invalid => 0,
         Verdict::InfrastructureError => 1,

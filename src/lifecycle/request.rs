@@ -6,8 +6,9 @@ use std::path::PathBuf;
 use super::Input;
 use super::visit::Visitor;
 use crate::report::StageId;
-use crate::scenario::Scenario;
+use crate::scenario::{Dsh, Scenario};
 
+#[derive(Clone)]
 pub struct Request {
     pub run_id: String,
     /// With the flags applied.
@@ -32,5 +33,7 @@ pub struct Request {
     pub project_dir: Option<PathBuf>,
     pub output: PathBuf,
     pub reproduction: String,
+    /// With more than one host: each, and the command that repeats the run on it alone.
+    pub cells: Vec<(Dsh, String)>,
     pub env: BTreeMap<String, String>,
 }

@@ -5,22 +5,26 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use futures_util::{StreamExt, stream};
-use tokio::sync::{Mutex, OnceCell};
+use tokio::sync::{Mutex, OnceCell, Semaphore};
 use tokio_util::sync::CancellationToken;
 
 use super::attempt::run_attempt;
-use super::{Request, checks};
+use super::upgrade::Upgrades;
+use super::{Request, checks, matrix, plan};
 use crate::finding::{Code, Problem};
 use crate::gateway::{Gateway, Settings};
 use crate::host::{Control, Host, Hosts, Preparation};
 use crate::report::{Event, Outcome, aggregate};
 use crate::sandbox::Engine;
+use crate::scenario::Dsh;
 use crate::workbench::Runner;
 
 pub struct Finished {
     pub outcome: Outcome,
     /// With more than one attempt: each one's folder and outcome.
     pub attempts: Vec<(String, Outcome)>,
+    /// With more than one host: each one's folder and run.
+    pub cells: Vec<(String, Finished)>,
 }
 
 pub(super) struct Run<'a> {
@@ -33,29 +37,23 @@ pub(super) struct Run<'a> {
     hosts: OnceCell<Result<Hosts, Problem>>,
     host: Mutex<Option<Result<Rc<Host>, Problem>>>,
     controls: Mutex<HashMap<String, Result<Rc<Control>, Problem>>>,
+    /// The host that attempts start on, if they upgrade it to the scenario's.
+    pub old_host: Option<Dsh>,
+    pub upgrades: Upgrades,
     /// Once one attempt has found that the plugin needs the web profile, the others start there.
     pub web_reason: RefCell<Option<String>>,
 }
 
 pub async fn run(request: &Request, emit: &dyn Fn(Event), interrupted: &CancellationToken) -> Option<Finished> {
     let _lease = interrupted.run_until_cancelled(crate::cache_dir::share(&request.cache_dir)).await;
-    let gateway = gateway(request, true);
-    let run = Run {
-        request,
-        emit,
-        interrupted,
-        secrets: [gateway.secrets(), checks::secret_values(&request.scenario)].concat(),
-        gateway,
-        hosts: OnceCell::new(),
-        host: Mutex::default(),
-        controls: Mutex::default(),
-        web_reason: RefCell::default(),
-    };
+    let mut old_hosts =
+        request.scenario.hosts().filter_map(|host| plan::old_host(&request.scenario.on(host), request.case));
+    let upgrade = old_hosts.next().map(|old| format!(", upgraded from {old}")).unwrap_or_default();
     let (scenario, source) = (request.scenario.name.clone(), request.subject.text.clone());
     emit(Event::RunStarted {
         scenario,
         source,
-        host: format!("DSH {}", request.scenario.dsh),
+        host: format!("DSH {}{upgrade}", request.scenario.host_list()),
         attempts: request.attempts,
     });
     if request.is_local {
@@ -65,15 +63,11 @@ pub async fn run(request: &Request, emit: &dyn Fn(Event), interrupted: &Cancella
                 .to_owned(),
         ));
     }
-    let finished = if request.attempts == 1 {
-        Some(Finished { outcome: run_attempt(&run, 1, None).await, attempts: Vec::new() })
+    if request.cells.is_empty() {
+        Run::new(request, emit, interrupted).go(&Semaphore::new(Semaphore::MAX_PERMITS)).await
     } else {
-        run.repeat().await
-    };
-    if let Some(Ok(Hosts { runner: Runner::Docker(engine), .. })) = run.hosts.get() {
-        engine.finish().await;
+        Box::pin(matrix::run(request, emit, interrupted)).await
     }
-    finished
 }
 
 /// A plugin's own settings never choose where the host comes from.
@@ -87,14 +81,54 @@ fn gateway(request: &Request, for_plugin: bool) -> Gateway {
     })
 }
 
-impl Run<'_> {
-    async fn repeat(&self) -> Option<Finished> {
-        let jobs = match (self.request.jobs, self.interrupted.run_until_cancelled(self.hosts()).await) {
+impl<'a> Run<'a> {
+    pub fn new(request: &'a Request, emit: &'a dyn Fn(Event), interrupted: &'a CancellationToken) -> Self {
+        let gateway = gateway(request, true);
+        Self {
+            request,
+            emit,
+            interrupted,
+            secrets: [gateway.secrets(), checks::secret_values(&request.scenario)].concat(),
+            gateway,
+            hosts: OnceCell::new(),
+            host: Mutex::default(),
+            controls: Mutex::default(),
+            old_host: plan::old_host(&request.scenario, request.case),
+            upgrades: Upgrades::default(),
+            web_reason: RefCell::default(),
+        }
+    }
+
+    /// Each attempt takes one of `slots`, which the runs of a matrix share.
+    pub async fn go(&self, slots: &Semaphore) -> Option<Finished> {
+        let finished = if self.request.attempts == 1 {
+            Some(Finished { outcome: self.attempt(slots, 1, None).await, attempts: Vec::new(), cells: Vec::new() })
+        } else {
+            self.repeat(slots).await
+        };
+        if let Some(Ok(Hosts { runner: Runner::Docker(engine), .. })) = self.hosts.get() {
+            engine.finish().await;
+        }
+        finished
+    }
+
+    async fn attempt(&self, slots: &Semaphore, number: u32, folder: Option<&str>) -> Outcome {
+        // After an interruption it needs none to report just that.
+        let _slot = self.interrupted.run_until_cancelled(slots.acquire()).await;
+        run_attempt(self, number, folder).await
+    }
+
+    pub async fn jobs(&self) -> usize {
+        match (self.request.jobs, self.interrupted.run_until_cancelled(self.hosts()).await) {
             (Some(jobs), _) => jobs,
             (None, Some(Ok(Hosts { runner: Runner::Docker(engine), .. }))) => default_jobs(engine.cpus),
             // Local attempts share this machine's ports.
             (None, _) => 1,
-        };
+        }
+    }
+
+    async fn repeat(&self, slots: &Semaphore) -> Option<Finished> {
+        let jobs = self.jobs().await;
         let mut attempts: Vec<_> = stream::iter(1..=self.request.attempts)
             // One attempt that has not started is enough to say that the run was cut short.
             .scan(false, |was_cut, number| {
@@ -103,7 +137,7 @@ impl Run<'_> {
             })
             .map(async |number| {
                 let folder = format!("attempts/{number:02}");
-                let outcome = run_attempt(self, number, Some(&folder)).await;
+                let outcome = self.attempt(slots, number, Some(&folder)).await;
                 (folder, outcome)
             })
             .buffer_unordered(jobs)
@@ -111,7 +145,7 @@ impl Run<'_> {
             .await;
         attempts.sort_by(|(first, _), (second, _)| first.cmp(second));
         let outcome = aggregate(&self.request.run_id, self.request.attempts, &attempts, Code::RunFlaky)?;
-        Some(Finished { outcome, attempts })
+        Some(Finished { outcome, attempts, cells: Vec::new() })
     }
 
     pub async fn hosts(&self) -> Result<&Hosts, Problem> {
@@ -134,7 +168,7 @@ impl Run<'_> {
         self.hosts.get_or_init(connect).await.as_ref().map_err(Clone::clone)
     }
 
-    /// The host, once the control has shown that it works on this profile.
+    /// The host that attempts start on, once the control has shown that it works on this profile.
     pub async fn host(
         &self,
         with_browser: bool,
@@ -145,8 +179,8 @@ impl Run<'_> {
         if let Some(outcome) = &*known {
             return outcome.clone().map_err(without_evidence);
         }
-        let outcome =
-            self.hosts().await?.working_host(&self.request.scenario.dsh, with_browser, profile, preparation).await;
+        let wanted = self.old_host.as_ref().unwrap_or(&self.request.scenario.dsh);
+        let outcome = self.hosts().await?.working_host(wanted, with_browser, profile, preparation).await;
         let outcome = match outcome {
             Ok((host, control)) => {
                 self.controls.lock().await.insert(profile.to_owned(), Ok(Rc::new(control)));

@@ -43,8 +43,41 @@ impl Site {
         control: Rc<Control>,
         scenario: &Scenario,
     ) -> Result<Self, Problem> {
+        Layout::new(&bench, installation).create(&bench).await?;
+        Self::open(bench, installation, control, scenario).await
+    }
+
+    /// Goes on in another sandbox, with this one's files and all that has been seen in it.
+    pub async fn move_to(
+        &self,
+        bench: Workbench,
+        installation: &str,
+        control: Rc<Control>,
+        scenario: &Scenario,
+    ) -> Result<Self, Problem> {
+        bench.copy_files_from(&self.bench).await?;
+        bench.traffic.inherit(&self.bench.traffic);
+        let next = Self::open(bench, installation, control, scenario).await?;
+        next.enter(self.stage());
+        Ok(Self {
+            plugin: self.plugin.clone(),
+            files: Mutex::new(std::mem::take(&mut *self.files.lock().await)),
+            leftovers: self.leftovers.clone(),
+            conversations: self.conversations.clone(),
+            bare_attempts: self.bare_attempts.clone(),
+            has_run_plugin_code: self.has_run_plugin_code.clone(),
+            has_booted: self.has_booted.clone(),
+            ..next
+        })
+    }
+
+    async fn open(
+        bench: Workbench,
+        installation: &str,
+        control: Rc<Control>,
+        scenario: &Scenario,
+    ) -> Result<Self, Problem> {
         let mut layout = Layout::new(&bench, installation);
-        layout.create(&bench).await?;
         let model = ScriptedModel::start(&bench, &mut layout).await?;
         for (name, value) in &scenario.env {
             layout.set_env(name, value);

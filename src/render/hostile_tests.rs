@@ -199,6 +199,10 @@ fn assert_stays_text(text: &str) {
         let events = samples::events(&attempts, text).into_iter().chain([Event::Caution(text.into())]);
         outputs.extend(events.filter_map(|event| transcript.record(&event)));
     }
+    let matrix = samples::matrix(saying(text), text);
+    assert_inert_markdown(&markdown(&matrix));
+    assert_inert_html(&html(&matrix, &[], &Default::default()));
+    outputs.extend([markdown(&matrix), summary(&matrix, Path::new(text), false)]);
     outputs.iter().for_each(|output| assert_inert_in_a_log(output));
 }
 

@@ -7,11 +7,36 @@ use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 use super::text::{inline, plain_lines};
 use super::wording::{elapsed_ms, other_culprit, severity_name, verdict_name};
 use crate::finding::{Finding, Severity};
-use crate::report::{AssertionStatus, Outcome, Stage, StageStatus, Verdict};
+use crate::report::{AssertionStatus, Outcome, Report, Stage, StageStatus, Verdict};
 
 pub fn junit(outcome: &Outcome) -> String {
+    document(&outcome.report, [suite(outcome, &outcome.report.scenario.name)])
+}
+
+/// One suite for each host. `cells` are in the order of the summary's hosts.
+pub fn junit_of_matrix(whole: &Outcome, cells: &[&Outcome]) -> String {
+    let (name, hosts) = (&whole.report.scenario.name, &whole.report.environment.hosts);
+    let suites = hosts.iter().zip(cells).map(|(host, cell)| {
+        let mut suite = suite(cell, &format!("{name} on DSH {}", host.host));
+        suite.add_properties(host.declared.map(|declared| ("declared".to_owned(), declared.to_string())));
+        suite
+    });
+    // A verdict that no host accounts for must not read as a pass.
+    let is_unexplained = hosts.iter().all(|host| host.verdict != whole.report.verdict);
+    document(&whole.report, suites.chain(is_unexplained.then(|| suite(whole, name))))
+}
+
+fn document(report: &Report, suites: impl IntoIterator<Item = TestSuite>) -> String {
+    let mut document = quick_junit::Report::new("dsh-test");
+    document.set_timestamp(report.started_at).set_time(Duration::from_millis(elapsed_ms(report)));
+    document.add_test_suites(suites);
+    // Only the writer can fail, and this one is memory.
+    document.to_string().unwrap_or_default()
+}
+
+fn suite(outcome: &Outcome, name: &str) -> TestSuite {
     let report = &outcome.report;
-    let name = inline(&report.scenario.name);
+    let name = inline(name);
     let elapsed = Duration::from_millis(elapsed_ms(report));
     let properties = [
         ("verdict", verdict_name(report.verdict)),
@@ -30,11 +55,7 @@ pub fn junit(outcome: &Outcome) -> String {
         case.set_classname(format!("dsh-test.{name}"));
         suite.add_test_case(case);
     }
-
-    let mut document = quick_junit::Report::new("dsh-test");
-    document.set_timestamp(report.started_at).set_time(elapsed).add_test_suite(suite);
-    // Only the writer can fail, and this one is memory.
-    document.to_string().unwrap_or_default()
+    suite
 }
 
 fn stage_case(stage: &Stage, outcome: &Outcome) -> TestCase {

@@ -98,15 +98,10 @@ impl Painter {
         lines.join("\n")
     }
 
-    pub fn attempt(self, number: u32, verdict: Verdict, cause: Option<&Stage>, duration_ms: u64) -> String {
-        let label = match verdict {
-            Verdict::Passed => "ok",
-            Verdict::Unsupported => "n/a",
-            Verdict::Failed | Verdict::Flaky | Verdict::Invalid | Verdict::InfrastructureError => "FAIL",
-        };
+    pub fn attempt(self, name: &str, verdict: Verdict, cause: Option<&Stage>, duration_ms: u64) -> String {
         let mut text = verdict_name(verdict).to_owned();
         text.extend(cause.map(|stage| format!(" at {}: {}", stage.id.as_str(), stage.summary)));
-        self.row((label, Tone::of(verdict)), &attempt_name(number), &text, Some(duration_ms))
+        self.row(verdict_label(verdict), name, &text, Some(duration_ms))
     }
 
     pub fn finding(self, finding: &Finding) -> String {
@@ -126,6 +121,21 @@ impl Painter {
         let gap = WIDTH.saturating_sub(measure_text_width(&start) + time.len()).max(2);
         format!("{start}{}{}", " ".repeat(gap), self.paint(Tone::Quiet, &time))
     }
+}
+
+pub fn verdict_label(verdict: Verdict) -> (&'static str, Tone) {
+    let label = match verdict {
+        Verdict::Passed => "ok",
+        Verdict::Unsupported => "n/a",
+        Verdict::Failed | Verdict::Flaky | Verdict::Invalid | Verdict::InfrastructureError => "FAIL",
+    };
+    (label, Tone::of(verdict))
+}
+
+/// Pads names to the longest, so that the column after them is straight.
+pub fn aligned<'a>(names: impl Iterator<Item = &'a String> + Clone) -> Vec<String> {
+    let width = names.clone().map(|name| inline(name).len()).max().unwrap_or(0);
+    names.map(|name| format!("{:<width$}", inline(name))).collect()
 }
 
 pub fn attempt_name(number: u32) -> String {

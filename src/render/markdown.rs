@@ -19,6 +19,9 @@ pub fn markdown(outcome: &Outcome) -> String {
 /// `file` is the markup for a path in the run directory.
 pub(super) fn page(outcome: &Outcome, file: fn(&str) -> String) -> String {
     let report = &outcome.report;
+    if report.is_matrix() {
+        return super::matrix::page(outcome, file);
+    }
     let sections = [
         ("Findings", findings(&outcome.findings, file)),
         ("Stages", stages(report)),
@@ -50,12 +53,13 @@ fn tested(report: &Report) -> String {
         ("Plugin", code(&format!("{} {}", subject.package_name, subject.package_version))),
         ("Source", source),
         ("Host", format!("DSH {}", code(&report.dsh.version))),
+        ("Upgraded from", report.old_host().map(|old| format!("DSH {}", code(old))).unwrap_or_default()),
         ("Profile", profile),
         ("Scenario", name),
     ])
 }
 
-fn findings(findings: &[Finding], file: fn(&str) -> String) -> String {
+pub(super) fn findings(findings: &[Finding], file: fn(&str) -> String) -> String {
     let shown = errors_first(findings).into_iter().take(FINDINGS_SHOWN).flat_map(|shown| finding(shown, file));
     shown.chain(more_findings(findings.len().saturating_sub(FINDINGS_SHOWN))).collect::<Vec<_>>().join("\n\n")
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use console::Term;
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
 
-use super::lines::{NAME_WIDTH, Painter, attempt_name};
+use super::lines::{NAME_WIDTH, Painter, aligned, attempt_name};
 use super::text::inline;
 use super::wording::decisive_stage;
 use crate::report::{Event, Stage, StageId};
@@ -42,7 +42,7 @@ impl Progress {
             Event::StageStarted { attempt, .. } => spinners.set(*attempt, self.transcript.doing(*attempt, "")),
             Event::Activity { attempt, text } => return spinners.set(*attempt, self.transcript.doing(*attempt, text)),
             Event::StageEnded { attempt, .. } | Event::AttemptEnded { attempt, .. } => spinners.stop(*attempt),
-            Event::RunStarted { .. } | Event::Caution(_) | Event::ShellOpened { .. } => {}
+            Event::RunStarted { .. } | Event::MatrixStarted(_) | Event::Caution(_) | Event::ShellOpened { .. } => {}
         }
         if let Some(text) = text {
             spinners.print_above(&self.stream, &text);
@@ -97,13 +97,21 @@ impl Spinners {
 pub(super) struct Transcript {
     painter: Painter,
     repeated: bool,
+    /// Of a matrix's attempts.
+    names: BTreeMap<u32, String>,
     running: BTreeMap<u32, StageId>,
     ended: BTreeMap<u32, Vec<Stage>>,
 }
 
 impl Transcript {
     pub(super) fn new(color: bool) -> Self {
-        Self { painter: Painter { color }, repeated: false, running: BTreeMap::new(), ended: BTreeMap::new() }
+        Self {
+            painter: Painter { color },
+            repeated: false,
+            names: BTreeMap::new(),
+            running: BTreeMap::new(),
+            ended: BTreeMap::new(),
+        }
     }
 
     pub(super) fn record(&mut self, event: &Event) -> Option<String> {
@@ -111,6 +119,10 @@ impl Transcript {
             Event::RunStarted { scenario, source, host, attempts } => {
                 self.repeated = *attempts > 1;
                 Some(self.painter.heading(scenario, source, host, *attempts))
+            }
+            Event::MatrixStarted(names) => {
+                (self.repeated, self.names) = (true, (1..).zip(aligned(names.iter())).collect());
+                None
             }
             Event::Caution(text) => Some(self.painter.caution(text)),
             Event::ShellOpened { stage, places } => Some(self.painter.shell(*stage, places)),
@@ -130,7 +142,7 @@ impl Transcript {
             Event::AttemptEnded { attempt, verdict, duration_ms } => {
                 let stages = self.ended.remove(attempt).unwrap_or_default();
                 let cause = decisive_stage(&stages, *verdict);
-                self.repeated.then(|| self.painter.attempt(*attempt, *verdict, cause, *duration_ms))
+                self.repeated.then(|| self.painter.attempt(&self.name(*attempt), *verdict, cause, *duration_ms))
             }
         }
     }
@@ -142,7 +154,11 @@ impl Transcript {
             return (stage.to_owned(), activity.to_owned());
         }
         let separator = if stage.is_empty() || activity.is_empty() { "" } else { ": " };
-        (attempt_name(attempt), format!("{stage}{separator}{activity}"))
+        (self.name(attempt), format!("{stage}{separator}{activity}"))
+    }
+
+    fn name(&self, attempt: u32) -> String {
+        self.names.get(&attempt).cloned().unwrap_or_else(|| attempt_name(attempt))
     }
 }
 

@@ -154,6 +154,17 @@ pub fn repeated(outcomes: &[Outcome]) -> Outcome {
     crate::report::aggregate("run-all", outcomes.len().max(2) as u32, &attempts(outcomes), FLAKY).unwrap()
 }
 
+/// `whole` as the summary of a pass and a failure with this cause.
+pub fn matrix(mut whole: Outcome, cause: &str) -> Outcome {
+    let hosts = json!([
+        { "host": "0.1.0", "verdict": "passed", "durationMs": 5000, "report": "hosts/a/report.json" },
+        { "host": "pypi:0.2.1-rc.2", "verdict": "failed", "durationMs": 5000, "report": "hosts/b/report.json",
+          "stage": "uninstall", "cause": cause, "declared": true },
+    ]);
+    whole.report.environment.hosts = serde_json::from_value(hosts).unwrap();
+    whole
+}
+
 /// The events of a run with these attempts, each with one activity.
 pub fn events(outcomes: &[Outcome], activity: &str) -> Vec<Event> {
     let first = &outcomes[0].report;

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::lines::{Painter, Tone};
+use super::lines::{Painter, Tone, attempt_name};
 use super::text::{headline_and_detail, inline};
 use super::wording::{decisive_stage, errors_first, observers, other_culprit, plural, tally, verdict_name};
 use crate::redact::excerpt;
@@ -15,18 +15,30 @@ const NAME_CHARS: usize = 60;
 pub fn summary(outcome: &Outcome, run_dir: &Path, color: bool) -> String {
     let painter = Painter { color };
     let report = &outcome.report;
+    if report.is_matrix() {
+        return super::matrix::summary(outcome, run_dir, painter);
+    }
     let mut blocks = Vec::new();
     if is_aggregate(report) {
         blocks.push(attempts(report, painter));
         blocks.push(findings(outcome, painter));
     }
 
-    let verdict = painter.paint(Tone::of(report.verdict), &verdict_name(report.verdict).to_uppercase());
+    blocks.push(closing(outcome, notes(outcome, run_dir), painter));
+    paragraphs(&blocks)
+}
+
+pub(super) fn closing(outcome: &Outcome, notes: Vec<(&str, String)>, painter: Painter) -> Vec<String> {
+    let verdict = outcome.report.verdict;
+    let verdict = painter.paint(Tone::of(verdict), &verdict_name(verdict).to_uppercase());
     let mut closing = vec![format!("{verdict}  {}", tally(outcome))];
-    for (label, text) in notes(outcome, run_dir) {
+    for (label, text) in notes {
         closing.push(format!("  {} {text}", painter.paint(Tone::Strong, &format!("{:<12}", format!("{label}:")))));
     }
-    blocks.push(closing);
+    closing
+}
+
+pub(super) fn paragraphs(blocks: &[Vec<String>]) -> String {
     blocks.iter().filter(|lines| !lines.is_empty()).map(|lines| format!("\n{}\n", lines.join("\n"))).collect()
 }
 
@@ -39,7 +51,7 @@ fn attempts(report: &Report, painter: Painter) -> Vec<String> {
     let Some(repeat) = &report.repeatability else { return Vec::new() };
     let rows = (1..)
         .zip(&repeat.attempts)
-        .map(|(number, attempt)| painter.attempt(number, attempt.verdict, None, attempt.duration_ms));
+        .map(|(number, attempt)| painter.attempt(&attempt_name(number), attempt.verdict, None, attempt.duration_ms));
     ["Attempts".to_owned()].into_iter().chain(rows).collect()
 }
 
@@ -60,7 +72,7 @@ fn findings(outcome: &Outcome, painter: Painter) -> Vec<String> {
     lines
 }
 
-fn notes(outcome: &Outcome, run_dir: &Path) -> Vec<(&'static str, String)> {
+pub(super) fn notes(outcome: &Outcome, run_dir: &Path) -> Vec<(&'static str, String)> {
     let report = &outcome.report;
     let mut notes = Vec::new();
     notes.extend(first_cause(outcome).map(|cause| ("cause", cause)));

@@ -64,6 +64,9 @@ pub fn plural(count: usize, noun: &str) -> String {
 
 /// Such as `3 stages passed, 1 failed, 2 warnings, in 4.2s`.
 pub fn tally(outcome: &Outcome) -> String {
+    if outcome.report.is_matrix() {
+        return super::matrix::tally(&outcome.report);
+    }
     let stages = |status| outcome.report.stages.iter().filter(|stage| stage.status == status).count();
     let passed = stages(StageStatus::Passed);
     let mut parts = vec![format!("{passed} {} passed", plural(passed, "stage"))];
@@ -89,6 +92,8 @@ pub fn tally(outcome: &Outcome) -> String {
 /// The tally, and who is at fault if the plugin is not.
 pub fn lead(outcome: &Outcome) -> String {
     let culprit = decisive_stage(&outcome.report.stages, outcome.report.verdict).and_then(other_culprit);
+    // In a matrix the plugin may be at fault on another host.
+    let culprit = culprit.filter(|_| !outcome.report.is_matrix());
     let blame = culprit.map(|culprit| format!(" The fault lies with {culprit}, not the plugin."));
     format!("{}.{}", tally(outcome), blame.unwrap_or_default())
 }

@@ -12,6 +12,8 @@ pub enum Event {
         host: String,
         attempts: u32,
     },
+    /// The run is a matrix. Its attempts are numbered on from host to host, and these are their names.
+    MatrixStarted(Vec<String>),
     /// Something that the user must not miss, such as running without a sandbox.
     Caution(String),
     StageStarted {

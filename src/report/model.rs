@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::HostResult;
 use crate::finding::Finding;
 use crate::scenario::Suite;
 
@@ -13,6 +14,21 @@ use crate::scenario::Suite;
 pub struct Outcome {
     pub report: Report,
     pub findings: Vec<Finding>,
+}
+
+impl Outcome {
+    /// The same outcome as seen from above `folder`, in which its files are.
+    pub fn relocated(&self, folder: &str) -> Self {
+        let Self { mut report, mut findings } = self.clone();
+        let in_stages = report.stages.iter_mut().flat_map(|stage| {
+            stage.artifacts.iter_mut().chain(stage.assertions.iter_mut().flat_map(|one| &mut one.evidence))
+        });
+        let in_findings = findings.iter_mut().flat_map(|finding| &mut finding.evidence);
+        for path in report.artifacts.iter_mut().chain(in_stages).chain(in_findings) {
+            *path = format!("{folder}/{path}");
+        }
+        Self { report, findings }
+    }
 }
 
 /// The content of `report.json`.
@@ -124,6 +140,9 @@ pub struct Environment {
     /// What the plugin adds to the bare host.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub inventory: Option<Inventory>,
+    /// In the summary of a matrix, the result on each host.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub hosts: Vec<HostResult>,
     /// Versions and identities: the platform, the engine, the images, Node and pnpm.
     #[serde(flatten)]
     pub facts: Map<String, Value>,

@@ -58,23 +58,16 @@ struct Attempt {
 
 impl Attempt {
     fn new(folder: &str, original: &Outcome) -> Self {
-        let relocate = |path: &str| format!("{}/{path}", folder.trim_end_matches('/'));
-        let mut outcome = original.clone();
+        let folder = folder.trim_end_matches('/');
+        let mut outcome = original.relocated(folder);
         let report = &mut outcome.report;
         let summary = AttemptSummary {
             run_id: report.run_id.clone(),
             verdict: report.verdict,
             duration_ms: u64::try_from((report.ended_at - report.started_at).num_milliseconds()).unwrap_or(0),
             semantic_digest: semantic_digest(original),
-            report: relocate("report.json"),
+            report: format!("{folder}/report.json"),
         };
-        let in_stages = report.stages.iter_mut().flat_map(|stage| {
-            stage.artifacts.iter_mut().chain(stage.assertions.iter_mut().flat_map(|one| &mut one.evidence))
-        });
-        let in_findings = outcome.findings.iter_mut().flat_map(|finding| &mut finding.evidence);
-        for path in report.artifacts.iter_mut().chain(in_stages).chain(in_findings) {
-            *path = relocate(path);
-        }
         if !report.artifacts.contains(&summary.report) {
             report.artifacts.push(summary.report.clone());
         }

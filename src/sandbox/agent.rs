@@ -159,6 +159,14 @@ impl Agent {
         done.await
     }
 
+    /// Copies a folder to the same path in another sandbox. It streams through here as bytes that nothing reads or keeps.
+    pub async fn send_folder(&self, path: &str, receiver: &Self) -> Result<(), Problem> {
+        let (channel, stream) = self.open_channel();
+        let sent = self.call("archive", json!({ "channel": channel, "path": path }));
+        receiver.upload_from(stream, path, Upload::Archive).await?;
+        sent.await
+    }
+
     /// Closes the agent's input, upon which it kills what it started and ends.
     pub(super) fn hang_up(&self) {
         self.waiting().take();

@@ -73,6 +73,9 @@ fn conform(node: &Node, shape: Shape, path: &str, places: &mut Places) -> Result
         (Kind::Map(values), Content::Mapping(entries)) => map(entries, values, path, places),
         (Kind::Map(_), _) if node.is_null() => Ok(Map::new().into()),
         (Kind::List(items), _) => list(node.items(), items, path, places),
+        (Kind::Text { .. }, Content::List(nodes)) if let Some(items) = shape.items() => {
+            list(nodes, items, path, places)
+        }
         (Kind::Text { .. }, _) if node.is_null() => Ok("".into()),
         (Kind::Text { may_be_empty: false }, Content::Scalar { text, .. }) if text.is_empty() => {
             Err(here(Problem::new(format!("{} is empty", quote(path)), "give it a value")))

@@ -5,6 +5,7 @@
 
 mod conform;
 mod error;
+mod hosts;
 mod keeps;
 mod model;
 mod schema;
@@ -55,11 +56,12 @@ pub fn locate(path: &Path, key: &str) -> String {
 fn interpret(source: &source::Source) -> Result<Scenario, Problem> {
     source.check_encoding()?;
     let root = tree::parse(&surrogates::respell(&source.text))?;
-    let (json, places) = conform::to_schema(&root)?;
+    let (mut json, places) = conform::to_schema(&root)?;
+    let versions = hosts::take_versions(&mut json, &places)?;
     let mut scenario: Scenario = serde_path_to_error::deserialize(&json).map_err(|error| {
         Problem::new(error.to_string(), "correct the value").at(places.value(&error.path().to_string()))
     })?;
-    scenario.dsh = validate::host(&scenario.dsh, &places)?;
+    hosts::settle(&mut scenario, &versions, &places)?;
     validate::scenario(&scenario, &places)?;
     Ok(scenario)
 }
@@ -73,6 +75,8 @@ impl Scenario {
             suite: Suite::default(),
             subject: Subject { source, update_from: None, build: None },
             dsh,
+            more_hosts: Vec::new(),
+            upgrade_host_from: None,
             profile: None,
             config: Default::default(),
             env: Default::default(),

@@ -23,6 +23,13 @@ pub struct Scenario {
     pub suite: Suite,
     pub subject: Subject,
     pub dsh: Dsh,
+    /// The hosts after the first, when `dsh.version` is a list.
+    #[serde(skip)]
+    pub more_hosts: Vec<Dsh>,
+    /// An older host to install and use the plugin on first, then upgrade from. Written like `dsh.version`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1))]
+    pub upgrade_host_from: Option<String>,
     /// The DSH profile to install into. By default `web` if the plugin needs it, or else `dsh-testkit`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(pattern(r"^[A-Za-z0-9_-]+$"))]
@@ -84,8 +91,9 @@ pub struct Subject {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Dsh {
-    /// An exact version or a dist-tag.
+    /// An exact version or a dist-tag, or a list of them to test side by side.
     #[schemars(length(min = 1))]
+    #[schemars(extend("type" = ["string", "array"], "items" = { "type": "string", "minLength": 1 }, "minItems" = 1))]
     pub version: String,
     #[serde(default)]
     pub from: HostOrigin,

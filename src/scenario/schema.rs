@@ -69,6 +69,11 @@ impl Shape {
         }
     }
 
+    /// For text that may also be a list of texts.
+    pub fn items(self) -> Option<Shape> {
+        self.0.get("items").map(Shape)
+    }
+
     pub fn field(self, key: &str) -> Option<Shape> {
         self.properties()?.get(key).map(Shape)
     }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::conform::Places;
 use super::error::{Problem, quote};
-use super::{Dsh, Exercise, Route, Scenario, keeps, version};
+use super::{Exercise, Route, Scenario, keeps};
 
 const SANDBOX_VARIABLES: [&str; 5] = ["HOME", "DSH_HOME", "PATH", "TMPDIR", "DSH_TESTKIT_CANARY"];
 const SANDBOX_VARIABLE_PREFIX: &str = "DSH_TEST_";
@@ -12,12 +12,6 @@ const SANDBOX_VARIABLE_PREFIX: &str = "DSH_TEST_";
 /// Checks a profile name given on the command line.
 pub fn validate_profile(name: &str) -> Result<(), String> {
     profile(name).map_err(Problem::one_line)
-}
-
-/// The host in its canonical spelling.
-pub(super) fn host(written: &Dsh, places: &Places) -> Result<Dsh, Problem> {
-    let origin = places.was_written("dsh.from").then_some(written.from);
-    version::parse(&written.version, origin).map_err(|problem| problem.at(places.value("dsh.version")))
 }
 
 pub(super) fn scenario(scenario: &Scenario, places: &Places) -> Result<(), Problem> {

@@ -1,6 +1,6 @@
 //! A run's events, as a number that only rises and a line of text.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::redact::{escape_controls, excerpt};
 use crate::report::{Event, StageId};
@@ -18,6 +18,8 @@ pub struct Update {
 #[derive(Default)]
 pub struct Steps {
     attempts: u32,
+    /// Of a matrix's attempts.
+    names: BTreeMap<u32, String>,
     /// A set, since an attempt that moves to the web profile goes through its stages again.
     ended: BTreeSet<(u32, StageId)>,
     updates_since_ended: u32,
@@ -31,6 +33,11 @@ impl Steps {
                 self.attempts = *attempts;
                 return None;
             }
+            Event::MatrixStarted(names) => {
+                self.attempts = u32::try_from(names.len()).unwrap_or(u32::MAX);
+                self.names = (1..).zip(names.iter().cloned()).collect();
+                return None;
+            }
             Event::StageEnded { attempt, stage, .. } => {
                 if self.ended.insert((*attempt, stage.id)) {
                     self.updates_since_ended = 0;
@@ -41,7 +48,11 @@ impl Steps {
             Event::Activity { attempt, text } => (attempt, text.as_str()),
             _ => return None,
         };
-        let prefix = if self.attempts > 1 { format!("attempt {attempt}: ") } else { String::new() };
+        let prefix = match self.names.get(attempt) {
+            Some(name) => format!("{name}: "),
+            None if self.attempts > 1 => format!("attempt {attempt}: "),
+            None => String::new(),
+        };
         self.message = prefix + &excerpt(&escape_controls(text), MESSAGE_CHARS);
         self.still_working()
     }

@@ -64,6 +64,14 @@ impl Workbench {
         &self.sandbox.agent
     }
 
+    /// Fills an empty sandbox with all that another of the same layout has written.
+    pub async fn copy_files_from(&self, other: &Self) -> Result<(), Problem> {
+        for folder in [&other.sandbox.places.work, &other.sandbox.places.temporary] {
+            other.agent().send_folder(folder, self.agent()).await?;
+        }
+        Ok(())
+    }
+
     /// Opens a port inside whose connections come out here.
     pub async fn listen(&self, service: &str) -> Result<(u16, mpsc::Receiver<DuplexStream>), Problem> {
         let connections = self.traffic.offer(service);

@@ -92,6 +92,14 @@ impl Traffic {
         ports
     }
 
+    /// Takes over what an earlier sandbox asked for.
+    pub fn inherit(&self, earlier: &Self) {
+        let (attempts, private) = (earlier.attempts(), earlier.private_hosts());
+        let mut state = self.state();
+        state.attempts.extend(attempts);
+        state.private.extend(private);
+    }
+
     pub fn attempts(&self) -> Vec<Attempt> {
         self.state().attempts.iter().cloned().collect()
     }

@@ -76,7 +76,7 @@ fn a_host_that_cannot_be_installed_runs_no_plugin_code() {
     let build = json!({ "scripts": { "prepack": "exit 1" }, "devDependencies": { &builder: "1.0.0" } });
     let plugin = Package::plugin("fixture", "").manifest(build).write();
 
-    let run = plugin.dsh_test().args(["--dsh", "0.0.0-incomplete"]).registry(&registry).run();
+    let run = DshTest::new().arg(plugin.path()).args(["--dsh", "0.0.0-incomplete"]).registry(&registry).run();
     assert_host_is_blamed(&run);
     assert_contains(&run.finding("host.install-failed").message, &format!("the registry has no {part}"));
     assert!(registry.requests().iter().all(|request| request.path != builder), "the plugin's build began");

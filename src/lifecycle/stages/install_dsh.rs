@@ -26,7 +26,8 @@ pub async fn install_dsh<'a>(attempt: &'a Attempt<'_>, manifest: &Manifest) -> R
     let with_browser = wants_page && scenario.runs(Check::Browser) && profile == WEB_PROFILE;
     let host = run.host(with_browser, profile, &preparation).await?;
     let control = run.control(&host, profile, &preparation).await?;
-    describe(attempt, &host, &hosts.runner);
+    let new_host = super::upgrade_host::prepare(attempt, &host, &control).await?;
+    describe(attempt, new_host.as_ref().unwrap_or(&host), &hosts.runner);
 
     let tree = attempt
         .evidence
@@ -49,7 +50,8 @@ pub async fn install_dsh<'a>(attempt: &'a Attempt<'_>, manifest: &Manifest) -> R
         .insert("agentShielded".into(), bench.sandbox.is_agent_shielded.into());
     let site = Site::furnish(bench, &host.installation, control, scenario).await?;
     let origin = if host.was_cached { "cached" } else { "installed" };
-    log.summarise(format!("DSH {} ({origin}), profile {profile}", host.installed.version));
+    let upgrade = new_host.map(|new| format!("; update upgrades it to {}", new.installed.version)).unwrap_or_default();
+    log.summarise(format!("DSH {} ({origin}), profile {profile}{upgrade}", host.installed.version));
     Ok(attempt.site.get_or_init(|| site))
 }
 

@@ -16,6 +16,7 @@ mod resolve;
 mod toggle;
 mod uninstall;
 mod update;
+mod upgrade_host;
 mod workshop;
 
 pub use assemble::assemble;
@@ -30,3 +31,4 @@ pub use register::register;
 pub use resolve::resolve;
 pub use uninstall::uninstall;
 pub use update::update;
+pub use upgrade_host::upgrade_host;

@@ -12,15 +12,24 @@ const FINDINGS_SHOWN: usize = 100;
 const FIX_LINES: usize = 10;
 
 pub fn findings(findings: &[Finding], exhibits: &Exhibits) -> Option<Markup> {
+    list(findings, exhibits, true)
+}
+
+/// For a page that has no stages to link to.
+pub fn findings_of_hosts(findings: &[Finding]) -> Option<Markup> {
+    list(findings, &Exhibits::default(), false)
+}
+
+fn list(findings: &[Finding], exhibits: &Exhibits, has_stages: bool) -> Option<Markup> {
     (!findings.is_empty()).then(|| {
         html! {
-            @for one in errors_first(findings).into_iter().take(FINDINGS_SHOWN) { (finding(one, exhibits)) }
+            @for one in errors_first(findings).into_iter().take(FINDINGS_SHOWN) { (finding(one, exhibits, has_stages)) }
             (more_in(findings.len().saturating_sub(FINDINGS_SHOWN), "findings.json"))
         }
     })
 }
 
-fn finding(finding: &Finding, exhibits: &Exhibits) -> Markup {
+fn finding(finding: &Finding, exhibits: &Exhibits, has_stages: bool) -> Markup {
     let Finding { code, severity, stage, message, fix, evidence, location } = finding;
     let tone = if *severity == Severity::Error { Tone::Bad } else { Tone::Doubtful };
     let message = sanitise(message);
@@ -30,7 +39,10 @@ fn finding(finding: &Finding, exhibits: &Exhibits) -> Markup {
             h3 {
                 (tone.badge(severity_name(*severity))) " "
                 span.file { (code.as_str()) } " "
-                small { "in " a href={ "#stage-" (stage.as_str()) } { (stage.as_str()) } }
+                small {
+                    "in "
+                    @if has_stages { a href={ "#stage-" (stage.as_str()) } { (stage.as_str()) } } @else { (stage.as_str()) }
+                }
                 @if let Some(location) = location {
                     " "
                     small.file.place { (line(&location.file)) @if let Some(number) = location.line { ":" (number) } }

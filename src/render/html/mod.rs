@@ -4,6 +4,7 @@ mod attempts;
 mod differences;
 mod findings;
 mod logs;
+mod matrix;
 mod parts;
 mod stages;
 #[cfg(test)]
@@ -24,6 +25,9 @@ const STYLE: &str = include_str!("style.css");
 /// `attempts` holds each attempt's folder and outcome, if there were several.
 pub fn html(outcome: &Outcome, attempts: &[(String, Outcome)], exhibits: &Exhibits) -> String {
     let report = &outcome.report;
+    if report.is_matrix() {
+        return matrix::page(outcome);
+    }
     let sections = [
         ("findings", "Findings", findings::findings(&outcome.findings, exhibits)),
         ("attempts", "Attempts", attempts::attempts(report, attempts)),
@@ -34,6 +38,11 @@ pub fn html(outcome: &Outcome, attempts: &[(String, Outcome)], exhibits: &Exhibi
         ("logs", "Logs", logs::logs(outcome, exhibits)),
         ("environment", "Environment", Some(environment(report))),
     ];
+    document(report, &header(outcome), sections)
+}
+
+/// Each section has an id, a title and, unless it is left out, a body.
+fn document<const N: usize>(report: &Report, header: &Markup, sections: [(&str, &str, Option<Markup>); N]) -> String {
     let sections: Vec<_> = sections.into_iter().filter_map(|(id, title, body)| Some((id, title, body?))).collect();
     // A browser hashes the style with its line ends made LF, whatever the checkout had.
     let style = STYLE.replace('\r', "");
@@ -53,7 +62,7 @@ pub fn html(outcome: &Outcome, attempts: &[(String, Outcome)], exhibits: &Exhibi
                 style { (PreEscaped(style)) }
             }
             body {
-                (header(outcome))
+                (header)
                 nav aria-label="Sections" { @for (id, title, _) in &sections { a href={ "#" (id) } { (title) } } }
                 main { @for (id, title, body) in &sections { section id=(id) { h2 { (title) } (body) } } }
             }
@@ -85,7 +94,13 @@ fn header(outcome: &Outcome) -> Markup {
             }
             p.note { (lead(outcome)) }
             dl.tested {
-                div { dt { "Host" } dd { "DSH " (line(&dsh.version)) } }
+                div {
+                    dt { "Host" }
+                    dd {
+                        "DSH " (line(&dsh.version))
+                        @if let Some(old) = outcome.report.old_host() { small { "upgraded from " (line(old)) } }
+                    }
+                }
                 div {
                     dt { "Profile" }
                     dd {

@@ -20,7 +20,7 @@ pub fn check(run: &Run) {
     if let Some(code) = run.code {
         assert_eq!(report["verdict"].as_str(), VERDICTS.get(code as usize).copied(), "{}", run.terminal());
     }
-    for attempt in list(&report["repeatability"]["attempts"]) {
+    for attempt in list(&report["repeatability"]["attempts"]).iter().chain(list(&report["environment"]["hosts"])) {
         let folder = attempt["report"].as_str().unwrap().strip_suffix("report.json").unwrap();
         assert_eq!(check_folder(run, folder)["verdict"], attempt["verdict"]);
     }

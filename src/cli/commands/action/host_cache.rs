@@ -12,8 +12,9 @@ use crate::sandbox::Engine;
 use crate::scenario::Dsh;
 
 /// None if the engine has the host already, or does not answer, which the run will report.
+/// An entry holds one host, so a matrix has none.
 pub fn key_prefix(job: &Job, request: &Request) -> Option<String> {
-    if request.is_local {
+    if request.is_local || !request.cells.is_empty() {
         return None;
     }
     let dsh = &request.scenario.dsh;

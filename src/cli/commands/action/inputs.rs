@@ -113,7 +113,7 @@ mod tests {
         let arguments = arguments(&inputs.unwrap().words).ok().unwrap();
         assert_eq!(arguments.source.as_deref(), Some("--strict"));
         assert_eq!(arguments.config.as_deref(), Some(Path::new("--offline")));
-        assert_eq!(arguments.dsh.unwrap().to_string(), "pypi:0.2.1-rc.2");
+        assert_eq!(arguments.dsh[0].to_string(), "pypi:0.2.1-rc.2");
         assert_eq!((arguments.repeat, arguments.strict, arguments.offline), (Some(3), false, false));
         assert_eq!(arguments.expect_row, ["a", "b c"]);
     }

@@ -61,7 +61,7 @@ pub fn plan(job: &Job) -> Result<(), Refusal> {
     let check_name = inputs.check_name.unwrap_or_else(|| {
         let identity = [job_name, job.variable("DSH_TEST_MATRIX"), &inputs.words.join("\0")].join("\0");
         let digest: String = hex::encode(Sha256::digest(identity)).chars().take(8).collect();
-        format!("dsh-test: {subject} on {} ({digest})", request.scenario.dsh)
+        format!("dsh-test: {subject} on {} ({digest})", request.scenario.host_list())
     });
     let plan = Plan {
         words: inputs.words,

@@ -1,0 +1,46 @@
+//! A host upgraded under an installed plugin.
+
+use serde_json::Value;
+
+use crate::support::{DshTest, HOST, PYPI_HOST, Package, Run, assert_contains, tool};
+
+#[track_caller]
+fn assertion(run: &Run, id: &str) -> Value {
+    let update = run.stage("update");
+    let found = update["assertions"].as_array().unwrap().iter().find(|assertion| assertion["id"] == id);
+    found.unwrap_or_else(|| panic!("no {id} in {update:#}")).clone()
+}
+
+#[test]
+fn an_api_that_the_new_host_lacks_fails_the_upgrade_with_the_cause() {
+    let run = DshTest::scenario("removed-export").args(["--upgrade-host-from", HOST]).cheap().case("update").run();
+    assert_eq!(run.assert_exit(1).stages_that("failed"), ["update"]);
+    assert_eq!(assertion(&run, "upgrade.control")["status"], "passed");
+    let cause = run.finding("boot.import-failed").message;
+    assert_contains(&cause, &format!("after the upgrade from DSH {HOST} to 0.2.1-rc.2"));
+    assert_contains(&cause, "installSettingsSection");
+    let report = run.report();
+    assert_eq!([&report["environment"]["upgradedFrom"], &report["dsh"]["version"]], [HOST, "0.2.1-rc.2"]);
+    assert_contains(report["reproductionCommand"].as_str().unwrap(), &format!("--upgrade-host-from {HOST}"));
+}
+
+#[test]
+fn data_and_sessions_arrive_on_the_new_host_and_only_the_plugins_files_are_residue() {
+    let prelude = "import { appendFileSync, readFileSync } from 'node:fs'\nconst file = `${process.env.HOME}/calls`";
+    let code = tool(prelude, "appendFileSync(file, 'x'); return readFileSync(file, 'utf8')");
+    let plugin = Package::plugin("fixture", &code);
+    let plugin = plugin.scenario(&format!("upgradeHostFrom: {HOST}\nexercise: [{{ tool: fixture_tool }}]")).write();
+    let run = DshTest::new().arg(plugin.path()).args(["--dsh", PYPI_HOST, "--skip", "linger,restart,toggle"]).run();
+    assert_eq!(run.assert_exit(1).codes(), ["residue.file"], "{}", run.terminal());
+    assert_contains(&run.finding("residue.file").message, "~/calls");
+    assert_eq!(assertion(&run, "upgrade.session")["status"], "passed");
+    assert_eq!(assertion(&run, "exercise.fixture_tool.1")["actual"]["text"], "xx");
+    assert_eq!(run.stage("reboot")["status"], "passed");
+}
+
+#[test]
+fn the_local_runner_is_refused() {
+    let command = DshTest::scenario("removed-export").args(["--upgrade-host-from", HOST]);
+    let run = command.args(["--runner", "local", "--unsafe-local"]).run();
+    assert!(!run.assert_exit(2).assert_says("a host upgrade needs the Docker runner").has_report());
+}
