@@ -117,6 +117,17 @@ fn without_an_engine_the_job_fails_as_unsupported_and_keeps_its_reports() {
 }
 
 #[test]
+fn several_hosts_are_summed_up_in_one_job() {
+    let mut job = without_engine(job_on("echo-tool", "plugin", &[("dsh-version", HOST), ("args", "--dsh 1.2.3")]));
+    job.steps("binary", "save-host");
+    assert_eq!(job.output("exit-code"), "4");
+    assert!(Path::new(&job.output("report")).is_file());
+    assert_contains(&job.summary(), "| `1.2.3` | **unsupported** |");
+    assert_contains(&job.log, "::on DSH 1.2.3, no Docker engine");
+    assert_contains(&job.context["steps.plan.outputs.check-name"], &format!("on {HOST}, 1.2.3"));
+}
+
+#[test]
 fn jobs_with_the_same_inputs_get_their_own_names_and_a_check_keeps_its_own() {
     let [first, again, sibling] = ["{\"node\":22}", "{\"node\":22}", "{\"node\":24}"].map(|matrix| {
         let mut job = without_engine(job_on("echo-tool", "plugin", &[("dsh-version", "pypi:0.2.1-rc.2")]));
