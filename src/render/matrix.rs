@@ -36,7 +36,7 @@ pub fn report_as(host: &HostResult, extension: &str) -> String {
     format!("{}.{extension}", host.report.trim_end_matches(".json"))
 }
 
-pub fn summary(outcome: &Outcome, run_dir: &Path, painter: Painter) -> String {
+pub fn terminal(outcome: &Outcome, run_dir: &Path, painter: Painter) -> String {
     let hosts = &outcome.report.environment.hosts;
     let rows = hosts.iter().zip(aligned(hosts.iter().map(|host| &host.host))).map(|(host, name)| {
         let mut text = verdict_name(host.verdict).to_owned();

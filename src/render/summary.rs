@@ -16,7 +16,7 @@ pub fn summary(outcome: &Outcome, run_dir: &Path, color: bool) -> String {
     let painter = Painter { color };
     let report = &outcome.report;
     if report.is_matrix() {
-        return super::matrix::summary(outcome, run_dir, painter);
+        return super::matrix::terminal(outcome, run_dir, painter);
     }
     let mut blocks = Vec::new();
     if is_aggregate(report) {
