@@ -19,6 +19,9 @@ pub struct UpgradeControl {
     pub control: Control,
     /// Why a session of the old host does not open on the new one.
     pub session_failure: Option<String>,
+    /// The session opened in one boot and not in the other, which may be bad luck, so the result is not cached.
+    #[serde(skip)]
+    is_erratic: bool,
 }
 
 /// A host, and its control on a fresh home.
@@ -47,7 +50,7 @@ impl Hosts {
         let (first, second) = tokio::try_join!(open(old.0), open(new.0))?;
         let measured = measure((&first, old), (&second, new)).await.map_err(|problem| blame_hosts(problem, from, to));
         let measured = second.close_after(first.close_after(measured).await).await?;
-        if measured.control.is_sound() && measured.session_failure.is_none() {
+        if measured.control.is_sound() && !measured.is_erratic {
             entry.write(&measured)?;
         }
         Ok(measured)
@@ -87,14 +90,14 @@ async fn measure(
     control.dump = Dump::parse(&dump).map_err(|cause| Code::AssembleFailed.because(cause).with_evidence(&dump.logs))?;
     let live = control.boot(&dsh, "upgrade-control-boot").await?;
     require_active_rows(&control, fresh, &live)?;
-    let mut session_failure = live.reopen(&stored).await?.err();
+    let first_failure = live.reopen(&stored).await?.err();
     let conversation = control.look_around(&dsh, &live, &model, new_host.has_browser).await?;
     control.stop(&dsh, &live).await?;
 
     succeeded(&*dsh.plugin("upgrade-control-remove", &["remove", EMPTY_BUNDLE]).await?, "remove a bundle")?;
     control.emptied_profile = dsh.state().await?;
     let live = control.boot(&dsh, "upgrade-control-reboot").await?;
-    session_failure = session_failure.or(live.reopen(&stored).await?.err());
+    let later_failure = live.reopen(&stored).await?.err();
     control.turn_failure = control.turn_failure.take().or(live.reopen(&conversation).await?.err());
     control.stop(&dsh, &live).await?;
 
@@ -104,7 +107,8 @@ async fn measure(
     let attempts = second.traffic.attempts();
     let hosts = attempts.iter().map(|attempt| &attempt.host);
     control.hosts_attempted = sorted(hosts.chain(&old.hosts_attempted).chain(&fresh.hosts_attempted));
-    Ok(UpgradeControl { control, session_failure })
+    let is_erratic = first_failure.is_some() != later_failure.is_some();
+    Ok(UpgradeControl { control, session_failure: first_failure.or(later_failure), is_erratic })
 }
 
 /// Every row that the new host starts on a fresh home must start on the old one's too.
