@@ -4,6 +4,7 @@
 
 mod cache_dir;
 mod cli;
+mod compare;
 mod evidence;
 mod finding;
 mod gateway;
@@ -18,6 +19,7 @@ mod report;
 mod sandbox;
 mod scenario;
 mod subject;
+mod survey;
 mod tool;
 mod workbench;
 

@@ -1,10 +1,12 @@
 //! Runs the floor and the product in turn, and prints medians and ratios. `docs/performance.md` has the method.
 //!
 //! `scripts/with-engine cargo bench [-- warm|first|scale ...]`; `BENCH_ROUNDS` sets the number of rounds.
+//! The part `survey` is long, so it runs only when named; `BENCH_PLUGINS` sets its size.
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod measure;
+mod survey;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -22,6 +24,12 @@ fn main() {
     let fact = |name: &str| environment[name].as_str().unwrap().to_owned();
     let run_floor = || floor(&fact("hostImageId"), &scenario("echo-tool"), ECHO_PACKAGE);
 
+    if parts.iter().any(|part| part == "survey") {
+        survey::measure(&scenario("echo-tool"));
+        if parts.len() == 1 {
+            return;
+        }
+    }
     println!("| Run | Median | Range | Ratio | Peak memory |\n|---|---|---|---|---|");
     if wants("warm") {
         warm(rounds, &run_floor);

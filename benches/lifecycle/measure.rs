@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-const HOST: &str = "0.1.0-rc.8";
+pub const HOST: &str = "0.1.0-rc.8";
 const MEMORY_POLL: Duration = Duration::from_millis(10);
 
 /// The confinement of the product's own containers.

@@ -81,6 +81,7 @@ pub fn build(arguments: &Arguments, env: BTreeMap<String, String>) -> Result<Req
         memory_mib: arguments.memory,
         offline: arguments.offline,
         allow_private_hosts: arguments.allow_private_hosts,
+        anonymous: false,
         cache_dir: cache_dir(&env),
         run_id,
         subject,

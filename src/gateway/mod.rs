@@ -41,6 +41,8 @@ pub struct Settings {
     pub offline: bool,
     /// Lets an exact `allow` entry lead to any address. A scenario alone must not, as a plugin can bring its own.
     pub allow_private: bool,
+    /// Sends no npm registry a credential, so that a plugin can read only what anyone can.
+    pub anonymous: bool,
     /// Where the plugin's own `.npmrc` is. That file is not trusted.
     pub project_dir: Option<PathBuf>,
     /// The process environment.
@@ -62,6 +64,7 @@ pub struct Gateway(Arc<Shared>);
 struct Shared {
     offline: bool,
     allow_private: bool,
+    anonymous: bool,
     npm: Npm,
     pypi: Pypi,
 }
@@ -74,9 +77,14 @@ impl Gateway {
         Gateway(Arc::new(Shared {
             offline: settings.offline,
             allow_private: settings.allow_private,
+            anonymous: settings.anonymous,
             npm: Npm::new(settings.clone(), cache.clone()),
             pypi: Pypi::new(settings, cache),
         }))
+    }
+
+    pub fn is_anonymous(&self) -> bool {
+        self.0.anonymous
     }
 
     /// Every credential in the npm and pip configuration and in proxy URLs, in each encoding it is known by.

@@ -46,6 +46,10 @@ impl Source {
         Source { named_hosts, ..Source::untrusted(url, credentials) }
     }
 
+    pub fn without_credentials(self) -> Source {
+        Source { credentials: Vec::new(), ..self }
+    }
+
     /// The `Authorization` header for `url`. A credential for an https registry is never sent in the clear.
     pub fn authorization(&self, url: &Url) -> Option<&str> {
         if url.scheme() != "https" && self.base.scheme() == "https" {

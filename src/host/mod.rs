@@ -27,7 +27,7 @@ pub use live::{Boot, LiveHost, Stopped};
 pub use model::ScriptedModel;
 pub use provider::{Host, Hosts, IMAGE_REPOSITORY, Preparation};
 pub use recipe::{END_PNPM_WHEN_DONE, PNPM_VERSION};
-pub use release::{NPM_PACKAGE, PYPI_PROJECT};
+pub use release::{NPM_PACKAGE, PYPI_PROJECT, pin};
 pub use turn::{Conversation, Turn};
 pub use web::{Page, Visit, Wanted};
 

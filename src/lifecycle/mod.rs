@@ -16,4 +16,4 @@ pub use checks::suggested_keeps;
 pub use plan::check_case;
 pub use plugin::Input;
 pub use request::Request;
-pub use run::{Finished, run};
+pub use run::{Finished, default_jobs, run};

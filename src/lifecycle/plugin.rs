@@ -8,7 +8,9 @@ use tokio::sync::OnceCell;
 use crate::finding::{Code, Problem};
 use crate::gateway::Gateway;
 use crate::report::SubjectIdentity;
-use crate::subject::{GitCheckout, Manifest, Package, Project, Source, SubjectError, SubjectErrorKind, fetch_git};
+use crate::subject::{
+    GitCheckout, Login, Manifest, Package, Project, Source, SubjectError, SubjectErrorKind, fetch_git,
+};
 use crate::workbench::registry_problem;
 
 /// A source, fetched at most once for all attempts.
@@ -112,7 +114,8 @@ async fn fetch_remote(source: Source, gateway: &Gateway) -> Result<Fetched, Prob
         }
         Source::Git { url, reference, subdirectory } => {
             let inside = subdirectory.clone();
-            let checkout = blocking(move || fetch_git(&url, reference.as_deref(), inside.as_deref())).await?;
+            let login = if gateway.is_anonymous() { Login::Anonymous } else { Login::User };
+            let checkout = blocking(move || fetch_git(&url, reference.as_deref(), inside.as_deref(), login)).await?;
             Ok(Fetched::Git { checkout, subdirectory })
         }
         Source::Directory(path) | Source::Tarball(path) => {

@@ -27,6 +27,8 @@ pub struct Request {
     pub memory_mib: u32,
     pub offline: bool,
     pub allow_private_hosts: bool,
+    /// Fetches the plugin and its dependencies without the user's npm and Git credentials. The host still has them.
+    pub anonymous: bool,
     pub cache_dir: PathBuf,
     /// Where the plugin's own `.npmrc` would be.
     pub project_dir: Option<PathBuf>,

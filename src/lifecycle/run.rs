@@ -82,6 +82,7 @@ fn gateway(request: &Request, for_plugin: bool) -> Gateway {
         cache_dir: request.cache_dir.clone(),
         offline: request.offline,
         allow_private: request.allow_private_hosts || !for_plugin,
+        anonymous: request.anonymous && for_plugin,
         project_dir: request.project_dir.clone().filter(|_| for_plugin),
         env: request.env.clone(),
     })
@@ -174,7 +175,7 @@ impl Run<'_> {
 }
 
 /// An attempt is idle for about a quarter of its time, so one more than the processors keeps them busy.
-fn default_jobs(cpus: i64) -> usize {
+pub fn default_jobs(cpus: i64) -> usize {
     usize::try_from(cpus).unwrap_or(1).clamp(1, 7) + 1
 }
 

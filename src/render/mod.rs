@@ -15,7 +15,9 @@ mod summary;
 mod text;
 mod wording;
 
+pub mod comparison;
 pub mod github;
+pub mod survey;
 
 #[cfg(test)]
 mod hostile_tests;

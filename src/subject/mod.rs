@@ -20,7 +20,7 @@ mod yaml;
 
 pub use bundle::Bundle;
 pub use error::{SubjectError, SubjectErrorKind};
-pub use git::{GitCheckout, fetch_git};
+pub use git::{GitCheckout, Login, fetch_git};
 pub use inspect::{Defect, DefectKind, inspect};
 pub use manifest::Manifest;
 pub use package::Package;

@@ -60,6 +60,7 @@ impl Options {
             cache_dir: scratch.path().to_owned(),
             offline: false,
             allow_private: true,
+            anonymous: false,
             project_dir: None,
             env: env.clone(),
         });

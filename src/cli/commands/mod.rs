@@ -2,12 +2,15 @@
 
 mod action;
 mod clean;
+mod compare;
 mod completions;
 mod doctor;
 mod explain;
 mod init;
 mod mcp;
+mod merge;
 mod printing;
+mod survey;
 mod tool;
 
 use clap::Subcommand;
@@ -19,6 +22,12 @@ use crate::report::Verdict;
 pub enum Command {
     /// Write a scenario, a workflow and an agent skill for a plugin
     Init(init::Options),
+    /// Test every plugin in a list, on one or more hosts
+    Survey(survey::Options),
+    /// Join the shards of a survey
+    Merge(merge::Options),
+    /// List what regressed and what was fixed between two runs or surveys
+    Compare(compare::Options),
     /// Check the engine, the base image, the registry and the caches
     Doctor(doctor::Options),
     /// Say what a finding code means, and how to mend it
@@ -42,6 +51,9 @@ impl Command {
     pub fn run(self) -> Result<Verdict, Refusal> {
         match self {
             Self::Init(options) => options.run(),
+            Self::Survey(options) => options.run(),
+            Self::Merge(options) => options.run(),
+            Self::Compare(options) => options.run(),
             Self::Doctor(options) => options.run(),
             Self::Explain(options) => options.run(),
             Self::Clean(options) => options.run(),

@@ -107,7 +107,8 @@ impl Npm {
         if let Some(source) = lock(&self.sources_by_scope).get(&key) {
             return Ok(source.clone());
         }
-        let source = Arc::new(self.config().source(name.scope(), self.default_for(name.scope()).await)?);
+        let source = self.config().source(name.scope(), self.default_for(name.scope()).await)?;
+        let source = Arc::new(if self.settings.anonymous { source.without_credentials() } else { source });
         lock(&self.sources_by_scope).insert(key, source.clone());
         Ok(source)
     }

@@ -131,7 +131,14 @@ impl Machine {
     fn settings(&self, variables: &[(&str, &str)]) -> Settings {
         let base = [("HOME", self.0.path().to_str().unwrap()), ("PIP_CONFIG_FILE", "/dev/null")];
         let env = base.iter().chain(variables).map(|(name, value)| (name.to_string(), value.to_string())).collect();
-        Settings { cache_dir: self.path("cache"), offline: false, allow_private: true, project_dir: None, env }
+        Settings {
+            cache_dir: self.path("cache"),
+            offline: false,
+            allow_private: true,
+            anonymous: false,
+            project_dir: None,
+            env,
+        }
     }
 
     fn gateway(&self) -> Gateway {

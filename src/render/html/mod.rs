@@ -6,6 +6,7 @@ mod findings;
 mod logs;
 mod parts;
 mod stages;
+pub mod survey;
 #[cfg(test)]
 mod tests;
 

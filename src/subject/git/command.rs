@@ -1,5 +1,6 @@
 //! Runs git so that it can neither prompt, nor hang, nor run anything that a repository names.
 
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::{Read, Seek};
 use std::path::Path;
@@ -7,6 +8,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
+use super::anonymous;
 use crate::subject::SubjectError;
 
 const MAX_OUTPUT_BYTES: u64 = 256 << 20;
@@ -36,12 +38,14 @@ const REPOSITORY_VARIABLES: [&str; 8] = [
     "GIT_SHALLOW_FILE",
 ];
 
-/// The user's own configuration stays in force, for its proxies, mirrors and credential helpers.
+/// Unless it is made anonymous, the user's own configuration stays in force, for its proxies, mirrors and credential helpers.
 pub struct Git<'a> {
     repository: &'a Path,
     time_limit: Duration,
     deadline: Instant,
     chooses_ssh: bool,
+    /// All that an anonymous git inherits.
+    bare_environment: Option<Vec<(OsString, OsString)>>,
 }
 
 /// Standard output, or git's complaint.
@@ -50,11 +54,25 @@ pub type Outcome = Result<File, String>;
 impl<'a> Git<'a> {
     /// Makes a bare repository in an existing directory. The time limit covers all later commands together.
     pub fn init(repository: &'a Path, time_limit: Duration) -> Result<Self, SubjectError> {
-        let mut git = Self { repository, time_limit, deadline: Instant::now() + time_limit, chooses_ssh: false };
+        let deadline = Instant::now() + time_limit;
+        let mut git = Self { repository, time_limit, deadline, chooses_ssh: false, bare_environment: None };
         git.run(&["init", "--quiet", "--bare", "--template="])?;
         git.chooses_ssh = ["GIT_SSH", "GIT_SSH_COMMAND"].iter().all(|name| env::var_os(name).is_none())
             && git.attempt(&["config", "core.sshCommand"])?.is_err();
         Ok(git)
+    }
+
+    pub fn without_credentials(self) -> Result<Self, SubjectError> {
+        let mut settings = String::new();
+        // Git fails if none is set.
+        if let Ok(mut found) = self.attempt(&["config", "--null", "--get-regexp", anonymous::KEPT_SETTINGS])? {
+            let _ = found.read_to_string(&mut settings);
+        }
+        Ok(Self { bare_environment: Some(anonymous::environment(env::vars_os(), &settings, self.repository)), ..self })
+    }
+
+    pub fn is_anonymous(&self) -> bool {
+        self.bare_environment.is_some()
     }
 
     /// For commands that only a broken machine makes fail.
@@ -96,9 +114,12 @@ impl<'a> Git<'a> {
 
     fn command(&self) -> Command {
         let mut command = Command::new("git");
+        if let Some(variables) = &self.bare_environment {
+            command.env_clear().envs(variables.iter().cloned());
+        }
         command.args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
         command.current_dir(self.repository).stdin(Stdio::null()).env("GIT_DIR", self.repository).envs([
-            ("GIT_ALLOW_PROTOCOL", "file:git:http:https:ssh"),
+            ("GIT_ALLOW_PROTOCOL", if self.is_anonymous() { "file:git:http:https" } else { "file:git:http:https:ssh" }),
             ("GIT_TERMINAL_PROMPT", "0"),
             ("GIT_ASKPASS", ""),
             ("SSH_ASKPASS_REQUIRE", "never"),

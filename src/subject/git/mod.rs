@@ -1,5 +1,6 @@
 //! A plugin from a Git repository.
 
+mod anonymous;
 mod command;
 #[cfg(test)]
 mod tests;
@@ -30,10 +31,23 @@ pub struct GitCheckout {
     pub repository: NamedTempFile,
 }
 
-pub fn fetch_git(url: &str, reference: Option<&str>, subdirectory: Option<&str>) -> Result<GitCheckout, SubjectError> {
+/// Who git says that it is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Login {
+    User,
+    Anonymous,
+}
+
+pub fn fetch_git(
+    url: &str,
+    reference: Option<&str>,
+    subdirectory: Option<&str>,
+    login: Login,
+) -> Result<GitCheckout, SubjectError> {
     let scratch = TempDir::with_prefix("dsh-test-git-").map_err(SubjectError::temporary_file)?;
     let (repository, checkout) = lay_out(scratch.path()).map_err(SubjectError::temporary_file)?;
     let git = Git::init(&repository, TIME_LIMIT)?;
+    let git = if login == Login::Anonymous { git.without_credentials()? } else { git };
     let commit = fetch_commit(&git, url, reference.unwrap_or("HEAD"))?;
     check_size(&git, &commit)?;
     git.run(&["-c", "core.bare=false", "--work-tree=../checkout", "read-tree", "--reset", "-u", &commit])?;
@@ -77,20 +91,23 @@ fn fetch_commit(git: &Git, url: &str, reference: &str) -> Result<String, Subject
                 true => (&["+refs/heads/*:refs/fetched/*", "+refs/tags/*:refs/tags/*"], reference),
                 false => (&[reference], "FETCH_HEAD"),
             };
-            fetch(&[], refspecs)?.map_err(|complaint| fetch_failed(url, &complaint))?;
+            fetch(&[], refspecs)?.map_err(|complaint| fetch_failed(git, url, &complaint))?;
             revision
         }
-        Err(complaint) => return Err(fetch_failed(url, &complaint)),
+        Err(complaint) => return Err(fetch_failed(git, url, &complaint)),
     };
     let resolved = git.attempt(&["rev-parse", "--quiet", "--verify", &format!("{revision}^{{commit}}")])?;
     resolved.ok().map(text_of).filter(|commit| is_commit(commit)).ok_or_else(unknown)
 }
 
-fn fetch_failed(url: &str, complaint: &str) -> SubjectError {
+fn fetch_failed(git: &Git, url: &str, complaint: &str) -> SubjectError {
     let cause = format!("cannot fetch {url}: {complaint}");
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| complaint.contains(phrase));
     if says(&["does not appear to be a git repository", "' not found", "epository not found", "not allowed"]) {
         SubjectError::input(cause, "check the repository's URL")
+    } else if git.is_anonymous() && says(&["could not read Username", "Authentication failed"]) {
+        // Forges ask for a login when a repository does not exist, too.
+        SubjectError::input(cause, "check that the repository exists and is public: no credential was sent")
     } else if says(&["could not read Username", "Authentication failed", "Permission denied", "Host key"]) {
         SubjectError::machine(cause, "check the URL, and that `git ls-remote` reads it without asking for anything")
     } else {

@@ -34,7 +34,7 @@ fn origin() -> (TempDir, String, String) {
 fn fetches_a_commit_by_any_name_into_a_clonable_repository() {
     let (_origin, url, first) = origin();
     for reference in [&first, &first[..8], "v1"] {
-        let checkout = fetch_git(&url, Some(reference), Some("p")).unwrap();
+        let checkout = fetch_git(&url, Some(reference), Some("p"), Login::User).unwrap();
         assert_eq!((&checkout.commit, checkout.project.git_commit.as_ref()), (&first, Some(&first)));
         assert_eq!(contents(&checkout.project.archive)["a.txt"], "old\n");
         assert!(contents(&checkout.repository).values().all(|text| !text.contains(&url)));
@@ -47,7 +47,7 @@ fn fetches_a_commit_by_any_name_into_a_clonable_repository() {
         git(place.path(), "init fresh");
         git(&place.path().join("fresh"), &format!("fetch --depth 1 {bare} {first}"));
     }
-    assert_eq!(contents(&fetch_git(&url, None, Some("p")).unwrap().project.archive)["a.txt"], "new\n");
+    assert_eq!(contents(&fetch_git(&url, None, Some("p"), Login::User).unwrap().project.archive)["a.txt"], "new\n");
 }
 
 #[test]
@@ -55,12 +55,12 @@ fn wrong_names_are_the_users_to_fix() {
     let (_origin, url, _) = origin();
     let absent = "12".repeat(20);
     for (reference, subdirectory) in [("nope", "p"), (&absent, "p"), ("--all", "p"), ("v1", "../..")] {
-        let error = fetch_git(&url, Some(reference), Some(subdirectory)).unwrap_err();
+        let error = fetch_git(&url, Some(reference), Some(subdirectory), Login::User).unwrap_err();
         assert_eq!(error.kind, SubjectErrorKind::Input, "{error}");
     }
-    assert!(fetch_git(&url, None, None).unwrap_err().fix.ends_with("&path:/p"));
-    assert_eq!(fetch_git(&format!("{url}/nope"), None, None).unwrap_err().kind, SubjectErrorKind::Input);
-    assert!(fetch_git("ext::true", None, None).unwrap_err().cause.contains("not allowed"));
+    assert!(fetch_git(&url, None, None, Login::User).unwrap_err().fix.ends_with("&path:/p"));
+    assert_eq!(fetch_git(&format!("{url}/nope"), None, None, Login::User).unwrap_err().kind, SubjectErrorKind::Input);
+    assert!(fetch_git("ext::true", None, None, Login::User).unwrap_err().cause.contains("not allowed"));
 }
 
 #[test]

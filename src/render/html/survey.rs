@@ -1,0 +1,140 @@
+//! `results.html`: a survey's counts and all of its results, in the style of a run's page.
+
+use std::io::{self, Write};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+use sha2::{Digest, Sha256};
+
+use super::parts::{Tone, code, line, prose};
+use crate::finding::Severity;
+use crate::render::survey::{VERDICTS, extent, meaning, named_sources};
+use crate::render::wording::{duration, severity_name, verdict_name};
+use crate::survey::{Cell, Record, Survey, Tally};
+
+const EXTRA_STYLE: &str = "
+td, th { overflow-wrap: break-word; }
+td.text { min-width: 12rem; overflow-wrap: anywhere; }
+td > code, .host { white-space: nowrap; }
+section .card { overflow-x: auto; }
+";
+/// Stands for the rows, which are too many to hold at once. No escaped text can contain it.
+const ROWS: &str = "<!--rows-->";
+
+pub fn html(survey: &Survey, tally: &Tally, out: &mut dyn Write) -> io::Result<()> {
+    let page = page(survey, tally).into_string();
+    let (start, end) = page.split_once(ROWS).unwrap_or((&page, ""));
+    out.write_all(start.as_bytes())?;
+    for result in survey.rows() {
+        let (cell, record) = result?;
+        writeln!(out, "{}", row(cell, record.as_ref()).into_string())?;
+    }
+    writeln!(out, "{end}")
+}
+
+fn page(survey: &Survey, tally: &Tally) -> Markup {
+    let style = super::STYLE.replace('\r', "") + EXTRA_STYLE;
+    let policy = format!(
+        "default-src 'none'; style-src 'sha256-{}'; img-src data:; base-uri 'none'; form-action 'none'",
+        BASE64_STANDARD.encode(Sha256::digest(&style))
+    );
+    let tone = if tally.unanswered() == 0 { Tone::Quiet } else { Tone::Doubtful };
+    html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta http-equiv="Content-Security-Policy" content=(policy);
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                title { "Survey · dsh-test" }
+                link rel="icon" href="data:,";
+                style { (PreEscaped(style)) }
+            }
+            body {
+                header.card.(tone.class()) {
+                    p.product { "dsh-test" }
+                    h1 { "Survey" }
+                    p.cause { (prose(&extent(&survey.definition, tally))) }
+                    (verdicts(tally))
+                }
+                nav aria-label="Sections" { a href="#codes" { "Finding codes" } a href="#results" { "Results" } }
+                main {
+                    section #codes { h2 { "Plugins by finding code" } (codes(tally)) }
+                    section #results {
+                        h2 { "Results" }
+                        div.card { table {
+                            thead { tr { @for title in ["Source", "Host", "Verdict", "Findings", "Time"] {
+                                th scope="col" { (title) }
+                            } } }
+                            tbody { (PreEscaped(ROWS)) }
+                        } }
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn verdicts(tally: &Tally) -> Markup {
+    html! {
+        dl.tested { @for host in &tally.hosts { div {
+            dt { "DSH " (line(&host.host)) }
+            dd {
+                @for verdict in VERDICTS.into_iter().filter(|verdict| host.count(*verdict) > 0) {
+                    (Tone::from(verdict).badge(&format!("{} {}", host.count(verdict), verdict_name(verdict)))) " "
+                }
+                @if host.untested > 0 { (Tone::Quiet.badge(&format!("{} untested", host.untested))) }
+            }
+        } } }
+    }
+}
+
+fn codes(tally: &Tally) -> Markup {
+    html! {
+        @if tally.codes.is_empty() { p.note { "There are no findings." } } @else {
+            div.card { table {
+                thead { tr {
+                    th scope="col" { "Code" }
+                    th scope="col" { "Severity" }
+                    @for host in &tally.hosts { th.host scope="col" { (line(&host.host)) } }
+                    th scope="col" { "Meaning and sources" }
+                } }
+                tbody { @for count in &tally.codes { tr {
+                    td { (code(&count.code)) }
+                    td { (tone(count.severity).badge(severity_name(count.severity))) }
+                    @for number in &count.by_host { td { (number) } }
+                    td.text { (prose(meaning(count))) p.note { (named_sources(count, line).join(", ")) } }
+                } } }
+            } }
+        }
+    }
+}
+
+fn row(cell: Cell<'_>, record: Option<&Record>) -> Markup {
+    html! {
+        tr {
+            td.text {
+                @if record.is_some_and(|record| record.run.is_some()) {
+                    a.file href={ (cell.run_directory()) "/report.html" } { (line(cell.source)) }
+                } @else { span.file { (line(cell.source)) } }
+            }
+            td.host { (line(cell.host)) }
+            @if let Some(record) = record {
+                td { (Tone::from(record.verdict).badge(verdict_name(record.verdict))) }
+                td.text {
+                    @for note in &record.findings { (tone(note.severity).badge(&note.code)) " " }
+                    @if let Some(note) = record.cause() {
+                        p { strong { (note.stage.as_str()) ":" } " " (prose(&note.message)) }
+                    }
+                }
+                td.time { (duration(record.duration_ms)) }
+            } @else {
+                td { (Tone::Quiet.badge("untested")) } td {} td {}
+            }
+        }
+    }
+}
+
+fn tone(severity: Severity) -> Tone {
+    if severity == Severity::Error { Tone::Bad } else { Tone::Doubtful }
+}

@@ -1,0 +1,50 @@
+//! A survey as data: its list, its settings, its results and the folder that keeps them. Nothing here runs a plugin.
+
+mod definition;
+mod folder;
+mod journal;
+pub mod list;
+mod merge;
+mod record;
+mod shard;
+mod tally;
+#[cfg(test)]
+pub(crate) mod tests;
+
+use std::fmt::Display;
+use std::io;
+use std::path::Path;
+
+pub use definition::{Cell, Definition, Settings};
+pub use folder::{DEFINITION_FILE, Folder, Survey};
+pub use merge::{Gap, merge};
+pub use record::{Note, Record};
+pub use shard::Shard;
+pub use tally::{CodeCount, HostCount, Tally};
+
+use crate::finding::{Code, Problem};
+
+fn bad_input(cause: impl Into<String>, fix: impl Into<String>) -> Problem {
+    Code::SourceInvalid.because(cause).with_fix(fix)
+}
+
+pub fn unreadable(path: &Path, cause: impl Display) -> Problem {
+    bad_input(format!("cannot read {}: {cause}", path.display()), "check the path, and that you may read it")
+}
+
+/// Sees that a file is of format 1, before its other fields are trusted to mean what they do here.
+pub fn read_versioned<T: serde::de::DeserializeOwned>(path: &Path, what: &str) -> Result<T, Problem> {
+    let damaged = |cause: &dyn Display| {
+        bad_input(format!("{} is not {what}: {cause}", path.display()), "name one that dsh-test wrote, unedited")
+    };
+    let read = || io::Result::Ok(encoding_rs::UTF_8.decode(&std::fs::read(path)?).0.into_owned());
+    let text = read().map_err(|error| unreadable(path, error))?;
+    let json: serde_json::Value = serde_json::from_str(&text).map_err(|error| damaged(&error))?;
+    match json.get("schemaVersion").and_then(serde_json::Value::as_u64) {
+        Some(version @ 2..) => Err(bad_input(
+            format!("{} has format {version}, and this dsh-test reads format 1", path.display()),
+            "use the release that wrote it, or a later one",
+        )),
+        _ => serde_json::from_value(json).map_err(|error| damaged(&error)),
+    }
+}

@@ -1,0 +1,6 @@
+//! Many hosts and many plugins.
+
+mod survey;
+mod survey_credentials;
+mod survey_desk;
+mod survey_whole;
