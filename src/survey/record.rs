@@ -97,10 +97,6 @@ impl Record {
         }
     }
 
-    pub fn cell(&self) -> Cell<'_> {
-        Cell { source: &self.source, host: &self.host }
-    }
-
     pub fn notes(&self, severity: Severity) -> impl Iterator<Item = &Note> {
         self.findings.iter().filter(move |note| note.severity == severity)
     }
