@@ -7,7 +7,7 @@ use std::path::{Path, absolute};
 
 use super::{bad_input, unreadable};
 use crate::finding::{Code, Problem};
-use crate::redact::{Redactor, escape_controls, excerpt};
+use crate::redact::{Redactor, escape_controls, excerpt, sanitise};
 use crate::subject::{Source, SubjectError, SubjectErrorKind};
 
 const MAX_BYTES: u64 = 64 << 20;
@@ -46,9 +46,9 @@ fn is_streams(folder: &Path) -> bool {
 }
 
 pub(super) fn parse(text: &str, base: &Path) -> Vec<Entry> {
-    let text = text.replace("\r\n", "\n");
+    let text = sanitise(text);
     let mut seen = HashSet::new();
-    let lines = (1..).zip(text.split(['\n', '\r']).map(content));
+    let lines = (1..).zip(text.lines().map(content));
     let mut entries: Vec<_> =
         lines.filter(|(_, text)| !text.is_empty()).map(|(line, text)| entry(line, text, base)).collect();
     entries.retain(|entry| seen.insert(entry.name.clone()));

@@ -40,8 +40,9 @@ fn names(text: &str) -> Vec<String> {
 #[test]
 fn a_list_is_read_as_people_write_it() {
     let git = format!("git+https://git.invalid/r.git#{}&path:/p", "a".repeat(40));
-    let text =
-        format!("# all\r\n\r\n a@1.0.0\t# why\r\n\u{feff}\"b@1.0.0\"\ra@1.0.0\n{git} #old\n\u{a0}c@1.0.0\u{200b}");
+    let text = format!(
+        "# all\r\n\r\n \x1b[32ma@1.0.0\x1b[0m\t# why\r\n\u{feff}\"b@1.0.0\"\ra@1.0.0\n{git} #old\n\u{a0}c@1.0.0\u{200b}"
+    );
     assert_eq!(names(&text), ["a@1.0.0", "b@1.0.0", &git, "c@1.0.0"]);
     let lines: Vec<_> = list::parse(&text, Path::new("/absent")).iter().map(|entry| entry.line).collect();
     assert_eq!(lines, [3, 4, 6, 7]);

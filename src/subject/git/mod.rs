@@ -105,7 +105,9 @@ fn fetch_failed(git: &Git, url: &str, complaint: &str) -> SubjectError {
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| complaint.contains(phrase));
     if says(&["does not appear to be a git repository", "' not found", "epository not found", "not allowed"]) {
         SubjectError::input(cause, "check the repository's URL")
-    } else if git.is_anonymous() && says(&["could not read Username", "Authentication failed"]) {
+    } else if git.is_anonymous()
+        && says(&["could not read Username", "unable to get password", "Authentication failed"])
+    {
         // Forges ask for a login when a repository does not exist, too.
         SubjectError::input(cause, "check that the repository exists and is public: no credential was sent")
     } else if says(&["could not read Username", "Authentication failed", "Permission denied", "Host key"]) {

@@ -8,7 +8,7 @@ use super::survey_desk::Desk;
 use crate::faults::eventually;
 use crate::support::{containers_of, files_under, scenario};
 
-/// They are listed by the same relative names on every machine, and so fall in the same shards.
+/// The slow one is last, so that it is under way at the kill.
 const FEW: [&str; 3] = ["file-not-packed", "patch-not-packed", "echo-tool"];
 
 /// Less those that toss a coin.
