@@ -7,6 +7,7 @@ mod logs;
 mod matrix;
 mod parts;
 mod stages;
+pub mod survey;
 #[cfg(test)]
 mod tests;
 

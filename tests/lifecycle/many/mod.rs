@@ -2,3 +2,7 @@
 
 mod host_matrix;
 mod host_upgrade;
+mod survey;
+mod survey_credentials;
+mod survey_desk;
+mod survey_whole;
