@@ -54,6 +54,9 @@ pub struct Arguments {
     /// An older version to install and use first, then update from
     #[arg(long, value_name = "SOURCE")]
     pub update_from: Option<String>,
+    /// Another plugin to install first, besides those that the scenario names; repeatable
+    #[arg(long, value_name = "SOURCE")]
+    pub with: Vec<String>,
     /// Accept a source that can change; the verdict is then at best unsupported
     #[arg(long)]
     pub allow_mutable_source: bool,

@@ -66,11 +66,15 @@ pub fn build(arguments: &Arguments, env: BTreeMap<String, String>) -> Result<Req
     let previous = scenario.subject.update_from.as_ref();
     let previous =
         previous.map(|text| open(text, arguments.update_from.is_some(), "subject.updateFrom")).transpose()?;
+    let companions = companion_sources(&scenario, arguments).enumerate();
+    let companions: Vec<_> = companions
+        .map(|(index, (text, is_flag))| open(text, is_flag, &format!("with[{index}]")))
+        .collect::<Result<_, _>>()?;
 
     let name =
         subject.manifest().filter(|_| file.is_none()).map_or(scenario.name.clone(), |manifest| manifest.name.clone());
     Ok(Request {
-        reproduction: reproduction(arguments, file.as_deref(), &subject, previous.as_ref()),
+        reproduction: reproduction(arguments, file.as_deref(), &subject, previous.as_ref(), &companions),
         project_dir: Some(subject.project_root().unwrap_or(cwd)),
         scenario: Scenario { name, ..scenario },
         case: arguments.case,
@@ -85,6 +89,7 @@ pub fn build(arguments: &Arguments, env: BTreeMap<String, String>) -> Result<Req
         run_id,
         subject,
         previous,
+        companions,
         attempts,
         is_local,
         output,
@@ -97,16 +102,23 @@ pub fn local_inputs(arguments: &Arguments) -> Result<Vec<PathBuf>, Refusal> {
     let cwd = working_directory()?;
     let flagged = arguments.source.as_ref().map(|text| Source::parse(text, &cwd)).transpose()?;
     let file = scenario_file(arguments, &cwd, flagged.as_ref());
-    let subject = apply_flags(arguments, file.as_deref())?.subject;
-    let sources = [(Some(subject.source), &arguments.source), (subject.update_from, &arguments.update_from)];
-    let paths = sources.into_iter().filter_map(|(text, flag)| {
-        let base = file.as_deref().filter(|_| flag.is_none()).and_then(Path::parent).unwrap_or(&cwd);
-        match Source::parse(&text?, base).ok()? {
+    let scenario = apply_flags(arguments, file.as_deref())?;
+    let previous = scenario.subject.update_from.iter().map(|text| (text, arguments.update_from.is_some()));
+    let sources = [(&scenario.subject.source, arguments.source.is_some())].into_iter().chain(previous);
+    let paths = sources.chain(companion_sources(&scenario, arguments)).filter_map(|(text, is_flag)| {
+        let base = file.as_deref().filter(|_| !is_flag).and_then(Path::parent).unwrap_or(&cwd);
+        match Source::parse(text, base).ok()? {
             Source::Directory(path) | Source::Tarball(path) => Some(path),
             Source::Npm { .. } | Source::Git { .. } => None,
         }
     });
     Ok(paths.chain(file.clone()).collect())
+}
+
+/// Each companion, and whether a flag named it. Those of flags follow the file's own.
+fn companion_sources<'a>(scenario: &'a Scenario, arguments: &Arguments) -> impl Iterator<Item = (&'a String, bool)> {
+    let in_file = scenario.with.len().saturating_sub(arguments.with.len());
+    scenario.with.iter().enumerate().map(move |(index, text)| (text, index >= in_file))
 }
 
 fn working_directory() -> Result<PathBuf, Refusal> {
@@ -141,6 +153,7 @@ fn apply_flags(arguments: &Arguments, file: Option<&Path>) -> Result<Scenario, R
         scenario.subject.source = source;
     }
     scenario.subject.update_from = arguments.update_from.clone().or(scenario.subject.update_from);
+    scenario.with.extend(arguments.with.iter().cloned());
     scenario.dsh = arguments.dsh.clone().unwrap_or(scenario.dsh);
     scenario.profile = arguments.profile.clone().or(scenario.profile);
     scenario.suite = arguments.suite.unwrap_or(scenario.suite);
@@ -178,7 +191,13 @@ pub fn cache_dir(env: &BTreeMap<String, String>) -> PathBuf {
 }
 
 /// Has absolute paths, so that it works from any directory, and no `--output`, which would no longer be empty.
-fn reproduction(arguments: &Arguments, file: Option<&Path>, subject: &Input, previous: Option<&Input>) -> String {
+fn reproduction(
+    arguments: &Arguments,
+    file: Option<&Path>,
+    subject: &Input,
+    previous: Option<&Input>,
+    companions: &[Input],
+) -> String {
     let name =
         |value: &dyn Fn() -> Option<clap::builder::PossibleValue>| value().map(|value| value.get_name().to_owned());
     let mut options = vec![
@@ -202,6 +221,8 @@ fn reproduction(arguments: &Arguments, file: Option<&Path>, subject: &Input, pre
     options.extend(
         lists.into_iter().flat_map(|(flag, values)| values.iter().map(move |value| (flag, Some(value.clone())))),
     );
+    let flagged = companions.iter().skip(companions.len().saturating_sub(arguments.with.len()));
+    options.extend(flagged.map(|input| ("--with", Some(input.source.spec()))));
     options.extend(arguments.skip.iter().map(|check| ("--skip", Some(check.as_str().to_owned()))));
     let switches = [
         ("--no-config", arguments.no_config),

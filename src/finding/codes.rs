@@ -140,6 +140,13 @@ codes! {
         "Chromium could not be installed or started.",
         "check that the base image's apt sources can be reached, or pass --skip browser";
 
+    CompanionFailed "companion.failed" Error Unsupported,
+        "A companion fails, or two collide, before the plugin is installed.",
+        "choose a version of the companion that works on this host, or leave it out";
+    CompanionCollision "companion.collision" Error Plugin(Subject),
+        "The plugin and a companion claim the same row id, service, tool, command or route.",
+        "choose a name that starts with the plugin's own, or tell users that the two cannot be installed together";
+
     CommandTimeout "command.timeout" Error Plugin(Timeout),
         "A pack, install or remove command did not end in time.",
         "make its scripts end without waiting for input, or raise timeouts.installMs";

@@ -172,6 +172,22 @@ pub fn immature_packages(ran: &Ran) -> Vec<String> {
     specs.into_iter().collect::<BTreeSet<_>>().into_iter().collect()
 }
 
+/// The kind and the name of something that was registered twice. A route is named as the probe lists it.
+pub fn taken_name(error: &str) -> Option<(String, String)> {
+    let named = r#"(service|tool|command|route) "([^"]+)" (?:has been|is already) registered"#;
+    if let Some([kind, name]) = captures(named, error).first().map(Vec::as_slice) {
+        return Some((kind.clone(), name.clone()));
+    }
+    let found = captures(r#"duplicate (\w+) route "([^"]+)""#, error);
+    let [table, path] = found.first()?.as_slice() else { return None };
+    let suffix = match table.as_str() {
+        "prefix" => "/*",
+        "upgrade" => " (upgrade)",
+        _ => "",
+    };
+    Some(("route".to_owned(), format!("{path}{suffix}")))
+}
+
 /// The row that a warning of the host's says a patch could not find.
 pub fn missed_patch_target(warning: &str) -> Option<String> {
     captures(r#"entry "([^"]+)" not found"#, warning).concat().into_iter().next()

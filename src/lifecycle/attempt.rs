@@ -91,11 +91,11 @@ impl<'a> Attempt<'a> {
         let sources = self.stage(Resolve, stages::resolve(self)).await?;
         let site = self.stage(InstallDsh, stages::install_dsh(self, sources.subject.manifest())).await?;
         self.is_under_way.send_replace(true);
-        let (subject, previous) = self.stage(Package, stages::package(self, site, &sources)).await?;
-        let trial = Trial::new(self, site);
+        let (subject, previous, companions) = self.stage(Package, stages::package(self, site, &sources)).await?;
         let first = previous.as_ref().unwrap_or(&subject);
 
-        self.stage(InstallPlugin, stages::install(&trial, first)).await?;
+        self.stage(InstallPlugin, stages::install_after(self, site, &companions, first)).await?;
+        let trial = Trial::new(self, site);
         let rows = self.stage(Assemble, stages::assemble(&trial)).await?;
         let Some(live) = self.tolerate(self.stage(Boot, stages::boot(&trial, &rows)).await)?.flatten() else {
             return self.stage(Recover, stages::recover(&trial, first)).await;

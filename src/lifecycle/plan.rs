@@ -1,7 +1,7 @@
 //! Which stages a scenario asks for.
 
 use crate::report::StageId::{self, Cleanup, Exercise, Reboot, Recover, Register, Uninstall, Update};
-use crate::scenario::{BootOutcome, OnBootFailure, Scenario};
+use crate::scenario::{BootOutcome, Exercise as Call, OnBootFailure, Phase, Scenario};
 
 /// Why the scenario, or `--case`, leaves a stage out.
 pub fn exclusion(scenario: &Scenario, case: Option<StageId>, stage: StageId) -> Option<String> {
@@ -17,6 +17,13 @@ pub fn exclusion(scenario: &Scenario, case: Option<StageId>, stage: StageId) -> 
         _ => return None,
     };
     Some(reason.to_owned())
+}
+
+/// The exercises that belong to a stage, each with its number in the scenario.
+pub fn exercises(scenario: &Scenario, stage: StageId) -> impl Iterator<Item = (usize, &Call)> {
+    let side = if stage == Update { Phase::AfterUpdate } else { Phase::BeforeUpdate };
+    let phase = scenario.subject.update_from.is_some().then_some(side);
+    (1..).zip(&scenario.exercise).filter(move |(_, call)| call.when.is_none() || call.when == phase)
 }
 
 /// Refuses a `--case` that names a stage which can never run.
@@ -43,6 +50,18 @@ mod tests {
         let scenario = Scenario::new("n".into(), ".".into(), Dsh::parse("latest").unwrap());
         assert_eq!(planned(&scenario, Some(StageId::Package)), ["resolve", "install-dsh", "package", "cleanup"]);
         assert_eq!(check_case(&scenario, Update).unwrap_err(), "--case update cannot run: no version to update from");
+    }
+
+    #[test]
+    fn a_limited_exercise_runs_on_its_side_of_an_update_and_keeps_its_number() {
+        let mut scenario = Scenario::new("n".into(), ".".into(), Dsh::parse("latest").unwrap());
+        scenario.exercise = [Some(Phase::BeforeUpdate), None, Some(Phase::AfterUpdate)]
+            .map(|when| Call { when, ..Call::default() })
+            .to_vec();
+        let numbers = |scenario: &Scenario, stage| exercises(scenario, stage).map(|it| it.0).collect::<Vec<_>>();
+        assert_eq!(numbers(&scenario, Exercise), [2]);
+        scenario.subject.update_from = Some("../old".into());
+        assert_eq!([Register, Exercise, Update].map(|stage| numbers(&scenario, stage)), [[1, 2], [1, 2], [2, 3]]);
     }
 
     #[test]

@@ -32,8 +32,16 @@ pub struct Packed {
     pub spec: String,
     /// Tarballs of workspace siblings, by name, which the registry may not have yet.
     pub siblings: Vec<(String, String)>,
-    /// False for the version that is updated from, whose faults the author can no longer mend.
+    /// False for a companion and for the version that is updated from, whose faults the author cannot mend.
     pub is_subject: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Subject,
+    Previous,
+    /// Counted from 1.
+    Companion(usize),
 }
 
 impl Packed {

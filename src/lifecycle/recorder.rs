@@ -1,13 +1,13 @@
 //! Collects one attempt's assertions and findings, stage by stage.
 
-use std::cell::RefCell;
+use std::cell::{RefCell, RefMut};
 use std::sync::Arc;
 use std::time::Instant;
 
 use chrono::{DateTime, Utc};
 use serde_json::Value;
 
-use super::checks;
+use super::checks::{self, Company};
 use crate::evidence::Evidence;
 use crate::finding::{Finding, Location, Problem, Severity};
 use crate::report::{Assertion, AssertionStatus, Event, Stage, StageId, StageStatus, Verdict};
@@ -47,6 +47,7 @@ struct State {
     findings: Vec<Finding>,
     open: Option<Open>,
     subject: Option<Arc<Package>>,
+    company: Company,
 }
 
 struct Open {
@@ -80,6 +81,11 @@ impl<'a> Recorder<'a> {
         self.state.borrow_mut().subject = Some(Arc::clone(subject));
     }
 
+    /// Every problem passes through it, to be laid at the right party's door.
+    pub fn company(&self) -> RefMut<'_, Company> {
+        RefMut::map(self.state.borrow_mut(), |state| &mut state.company)
+    }
+
     /// What the stage showed. If it fails, the first cause takes its place.
     pub fn summarise(&self, text: impl Into<String>) {
         self.edit(|open| open.stage.summary = text.into());
@@ -96,7 +102,7 @@ impl<'a> Recorder<'a> {
 
     /// One assertion, which passes unless a problem is an error. Returns whether it passed, warnings aside.
     pub fn check(&self, id: &str, passed: impl Into<String>, problems: impl IntoIterator<Item = Problem>) -> bool {
-        let mut problems: Vec<_> = problems.into_iter().collect();
+        let mut problems: Vec<_> = problems.into_iter().filter_map(|it| self.company().attribute(it)).collect();
         let holds = !problems.iter().any(Problem::is_error);
         problems.sort_by_key(|problem| !problem.is_error());
         let more = problems.split_off(problems.len().min(PROBLEMS_PER_CHECK)).len();
@@ -150,6 +156,9 @@ impl<'a> Recorder<'a> {
 
     /// A problem that belongs to no planned assertion. A warning makes none, so that it cannot make a run flaky.
     pub fn report(&self, problem: Problem) {
+        if self.company().excuses(&problem) {
+            return;
+        }
         let is_warning = !problem.is_error() && !self.strict;
         self.check(problem.code.as_str(), "", [problem]);
         if is_warning {

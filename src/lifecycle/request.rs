@@ -15,6 +15,8 @@ pub struct Request {
     pub subject: Input,
     /// The version to update from.
     pub previous: Option<Input>,
+    /// In the order of `scenario.with`.
+    pub companions: Vec<Input>,
     pub case: Option<StageId>,
     pub attempts: u32,
     /// Attempts to run at once. By default, as many as suit the engine's processors.
@@ -33,4 +35,11 @@ pub struct Request {
     pub output: PathBuf,
     pub reproduction: String,
     pub env: BTreeMap<String, String>,
+}
+
+impl Request {
+    /// Every source that the run installs.
+    pub fn inputs(&self) -> impl Iterator<Item = &Input> {
+        [&self.subject].into_iter().chain(&self.previous).chain(&self.companions)
+    }
 }

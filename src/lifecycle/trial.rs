@@ -6,13 +6,13 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::attempt::Attempt;
-use super::checks;
 use super::recorder::{Recorder, Stop};
 use super::site::Site;
+use super::{checks, plan};
 use crate::finding::{Code, Problem};
 use crate::host::{Boot, Control, Dsh, DumpRow, LiveHost, WEB_PROFILE};
 use crate::observe::{Activity, Writer, kill_all};
-use crate::scenario::{Check, Requirement, Scenario};
+use crate::scenario::{Check, Exercise, Requirement, Scenario};
 
 /// For children that were told to end and have not quite.
 const EXIT_GRACE: Duration = Duration::from_secs(1);
@@ -59,6 +59,18 @@ impl<'a> Trial<'a> {
         self.scenario.config.iter().map(|(id, config)| json!({ "id": id, "config": config })).collect()
     }
 
+    /// The settings that apply while the plugin is absent.
+    fn companion_settings(&self) -> Vec<Value> {
+        let rows = self.log.company().rows();
+        let mut settings = self.row_settings();
+        settings.retain(|setting| rows.iter().any(|row| row.id.as_deref() == setting["id"].as_str()));
+        settings
+    }
+
+    pub fn exercises(&self) -> impl Iterator<Item = (usize, &Exercise)> {
+        plan::exercises(self.scenario, self.site.stage())
+    }
+
     /// The web profile's control, if the profile is ours to choose and is not that one already.
     pub async fn web_alternative(&self) -> Result<Option<Rc<Control>>, Problem> {
         if self.scenario.profile.is_some() || self.control.profile == WEB_PROFILE {
@@ -72,13 +84,14 @@ impl<'a> Trial<'a> {
 
     /// Boots the host and judges it by its rows. `rows` are the plugin's, and none once it has been removed.
     pub async fn start(&self, label: &str, rows: Option<&[DumpRow]>) -> Result<Started, Problem> {
-        let settings = rows.map(|_| self.row_settings()).unwrap_or_default();
+        let settings = rows.map_or_else(|| self.companion_settings(), |_| self.row_settings());
+        let expected = [rows.unwrap_or_default(), &self.log.company().rows()].concat();
         let boot = self.dsh().boot(label, &self.control.launch, &settings).await?;
         let failure = match boot {
             Boot::Settled(live, tree) => {
                 self.log.command(&live.argv);
                 let evidence = self.save(&format!("{label}-rows"), &tree);
-                let mut failure = checks::inactive_rows(&tree, &self.control, rows.unwrap_or_default());
+                let mut failure = checks::inactive_rows(&tree, &self.control, &expected);
                 if failure.problems.is_empty() {
                     let active_rows = tree.rows.iter().filter(|row| row.state == crate::host::RowState::Active).count();
                     return Ok(Started::Up { live: self.site.adopt(*live), active_rows });
@@ -93,7 +106,7 @@ impl<'a> Trial<'a> {
             }
             Boot::TimedOut(ran, tree) => {
                 self.log.ran(&ran);
-                checks::timed_out_boot(tree.as_ref(), rows.unwrap_or_default(), self.scenario.timeouts.boot_ms)
+                checks::timed_out_boot(tree.as_ref(), rows.unwrap_or(&expected), self.scenario.timeouts.boot_ms)
                     .with_evidence(&ran.logs)
             }
         };

@@ -9,6 +9,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{FileKind, Files, TEMPORARY_ROOT};
 
+/// Folders that any program may be the first to create, and that belong to none.
+const COMMON_FOLDERS: [&str; 7] =
+    ["~/.cache", "~/.config", "~/.local", "~/.local/bin", "~/.local/share", "~/.local/state", "$WORKSPACE/.dsh"];
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct HostFiles {
     /// Files that the host never changed once they existed, with their content.
@@ -17,6 +21,9 @@ pub struct HostFiles {
     shapes: BTreeSet<String>,
     /// Starts of paths whose last name ends in a random suffix. All below these is the host's.
     random_folders: BTreeSet<String>,
+    /// Where companions keep their data, with random parts masked. All below these is theirs.
+    #[serde(skip)]
+    companion_folders: BTreeSet<String>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -56,16 +63,43 @@ impl HostFiles {
         learnt
     }
 
+    /// Takes in whatever companions have added, changed or removed. They may write it again, so none of it is stable.
+    pub fn admit(&mut self, files: &Files) {
+        let is_folder = |path: &str| files.entries.get(path).is_some_and(|seen| seen.kind == FileKind::Directory);
+        let parent = |path: &'_ str| path.rsplit_once('/').map_or(String::new(), |(folder, _)| folder.to_owned());
+        // A folder that only leads to other folders, such as `data` in `data/notes`, may be meant for sharing.
+        let used = files.entries.keys().filter_map(|path| match is_folder(path) {
+            true => files.under(path).next().is_none().then(|| path.to_string()),
+            false => Some(parent(path)),
+        });
+        let is_theirs = |folder: &String| {
+            is_folder(folder) && self.ownership(folder) == Ownership::Foreign && !COMMON_FOLDERS.contains(&&**folder)
+        };
+        let folders: Vec<_> = used.filter(is_theirs).map(|folder| mask_ids(&folder).into_owned()).collect();
+        self.companion_folders.extend(folders);
+
+        let learnt = Self::learn(&BTreeMap::new(), files);
+        self.shapes.extend(learnt.shapes);
+        self.random_folders.extend(learnt.random_folders);
+        self.stable.retain(|path, digest| files.entries.get(&**path).is_some_and(|seen| seen.digest == Some(*digest)));
+    }
+
     pub fn ownership(&self, path: &str) -> Ownership {
         match self.stable.get(path) {
             Some(digest) => Ownership::Stable(*digest),
             None if self.is_in_random_folder(path) || self.shapes.contains(&*mask_ids(path)) => Ownership::Volatile,
+            None if self.is_in_companion_folder(path) => Ownership::Volatile,
             None => Ownership::Foreign,
         }
     }
 
     pub fn stable_paths(&self) -> impl Iterator<Item = &str> {
         self.stable.keys().map(String::as_str)
+    }
+
+    fn is_in_companion_folder(&self, path: &str) -> bool {
+        let is_below = |folder: &String| mask_ids(path).strip_prefix(folder).is_some_and(|rest| rest.starts_with('/'));
+        self.companion_folders.iter().any(is_below)
     }
 
     fn is_in_random_folder(&self, path: &str) -> bool {
@@ -97,6 +131,33 @@ pub fn mask_ids(path: &str) -> Cow<'_, str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn companions_own_what_they_touch_and_the_folders_that_hold_their_data() {
+        let bare = Files::sample(&[("~/.bashrc", 1), ("$WORKSPACE/README.md", 1), ("$DSH_HOME/storages/", 0)]);
+        let before = bare.entries.iter().map(|(path, seen)| (path.clone(), seen.digest)).collect();
+        let mut known = HostFiles::learn(&before, &bare);
+        known.admit(&Files::sample(&[
+            ("~/.bashrc", 2),
+            ("~/.config/", 0),
+            ("~/.config/store.json", 3),
+            ("$WORKSPACE/README.md", 1),
+            ("$DSH_HOME/storages/", 0),
+            ("$DSH_HOME/storages/store.json", 3),
+            ("$DSH_HOME/data/", 0),
+            ("$DSH_HOME/data/store/", 0),
+            ("$DSH_HOME/data/store/index", 3),
+            ("$DSH_HOME/inbox/", 0),
+        ]));
+
+        assert_eq!(known.ownership("$WORKSPACE/README.md"), Ownership::Stable(1));
+        for path in ["~/.bashrc", "~/.config/store.json", "$DSH_HOME/data/store/items/1", "$DSH_HOME/inbox/1"] {
+            assert_eq!(known.ownership(path), Ownership::Volatile, "{path}");
+        }
+        for path in ["~/.config/notes.json", "$DSH_HOME/storages/notes", "$DSH_HOME/data/store2", "$DSH_HOME/notes"] {
+            assert_eq!(known.ownership(path), Ownership::Foreign, "{path}");
+        }
+    }
 
     #[test]
     fn random_names_are_generalised_and_no_others() {

@@ -3,8 +3,8 @@
 use super::markup::{code, code_block, file_link, prose, table};
 use super::text::headline_and_detail;
 use super::wording::{
-    duration, environment_facts, errors_first, lead, more_findings, observers, plural, severity_name, status_name,
-    verdict_name,
+    companions, duration, environment_facts, errors_first, lead, more_findings, observers, plural, severity_name,
+    status_name, verdict_name,
 };
 use crate::finding::Finding;
 use crate::report::{Outcome, Report, StageStatus};
@@ -49,6 +49,7 @@ fn tested(report: &Report) -> String {
     bullets([
         ("Plugin", code(&format!("{} {}", subject.package_name, subject.package_version))),
         ("Source", source),
+        ("With", list(&companions(report), code)),
         ("Host", format!("DSH {}", code(&report.dsh.version))),
         ("Profile", profile),
         ("Scenario", name),

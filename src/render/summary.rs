@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::lines::{Painter, Tone};
 use super::text::{headline_and_detail, inline};
-use super::wording::{decisive_stage, errors_first, observers, other_culprit, plural, tally, verdict_name};
+use super::wording::{companions, decisive_stage, errors_first, observers, other_culprit, plural, tally, verdict_name};
 use crate::redact::excerpt;
 use crate::report::{Inventory, Outcome, Report, StageId, StageStatus, Verdict};
 
@@ -64,6 +64,9 @@ fn notes(outcome: &Outcome, run_dir: &Path) -> Vec<(&'static str, String)> {
     let report = &outcome.report;
     let mut notes = Vec::new();
     notes.extend(first_cause(outcome).map(|cause| ("cause", cause)));
+    if !report.environment.companions.is_empty() {
+        notes.push(("with", inline(&companions(report).join(", "))));
+    }
     notes.extend(report.environment.inventory.as_ref().map(|inventory| ("adds", additions(inventory))));
     if !report.environment.skipped_checks.is_empty() {
         notes.push(("not checked", inline(&report.environment.skipped_checks.join(", "))));

@@ -126,6 +126,11 @@ pub fn observers(report: &Report) -> [(&'static str, &Coverage); 5] {
     ]
 }
 
+/// Each as `name@version`.
+pub fn companions(report: &Report) -> Vec<String> {
+    report.environment.companions.iter().map(|it| format!("{}@{}", it.package_name, it.package_version)).collect()
+}
+
 pub fn environment_facts(report: &Report) -> impl Iterator<Item = (&str, String)> {
     let known = [
         ("run", report.run_id.clone()),

@@ -121,6 +121,9 @@ pub struct Environment {
     /// Why this profile, when the user named none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub profile_reason: Option<String>,
+    /// The other plugins that were installed first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub companions: Vec<SubjectIdentity>,
     /// What the plugin adds to the bare host.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub inventory: Option<Inventory>,

@@ -74,6 +74,7 @@ impl Scenario {
             subject: Subject { source, update_from: None, build: None },
             dsh,
             profile: None,
+            with: Vec::new(),
             config: Default::default(),
             env: Default::default(),
             expect: Expect::default(),

@@ -27,6 +27,10 @@ pub struct Scenario {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(pattern(r"^[A-Za-z0-9_-]+$"))]
     pub profile: Option<String>,
+    /// Other plugins to install first, as prerequisites or as neighbours. Each is written like `subject.source`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(inner(length(min = 1)))]
+    pub with: Vec<String>,
     /// Configuration for rows, by row id, as a user's patch would set it.
     #[serde(default)]
     pub config: BTreeMap<String, Map<String, Value>>,
@@ -147,6 +151,9 @@ pub struct Exercise {
     /// The user's answer if the call asks for approval.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub approval: Option<Approval>,
+    /// Limits the call to the old version or to the new one. A run with no update leaves it out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub when: Option<Phase>,
     pub expect: ResultExpectation,
     /// This call's deadline. By default `timeouts.exerciseMs`.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -159,6 +166,13 @@ pub struct Exercise {
 pub enum Approval {
     Allow,
     Deny,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Phase {
+    BeforeUpdate,
+    AfterUpdate,
 }
 
 /// What the result must be. Every key given must hold.

@@ -106,6 +106,7 @@ impl Call {
             workspace.check_path(&file, &format!("the scenario {config}"))?;
             // If it does not load, the run refuses it, with the line and the fix.
             if let (Ok(scenario), Some(folder)) = (scenario::load(&file), file.parent()) {
+                scenario.with.iter().try_for_each(|text| workspace.check_source(text, folder))?;
                 let written = [Some(scenario.subject.source), scenario.subject.update_from];
                 for (source, text) in sources.iter_mut().zip(written) {
                     *source = source.take().or(text.map(|text| (text, folder.to_owned())));

@@ -165,6 +165,23 @@ fn a_scenario_and_its_paths_stay_inside() {
 }
 
 #[test]
+fn a_scenarios_companions_are_guarded_like_its_subject() {
+    let folders = Folders::new();
+    let name = |companion: &str| {
+        let scenario = json!({
+            "schemaVersion": 1, "name": "a", "subject": { "source": "." }, "dsh": { "version": "2.0.0" },
+            "with": ["other@1.0.0", companion],
+        });
+        fs::write(folders.top.path().join("project/plugin/a.json"), scenario.to_string()).unwrap();
+        json!({ "config": "plugin/a.json" })
+    };
+    assert!(folders.call(name("../my plugin")).is_ok());
+    folders.assert_denied(name("../out"), "../out leads outside");
+    folders.assert_denied(name("../../project-secret"), "leads outside");
+    folders.assert_denied(name("name@latest"), "is mutable");
+}
+
+#[test]
 fn a_workspace_is_a_directory_below_the_root() {
     let folders = Folders::new();
     let inside = |path| folders.workspace.root().join(path);

@@ -39,7 +39,7 @@ impl Workspace {
 
     /// The last check, on what the run has really resolved and read.
     pub fn confine(&self, mut request: Request) -> Result<Request, Denial> {
-        [&request.subject].into_iter().chain(&request.previous).try_for_each(|input| self.check_input(input))?;
+        request.inputs().try_for_each(|input| self.check_input(input))?;
         if !self.holds(&request.output) {
             return Err(Denial::new(
                 format!("the reports' folder {} leads outside the workspace", request.output.display()),

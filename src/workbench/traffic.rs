@@ -96,6 +96,12 @@ impl Traffic {
         self.state().attempts.iter().cloned().collect()
     }
 
+    /// Removes the attempts made so far in this stage, and returns them.
+    pub fn take_attempts_of_stage(&self) -> Vec<Attempt> {
+        let state = &mut *self.state();
+        state.attempts.extract_if(.., |attempt| attempt.stage == state.stage).collect()
+    }
+
     pub fn private_hosts(&self) -> BTreeSet<String> {
         self.state().private.clone()
     }

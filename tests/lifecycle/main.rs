@@ -7,6 +7,7 @@ mod adoption;
 mod cli;
 mod faults;
 mod hosts;
+mod many;
 mod packing;
 mod reports;
 mod runners;

@@ -104,7 +104,7 @@ pub fn profile_residue(state: &ProfileState, bare: &ProfileState) -> Option<Prob
     let packages = state
         .packages
         .iter()
-        .filter(|package| bare.version_of(&package.name).is_none())
+        .filter(|package| !bare.packages.iter().any(|known| known.name == package.name))
         .map(|package| package.name.as_str());
     let listed = state.dependencies().into_iter().chain(state.bundles());
     let listed = listed.filter(|name| !bare.dependencies().contains(name) && !bare.bundles().contains(name));

@@ -21,6 +21,10 @@ pub fn union(first: &Inventory, second: &Inventory) -> Inventory {
     combine(first, second, |first, second| sorted(first.iter().chain(second)))
 }
 
+pub fn intersection(first: &Inventory, second: &Inventory) -> Inventory {
+    combine(first, second, |first, second| sorted(first.iter().filter(|name| second.contains(name))))
+}
+
 fn combine(first: &Inventory, second: &Inventory, with: impl Fn(&[String], &[String]) -> Vec<String>) -> Inventory {
     Inventory {
         rows: with(&first.rows, &second.rows),

@@ -3,6 +3,7 @@
 mod boot;
 mod browser;
 mod calls;
+mod company;
 mod install;
 mod inventory;
 mod leftovers;
@@ -16,6 +17,7 @@ mod wording;
 pub use boot::*;
 pub use browser::*;
 pub use calls::*;
+pub use company::Company;
 pub use install::*;
 pub use inventory::*;
 pub use leftovers::*;

@@ -66,8 +66,12 @@ pub fn declared_web_need(scenario: &Scenario, manifest: &Manifest) -> Option<Str
     reasons.into_iter().find(|(holds, _)| *holds).map(|(_, reason)| reason.to_owned())
 }
 
-/// `lacking` are services that the default profile does not have.
-pub fn web_only_services<'a>(lacking: impl IntoIterator<Item = &'a String>, web: &Control) -> Option<String> {
+/// `lacking` are services that `user` wants and the default profile does not have.
+pub fn web_only_services<'a>(
+    user: &str,
+    lacking: impl IntoIterator<Item = &'a String>,
+    web: &Control,
+) -> Option<String> {
     let services: Vec<_> = lacking.into_iter().filter(|service| web.provides(service)).collect();
-    (!services.is_empty()).then(|| format!("the plugin uses {}, which only that profile provides", list(services)))
+    (!services.is_empty()).then(|| format!("{user} uses {}, which only that profile provides", list(services)))
 }

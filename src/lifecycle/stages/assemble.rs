@@ -1,33 +1,23 @@
 //! Stage 5: the configuration that the host composes with the plugin's patch.
 
+use std::sync::Arc;
+
+use serde_json::Value;
+
 use crate::finding::Code;
 use crate::host::{Dump, DumpRow, diagnosis, sorted};
 use crate::lifecycle::checks;
 use crate::lifecycle::recorder::Stop;
 use crate::lifecycle::trial::Trial;
 use crate::scenario::BootOutcome;
+use crate::workbench::Ran;
 
 /// Returns the plugin's rows.
 pub async fn assemble(trial: &Trial<'_>) -> Result<Vec<DumpRow>, Stop> {
     let log = trial.log;
-    let ran = trial.dsh().dump("dump-config", &trial.row_settings()).await?;
-    log.ran(&ran);
-    let dump = if ran.exit.is_success() { Dump::parse(&ran) } else { Err(diagnosis::command_failure(&ran)) };
-    let dump = dump.map_err(|cause| {
-        Code::AssembleFailed.because(format!("the configuration cannot be composed: {cause}")).with_evidence(&ran.logs)
-    })?;
+    let (dump, ran) = compose(trial, "the plugin", &trial.row_settings()).await?;
     let evidence =
         trial.attempt.evidence.save_text(&format!("{}-config.yml", trial.site.stage().as_str()), &ran.stdout);
-
-    let warnings: Vec<_> =
-        dump.warnings.iter().filter(|warning| !trial.control.dump.warnings.contains(warning)).collect();
-    let missed: Vec<_> = warnings.iter().filter_map(|warning| diagnosis::missed_patch_target(warning)).collect();
-    if !missed.is_empty()
-        && let Some(web) = trial.web_alternative().await?
-        && let Some(row) = missed.iter().find(|row| web.dump.has(row))
-    {
-        return Err(Stop::NeedsWeb(format!("the plugin patches the row {row}, which only that profile has")));
-    }
 
     let rows = dump.added_to(&trial.control.dump);
     let labels = sorted(rows.iter().map(DumpRow::label));
@@ -35,7 +25,7 @@ pub async fn assemble(trial: &Trial<'_>) -> Result<Vec<DumpRow>, Stop> {
         let missing = (!dump.has(id)).then(|| checks::missing("row", id, &labels, &[]).with_evidence([&evidence]));
         log.check(&format!("config.row.{id}"), format!("the row {id} is in the configuration"), missing);
     }
-    for warning in warnings {
+    for warning in new_warnings(trial, &dump) {
         log.report(checks::patch_warning(warning).with_evidence(&ran.logs));
     }
     // When the boot is meant to fail, this may be the very reason.
@@ -47,4 +37,27 @@ pub async fn assemble(trial: &Trial<'_>) -> Result<Vec<DumpRow>, Stop> {
     }
     log.summarise(checks::count(rows.len(), "row") + " added");
     Ok(rows)
+}
+
+/// Has the host print its configuration. `newcomer` is what was installed last.
+pub async fn compose(trial: &Trial<'_>, newcomer: &str, settings: &[Value]) -> Result<(Dump, Arc<Ran>), Stop> {
+    let ran = trial.dsh().dump("dump-config", settings).await?;
+    trial.log.ran(&ran);
+    let dump = if ran.exit.is_success() { Dump::parse(&ran) } else { Err(diagnosis::command_failure(&ran)) };
+    let dump = dump.map_err(|cause| {
+        Code::AssembleFailed.because(format!("the configuration cannot be composed: {cause}")).with_evidence(&ran.logs)
+    })?;
+    let missed: Vec<_> = new_warnings(trial, &dump).filter_map(diagnosis::missed_patch_target).collect();
+    if !missed.is_empty()
+        && let Some(web) = trial.web_alternative().await?
+        && let Some(row) = missed.iter().find(|row| web.dump.has(row))
+    {
+        return Err(Stop::NeedsWeb(format!("{newcomer} patches the row {row}, which only that profile has")));
+    }
+    Ok((dump, ran))
+}
+
+fn new_warnings<'a>(trial: &'a Trial<'_>, dump: &'a Dump) -> impl Iterator<Item = &'a str> {
+    let known = &trial.control.dump.warnings;
+    dump.warnings.iter().filter(move |warning| !known.contains(warning)).map(String::as_str)
 }

@@ -20,7 +20,7 @@ pub async fn boot(trial: &Trial<'_>, rows: &[DumpRow]) -> Result<Option<Rc<LiveH
     if let Started::Down { missing_services, .. } = &started
         && !missing_services.is_empty()
         && let Some(web) = trial.web_alternative().await?
-        && let Some(reason) = checks::web_only_services(missing_services, &web)
+        && let Some(reason) = checks::web_only_services("the plugin", missing_services, &web)
     {
         return Err(Stop::NeedsWeb(reason));
     }

@@ -9,7 +9,7 @@ use crate::host::{Call, Conversation, LiveHost, Offer};
 use crate::lifecycle::checks;
 use crate::lifecycle::trial::Trial;
 use crate::redact::excerpt;
-use crate::scenario::{Approval, Check, Exercise};
+use crate::scenario::{Approval, Check, Exercise, Phase};
 
 const RESULT_EXCERPT: usize = 2000;
 
@@ -30,15 +30,15 @@ pub async fn make_calls(trial: &Trial<'_>, live: &LiveHost, offer: &Offer) -> Re
     if trial.scenario.runs(Check::Turn) {
         caller.take_harmless_turn().await?;
     }
-    for (index, exercise) in trial.scenario.exercise.iter().enumerate() {
-        caller.exercise(index + 1, exercise, offer).await?;
+    for (number, exercise) in trial.exercises() {
+        caller.exercise(number, exercise, offer).await?;
     }
     if !caller.has_hung
         && let Err(cause) = live.close_sessions().await?
     {
         trial.log.report(Code::SessionUnreadable.because(format!("the session cannot be saved: {cause}")));
     }
-    Ok(Calls { made: trial.scenario.exercise.len(), has_hung: caller.has_hung })
+    Ok(Calls { made: trial.exercises().count(), has_hung: caller.has_hung })
 }
 
 struct Caller<'a> {
@@ -99,9 +99,14 @@ impl Caller<'_> {
         let text = json!(call.result).to_string();
         trial.attempt.evidence.search_for_canary(&format!("the result of {name}"), text.as_bytes());
         let evidence = trial.save(&format!("call-{number:02}"), &json!({ "exercise": exercise, "outcome": call }));
+        let occasion = match exercise.when {
+            Some(Phase::BeforeUpdate) => "before the update",
+            Some(Phase::AfterUpdate) => "after the update",
+            None => "",
+        };
         let problems = checks::call_problems(name, exercise, &call, limit)
             .into_iter()
-            .map(|problem| problem.with_evidence([&evidence]));
+            .map(|problem| problem.when(occasion).with_evidence([&evidence]));
         trial.log.check(&id, format!("{name} answers as expected"), problems);
         let actual = call.result.map(|result| json!({ "isError": result.is_error, "text": excerpt(&trial.attempt.evidence.clean(&result.text), RESULT_EXCERPT) }));
         trial.log.values(Some(json!(exercise.expect)), actual);

@@ -11,6 +11,9 @@ use crate::observe::coverage;
 /// The part that needs a working sandbox.
 pub async fn cleanup(trial: &Trial<'_>) -> Result<(), Stop> {
     let log = trial.log;
+    if log.company().is_on_trial() {
+        return Ok(trial.kill().await?);
+    }
     // Only a `--case` that ends early, or a boot that should have failed, leaves the host up.
     if log.last_failure().is_none() {
         trial.stop(true).await?.into_iter().for_each(|problem| log.report(problem));
@@ -48,6 +51,12 @@ pub async fn cleanup(trial: &Trial<'_>) -> Result<(), Stop> {
 /// The part that needs only what was recorded, and so is done even for an attempt that was cut short.
 pub fn judge_traces(trial: &Trial<'_>) {
     let (log, site) = (trial.log, trial.site);
+    if log.company().is_on_trial() {
+        return log.summarise("the sandbox is removed; the plugin was never installed");
+    }
+    if log.company().tries_bare_addresses {
+        site.bare_attempts.take();
+    }
     let covered = coverage(&trial.scenario.observers, site.bench.sandbox.is_container());
     if covered.canary.available {
         log.check(

@@ -59,7 +59,12 @@ pub async fn exercise(
         checks::writes_in_package(&*trial.site.files.lock().await).into_iter().for_each(|warning| log.report(warning));
     }
     let done = [Check::Turn, Check::Linger, Check::Toggle, Check::Restart].into_iter().filter(|check| runs(*check));
-    log.summarise(done.fold(checks::count(calls.made, "call"), |text, check| format!("{text}, {}", check.as_str())));
+    let mut made = checks::count(calls.made, "call");
+    let left_out = trial.scenario.exercise.len() - calls.made;
+    if left_out > 0 && trial.scenario.subject.update_from.is_none() {
+        made += &format!(" ({left_out} left out for want of an update)");
+    }
+    log.summarise(done.fold(made, |text, check| format!("{text}, {}", check.as_str())));
     Ok(())
 }
 

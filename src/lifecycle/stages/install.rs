@@ -24,13 +24,6 @@ pub async fn install(trial: &Trial<'_>, plugin: &Packed) -> Result<(), Stop> {
     if plugin.is_subject {
         log.trace_to(&plugin.package);
     }
-    if !plugin.siblings.is_empty() {
-        // This creates the profile, whose settings must point pnpm at siblings that may not be published yet.
-        dsh.plugin("create-profile", &["root"]).await?;
-        let overrides: Vec<_> =
-            plugin.siblings.iter().map(|(name, path)| (name.clone(), json!(format!("file:{path}")))).collect();
-        dsh.configure_pnpm("overrides", &overrides).await?;
-    }
     let (ran, approved) = add_approving_builds(trial, plugin).await?;
     log.ran(&ran);
     trial.site.scan(Writer::PackageManager).await?;
@@ -50,7 +43,7 @@ pub async fn install(trial: &Trial<'_>, plugin: &Packed) -> Result<(), Stop> {
         let problems = problems.into_iter().map(|problem| problem.with_evidence([&evidence]));
         log.check("install.policy", "a plain install needs no approval and shadows no host package", problems);
     }
-    log.summarise(match state.packages.len().saturating_sub(1) {
+    log.summarise(match state.packages.len().saturating_sub(trial.control.emptied_profile.packages.len() + 1) {
         0 => plugin.label(),
         1 => format!("{} and 1 dependency", plugin.label()),
         count => format!("{} and {count} dependencies", plugin.label()),
@@ -59,8 +52,15 @@ pub async fn install(trial: &Trial<'_>, plugin: &Packed) -> Result<(), Stop> {
 }
 
 /// Also returns the packages that had to be approved.
-async fn add_approving_builds(trial: &Trial<'_>, plugin: &Packed) -> Result<(Arc<Ran>, Vec<String>), Problem> {
+pub async fn add_approving_builds(trial: &Trial<'_>, plugin: &Packed) -> Result<(Arc<Ran>, Vec<String>), Problem> {
     let dsh = trial.dsh();
+    if !plugin.siblings.is_empty() {
+        // This creates the profile, whose settings must point pnpm at siblings that may not be published yet.
+        dsh.plugin("create-profile", &["root"]).await?;
+        let overrides: Vec<_> =
+            plugin.siblings.iter().map(|(name, path)| (name.clone(), json!(format!("file:{path}")))).collect();
+        dsh.configure_pnpm("overrides", &overrides).await?;
+    }
     let mut approved = Vec::new();
     let mut ran = dsh.add("add", &plugin.spec).await?;
     for _ in 0..APPROVAL_ROUNDS {

@@ -14,7 +14,10 @@ use crate::workbench::Runner;
 
 pub async fn install_dsh<'a>(attempt: &'a Attempt<'_>, manifest: &Manifest) -> Result<&'a Site, Stop> {
     let (run, scenario, log) = (attempt.run, attempt.scenario, &attempt.log);
-    let web_reason = checks::declared_web_need(scenario, manifest).or_else(|| run.web_reason.borrow().clone());
+    let with_client = run.request.companions.iter().filter_map(|input| input.manifest()).find(|it| it.has_client());
+    let web_reason = checks::declared_web_need(scenario, manifest)
+        .or_else(|| with_client.map(|companion| format!("the companion {} has a browser client", companion.name)))
+        .or_else(|| run.web_reason.borrow().clone());
     let profile =
         scenario.profile.as_deref().unwrap_or(if web_reason.is_some() { WEB_PROFILE } else { DEFAULT_PROFILE });
     attempt.choose_profile(profile, web_reason.filter(|_| scenario.profile.is_none()));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::workshop::{InstallFailure, Workshop};
 use crate::evidence::unwritable;
 use crate::finding::{Blame, Code, Problem};
-use crate::lifecycle::plugin::{Packed, read_package};
+use crate::lifecycle::plugin::{Packed, Role, read_package};
 use crate::lifecycle::recorder::Stop;
 use crate::lifecycle::trial::Trial;
 use crate::observe::kill_all;
@@ -17,11 +17,12 @@ pub async fn pack(
     trial: &Trial<'_>,
     project: &Project,
     folder: &str,
-    is_subject: bool,
+    role: Role,
     is_published: bool,
 ) -> Result<Packed, Stop> {
+    let is_subject = role == Role::Subject;
     // A user who installs from Git runs no build but `prepare`.
-    let build = trial.scenario.subject.build.as_deref().filter(|_| is_published);
+    let build = trial.scenario.subject.build.as_deref().filter(|_| is_published && !matches!(role, Role::Companion(_)));
     let workshop = Workshop::set_up(trial, project, Packing::new(project, build, is_published), folder).await?;
     for link in project.omitted_links.iter().filter(|_| is_subject) {
         trial

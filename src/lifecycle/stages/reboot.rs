@@ -1,5 +1,6 @@
 //! Stages 11 and 12: the profile boots once the plugin has gone.
 
+use super::companions;
 use super::uninstall::{judge_files, remove};
 use crate::host::Scope;
 use crate::lifecycle::checks;
@@ -12,6 +13,7 @@ const OCCASION: &str = "after the plugin was removed";
 
 pub async fn reboot(trial: &Trial<'_>) -> Result<(), Stop> {
     let live = trial.start_again("reboot.outcome", OCCASION, None).await?;
+    companions::check_survival(trial, &live).await?;
     let (offer, tree) = (live.offer(Scope::DefaultPreset).await?, live.tree().await?);
     let differences = checks::differences_from_control(&tree, &offer, &trial.control);
     trial.log.check("reboot.inventory", "the host offers what the bare host does", differences);

@@ -89,7 +89,7 @@ async fn look_until_complete(trial: &Trial<'_>, rows: &[DumpRow], live: &LiveHos
     let patience =
         LATE_REGISTRATION.max(Duration::from_millis(timeouts.linger_ms)).min(Duration::from_millis(timeouts.boot_ms));
     let tools: Vec<_> =
-        scenario.expect.tools.iter().chain(scenario.exercise.iter().filter_map(|call| call.tool.as_ref())).collect();
+        scenario.expect.tools.iter().chain(trial.exercises().filter_map(|(_, call)| call.tool.as_ref())).collect();
     loop {
         let seen = Sighting::take(trial, rows, live, Scope::EveryPreset).await?;
         let names = seen.offer.names();

@@ -1,5 +1,6 @@
 //! Stage 1: pins down what is to be tested.
 
+use super::companions;
 use crate::finding::Code;
 use crate::lifecycle::attempt::Attempt;
 use crate::lifecycle::checks;
@@ -10,6 +11,7 @@ use crate::observe::coverage;
 pub struct Sources<'a> {
     pub subject: &'a Fetched,
     pub previous: Option<&'a Fetched>,
+    pub companions: Vec<&'a Fetched>,
 }
 
 pub async fn resolve<'a>(attempt: &Attempt<'a>) -> Result<Sources<'a>, Stop> {
@@ -31,10 +33,11 @@ pub async fn resolve<'a>(attempt: &Attempt<'a>) -> Result<Sources<'a>, Stop> {
             Code::SourceInvalid.because(format!("the version to update from is {other}, which is not {name}"));
         return Err(problem.with_fix("update from an older version of the same package").into());
     }
-    let mutable = [&request.subject].into_iter().chain(&request.previous).filter(|input| input.source.is_mutable());
+    let companions = companions::resolve(attempt, name).await?;
+    let mutable = request.inputs().filter(|input| input.source.is_mutable());
     let mutable = mutable
         .map(|input| Code::SourceMutable.because(format!("{} is mutable, so this run cannot be repeated", input.text)));
     log.check("subject.pinned", "the source is pinned", mutable);
     log.summarise(format!("{name}@{version}"));
-    Ok(Sources { subject, previous })
+    Ok(Sources { subject, previous, companions })
 }

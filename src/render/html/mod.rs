@@ -14,7 +14,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use sha2::{Digest, Sha256};
 
 use self::parts::{Tone, code, codes, line, not_embedded, prose, table};
-use super::wording::{decisive_stage, environment_facts, lead, observers, plural, verdict_name};
+use super::wording::{companions, decisive_stage, environment_facts, lead, observers, plural, verdict_name};
 use crate::evidence::exhibits::{Exhibit, Exhibits};
 use crate::redact::sanitise;
 use crate::report::{Outcome, Report};
@@ -104,6 +104,9 @@ fn header(outcome: &Outcome) -> Markup {
                 div {
                     dt { "Source" }
                     dd { (code(&subject.input)) @if subject.mutable { small { "mutable" } } }
+                }
+                @if !environment.companions.is_empty() {
+                    div { dt { "With" } dd { (codes(&companions(&outcome.report))) } }
                 }
                 @if !environment.skipped_checks.is_empty() {
                     div { dt { "Not checked" } dd { (codes(&environment.skipped_checks)) } }

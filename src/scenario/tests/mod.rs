@@ -14,6 +14,7 @@ suite: full
 subject: { source: ./我的 插件, updateFrom: ../old, build: make }
 dsh: { version: 0.2.1-rc.2, from: pypi }
 profile: web
+with: [../store, memory@1.0.0]
 config:
   notes: { limit: 3, folder: null }
 env: { LEVEL: debug }
@@ -31,6 +32,7 @@ exercise:
         two
         lines
     approval: allow
+    when: before-update
     timeoutMs: 100
     expect: { equals: null, contains: [added], json: { id: 1.5 }, error: false }
   - command: /notes list

@@ -1,0 +1,3 @@
+- insert:
+    - id: case-update-forgets-data
+      name: case-update-forgets-data

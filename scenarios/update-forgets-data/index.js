@@ -1,0 +1,26 @@
+// Faulty: version 2 keeps its note as JSON, and never reads the one that version 1 stored.
+import { existsSync, readFileSync, writeFileSync } from 'node:fs'
+
+export const inject = ['tools']
+
+const file = `${process.env.DSH_HOME}/case-note.json`
+
+export function apply(ctx) {
+  ctx.tools.register({
+    name: 'case_save',
+    description: 'Saves the note.',
+    parameters: { type: 'object', properties: { text: { type: 'string' } } },
+    output: { schema: { type: 'string' }, render: (_args, value) => [{ type: 'text', text: value }] },
+    execute: async ({ text }) => {
+      writeFileSync(file, JSON.stringify({ text }))
+      return 'saved'
+    },
+  })
+  ctx.tools.register({
+    name: 'case_read',
+    description: 'Returns the note.',
+    parameters: { type: 'object', properties: {} },
+    output: { schema: { type: 'string' }, render: (_args, value) => [{ type: 'text', text: value }] },
+    execute: async () => (existsSync(file) ? JSON.parse(readFileSync(file, 'utf8')).text : 'no note'),
+  })
+}

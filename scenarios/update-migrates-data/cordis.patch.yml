@@ -1,0 +1,3 @@
+- insert:
+    - id: case-update-migrates-data
+      name: case-update-migrates-data

@@ -1,0 +1,4 @@
+//! Many hosts and many plugins.
+
+mod companion_inputs;
+mod companions;
