@@ -78,6 +78,7 @@ impl Scenario {
             more_hosts: Vec::new(),
             upgrade_host_from: None,
             profile: None,
+            with: Vec::new(),
             config: Default::default(),
             env: Default::default(),
             expect: Expect::default(),

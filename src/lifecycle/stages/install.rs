@@ -24,21 +24,7 @@ pub async fn install(trial: &Trial<'_>, plugin: &Packed) -> Result<(), Stop> {
     if plugin.is_subject {
         log.trace_to(&plugin.package);
     }
-    if !plugin.siblings.is_empty() {
-        // This creates the profile, whose settings must point pnpm at siblings that may not be published yet.
-        dsh.plugin("create-profile", &["root"]).await?;
-        let overrides: Vec<_> =
-            plugin.siblings.iter().map(|(name, path)| (name.clone(), json!(format!("file:{path}")))).collect();
-        dsh.configure_pnpm("overrides", &overrides).await?;
-    }
-    let (mut ran, approved) = add_approving_builds(trial, plugin).await?;
-    // Newer hosts make a bundle only of a dependency that is new, and the refused add has left it in the profile.
-    let was_passed_over =
-        ran.exit.is_success() && !approved.is_empty() && !dsh.state().await?.bundles().contains(&plugin.name());
-    if was_passed_over {
-        dsh.plugin("remove-inactive", &["remove", plugin.name()]).await?;
-        ran = dsh.add("add-afresh", &plugin.spec).await?;
-    }
+    let Added { ran, approved, was_passed_over } = add(trial, plugin).await?;
     log.ran(&ran);
     trial.site.scan(Writer::PackageManager).await?;
     log.require("install.command", "`dsh plugin add` succeeds", checks::failed_install(&ran))?;
@@ -62,12 +48,41 @@ pub async fn install(trial: &Trial<'_>, plugin: &Packed) -> Result<(), Stop> {
         let problems = problems.into_iter().map(|problem| problem.with_evidence([&evidence]));
         log.check("install.policy", "a plain install needs no approval and shadows no host package", problems);
     }
-    log.summarise(match state.packages.len().saturating_sub(1) {
+    log.summarise(match state.packages.len().saturating_sub(trial.control.emptied_profile.packages.len() + 1) {
         0 => plugin.label(),
         1 => format!("{} and 1 dependency", plugin.label()),
         count => format!("{} and {count} dependencies", plugin.label()),
     });
     Ok(())
+}
+
+pub struct Added {
+    pub ran: Arc<Ran>,
+    /// The packages whose build scripts had to be approved.
+    approved: Vec<String>,
+    /// The host loaded it only after it was removed and added afresh.
+    was_passed_over: bool,
+}
+
+/// Does whatever a user would have to do to get the plugin in.
+pub async fn add(trial: &Trial<'_>, plugin: &Packed) -> Result<Added, Problem> {
+    let dsh = trial.dsh();
+    if !plugin.siblings.is_empty() {
+        // This creates the profile, whose settings must point pnpm at siblings that may not be published yet.
+        dsh.plugin("create-profile", &["root"]).await?;
+        let overrides: Vec<_> =
+            plugin.siblings.iter().map(|(name, path)| (name.clone(), json!(format!("file:{path}")))).collect();
+        dsh.configure_pnpm("overrides", &overrides).await?;
+    }
+    let (mut ran, approved) = add_approving_builds(trial, plugin).await?;
+    // Newer hosts make a bundle only of a dependency that is new, and the refused add has left it in the profile.
+    let was_passed_over =
+        ran.exit.is_success() && !approved.is_empty() && !dsh.state().await?.bundles().contains(&plugin.name());
+    if was_passed_over {
+        dsh.plugin("remove-inactive", &["remove", plugin.name()]).await?;
+        ran = dsh.add("add-afresh", &plugin.spec).await?;
+    }
+    Ok(Added { ran, approved, was_passed_over })
 }
 
 /// Also returns the packages that had to be approved.

@@ -1,5 +1,7 @@
 //! Many hosts and many plugins.
 
+mod companion_inputs;
+mod companions;
 mod host_matrix;
 mod host_upgrade;
 mod survey;

@@ -104,6 +104,8 @@ impl Tester<'_> {
             reproduction: options.reproduction(subject.source.spec(), job.host, subject.source.is_mutable()),
             subject,
             previous: None,
+            companions: Vec::new(),
+            cells: Vec::new(),
             case: options.case,
             attempts: 1,
             jobs: None,
