@@ -74,7 +74,8 @@ pub fn build(arguments: &Arguments, env: BTreeMap<String, String>) -> Result<Req
 
     let name =
         subject.manifest().filter(|_| file.is_none()).map_or(scenario.name.clone(), |manifest| manifest.name.clone());
-    let repeat_on = |hosts: &[Dsh]| reproduction(arguments, hosts, file.as_deref(), &subject, previous.as_ref(), &companions);
+    let repeat_on =
+        |hosts: &[Dsh]| reproduction(arguments, hosts, file.as_deref(), &subject, previous.as_ref(), &companions);
     let cells = scenario.hosts().filter(|_| !scenario.more_hosts.is_empty());
     Ok(Request {
         reproduction: repeat_on(&arguments.dsh),
