@@ -9,7 +9,6 @@ use tokio_util::sync::CancellationToken;
 use super::args::Arguments;
 use super::{Refusal, request, run};
 use crate::evidence::RunDir;
-use crate::lifecycle;
 use crate::report::Event;
 use crate::scenario::Dsh;
 use crate::tool::{Answer, Call, Workspace};
@@ -48,12 +47,7 @@ impl Runner {
         let request = self.workspace.confine(request).map_err(Refusal::invalid)?;
         let directory = RunDir::create(request.output.clone()).map_err(Refusal::machine)?;
 
-        // A runtime of its own, so that no task of this run lives on in a server.
-        let runtime = super::runtime()?;
-        let finished = runtime.block_on(lifecycle::run(&request, emit, cancel));
-        runtime.shutdown_background();
-
-        let mut finished = finished.ok_or_else(|| Refusal::machine("no attempt was run"))?;
+        let mut finished = run::apart(&request, emit, cancel)?.ok_or_else(|| Refusal::machine("no attempt was run"))?;
         let (directory, _) = run::save(&mut finished, directory, &request);
         Ok(Answer::new(&finished.outcome, &directory.path))
     }

@@ -1,6 +1,7 @@
 //! The main job: one plugin through its lifecycle.
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::PathBuf;
 
@@ -13,7 +14,7 @@ use crate::evidence::RunDir;
 use crate::finding::Problem;
 use crate::lifecycle::{self, Finished};
 use crate::render::{Progress, summary};
-use crate::report::{Outcome, Verdict};
+use crate::report::{Event, Outcome, Verdict};
 
 /// A run whose reports are written.
 pub struct Completed {
@@ -28,11 +29,9 @@ pub fn run(arguments: &Arguments) -> Result<Verdict, Refusal> {
 /// Shows progress and the summary, and handles signals.
 pub fn once(arguments: &Arguments) -> Result<Completed, Refusal> {
     let env = super::environment();
-    let is_set = |name: &str| env.get(name).is_some_and(|value| !value.is_empty());
     // People read standard output unless the report has it.
     let stream = if arguments.json { Term::stderr() } else { Term::stdout() };
-    let is_live = stream.is_term() && !is_set("CI") && env.get("TERM").is_none_or(|term| term != "dumb");
-    let color = stream.features().colors_supported() && !arguments.no_color && !is_set("NO_COLOR");
+    let (is_live, color) = abilities(&stream, &env, arguments.no_color);
 
     let runtime = super::runtime()?;
     let interrupted = CancellationToken::new();
@@ -55,6 +54,25 @@ pub fn once(arguments: &Arguments) -> Result<Completed, Refusal> {
     }
     let completed = Completed { outcome: finished.outcome, directory: directory.path.clone() };
     lost.map_or(Ok(completed), |problem| Err(Refusal::machine(problem)))
+}
+
+/// Whether the stream may be redrawn, and whether it may have colours.
+pub fn abilities(stream: &Term, env: &BTreeMap<String, String>, no_color: bool) -> (bool, bool) {
+    let is_set = |name: &str| env.get(name).is_some_and(|value| !value.is_empty());
+    let is_live = stream.is_term() && !is_set("CI") && env.get("TERM").is_none_or(|term| term != "dumb");
+    (is_live, stream.features().colors_supported() && !no_color && !is_set("NO_COLOR"))
+}
+
+/// Runs on a runtime of its own, so that in a server or a survey no task outlives its run.
+pub fn apart(
+    request: &lifecycle::Request,
+    emit: &dyn Fn(Event),
+    interrupted: &CancellationToken,
+) -> Result<Option<Finished>, Refusal> {
+    let runtime = super::runtime()?;
+    let finished = runtime.block_on(lifecycle::run(request, emit, interrupted));
+    runtime.shutdown_background();
+    Ok(finished)
 }
 
 /// Writes the reports. Returns where they are, and why if that is not in `directory`.

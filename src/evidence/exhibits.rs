@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::report::{Outcome, StageId};
+use crate::report::{Activity, Outcome, StageId};
 use crate::scenario::Expect;
 
 const FILE_BYTES: u64 = 2 << 20;
@@ -22,7 +22,7 @@ const ALL_LOGS_BYTES: u64 = 512 << 10;
 pub struct Exhibits {
     pub files: Option<Exhibit<FileChanges>>,
     /// What was left after each orderly stop of the host.
-    pub stops: Option<Exhibit<Vec<Leftovers>>>,
+    pub stops: Option<Exhibit<Vec<Activity>>>,
     pub network: Option<Exhibit<Traffic>>,
     pub screenshot: Option<Exhibit<Vec<u8>>>,
     /// Those that are not empty, by name.
@@ -52,25 +52,6 @@ pub struct FileChange {
     /// By `expect.keeps`.
     #[serde(skip)]
     pub is_declared: bool,
-}
-
-#[derive(Deserialize)]
-pub struct Leftovers {
-    pub processes: Vec<Process>,
-    pub sockets: Vec<Socket>,
-}
-
-#[derive(Deserialize)]
-pub struct Process {
-    pub pid: u32,
-    pub command: String,
-}
-
-#[derive(Deserialize)]
-pub struct Socket {
-    pub protocol: String,
-    pub port: u16,
-    pub pid: u32,
 }
 
 #[derive(Deserialize)]

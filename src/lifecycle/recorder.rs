@@ -254,18 +254,5 @@ pub fn now() -> DateTime<Utc> {
 }
 
 fn blank(id: StageId, status: StageStatus, summary: String) -> Stage {
-    Stage {
-        id,
-        status,
-        started_at: now(),
-        ended_at: now(),
-        duration_ms: 0,
-        summary,
-        failure_kind: None,
-        command: None,
-        exit_code: None,
-        signal: None,
-        assertions: Vec::new(),
-        artifacts: Vec::new(),
-    }
+    Stage { summary, ..Stage::blank(id, status, now()) }
 }

@@ -43,6 +43,10 @@ pub struct Request {
 }
 
 impl Request {
+    pub fn new_id() -> String {
+        format!("{}-{:08x}", chrono::Utc::now().format("%Y%m%dT%H%M%SZ"), fastrand::u32(..))
+    }
+
     /// Every source that the run installs.
     pub fn inputs(&self) -> impl Iterator<Item = &Input> {
         [&self.subject].into_iter().chain(&self.previous).chain(&self.companions)

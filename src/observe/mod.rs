@@ -9,5 +9,7 @@ mod resources;
 pub use coverage::coverage;
 pub use files::{FileKind, Files, PLUGIN_ROOT, Seen, TEMPORARY_ROOT, Watch, Writer};
 pub use host_files::{HostFiles, Ownership, mask_ids};
-pub use processes::{Activity, kill_all};
+pub use processes::kill_all;
 pub use resources::Resources;
+
+pub use crate::report::Activity;

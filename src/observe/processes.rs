@@ -2,31 +2,11 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::finding::Problem;
+use crate::report::{Activity, Process};
 use crate::sandbox::Agent;
-
-#[derive(Clone, Debug, Default, Serialize)]
-pub struct Activity {
-    pub processes: Vec<Process>,
-    pub sockets: Vec<Socket>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Process {
-    pub pid: u32,
-    pub parent: u32,
-    pub command: String,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Socket {
-    pub protocol: String,
-    pub port: u16,
-    pub pid: u32,
-}
 
 impl Activity {
     /// Waits up to `grace` for the processes to number no more than `expected`: some may be on their way out.

@@ -276,6 +276,25 @@ pub struct Stage {
     pub artifacts: Vec<String>,
 }
 
+impl Stage {
+    pub fn blank(id: StageId, status: StageStatus, at: DateTime<Utc>) -> Self {
+        Self {
+            id,
+            status,
+            started_at: at,
+            ended_at: at,
+            duration_ms: 0,
+            summary: String::new(),
+            failure_kind: None,
+            command: None,
+            exit_code: None,
+            signal: None,
+            assertions: Vec::new(),
+            artifacts: Vec::new(),
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum StageStatus {

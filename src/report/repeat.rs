@@ -184,7 +184,9 @@ fn mark_flaky(whole: &mut Outcome, split: &Split, attempts: &[Attempt], code: Co
     };
     whole.findings.insert(0, finding);
 
-    let mut stage = stage_of(whole, split.stage).cloned().unwrap_or_else(|| empty_stage(split.stage, whole));
+    let mut stage = stage_of(whole, split.stage)
+        .cloned()
+        .unwrap_or_else(|| Stage::blank(split.stage, StageStatus::Skipped, whole.report.ended_at));
     stage.status = StageStatus::Failed;
     stage.failure_kind.get_or_insert(FailureKind::Assertion);
     stage.summary.clone_from(&split.summary);
@@ -201,23 +203,6 @@ fn mark_flaky(whole: &mut Outcome, split: &Split, attempts: &[Attempt], code: Co
     report.stages.push(stage);
     report.stages.sort_by_key(|stage| stage.id);
     report.verdict = Verdict::Flaky;
-}
-
-fn empty_stage(id: StageId, outcome: &Outcome) -> Stage {
-    Stage {
-        id,
-        status: StageStatus::Skipped,
-        started_at: outcome.report.ended_at,
-        ended_at: outcome.report.ended_at,
-        duration_ms: 0,
-        summary: String::new(),
-        failure_kind: None,
-        command: None,
-        exit_code: None,
-        signal: None,
-        assertions: Vec::new(),
-        artifacts: Vec::new(),
-    }
 }
 
 /// Adds one attempt's findings, less those that another attempt has already given.

@@ -30,6 +30,15 @@ pub enum Source {
 }
 
 impl Source {
+    /// What follows a mutable source's name in its refusal, and the fix.
+    pub const MUTABLE: &str = "is mutable: it can be something else tomorrow";
+    pub const PIN_IT: &str =
+        "name an exact version or a 40-digit commit, or pass --allow-mutable-source; for a directory, start with ./";
+
+    pub fn is_remote_git(&self) -> bool {
+        matches!(self, Self::Git { url, .. } if !url.starts_with("file:"))
+    }
+
     /// Relative paths are taken from `base`.
     pub fn parse(input: &str, base: &Path) -> Result<Source, SubjectError> {
         if input.trim().is_empty() || input.contains(char::is_control) {

@@ -92,7 +92,7 @@ impl Workspace {
                 "name a checkout or a tarball inside the workspace",
             )),
             _ if source.is_mutable() => Err(Denial::new(
-                format!("{text} is mutable: it can be something else tomorrow"),
+                format!("{text} {}", Source::MUTABLE),
                 "name an exact version or a 40-digit commit; for a directory, start with ./",
             )),
             Source::Npm { .. } | Source::Git { .. } => Ok(()),

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::Path;
 
-use super::printing::{say, size};
+use super::printing::say;
 use crate::cache_dir;
 use crate::cli::{Refusal, environment, request, runtime};
 use crate::finding::{Code, Problem};
 use crate::host::IMAGE_REPOSITORY;
 use crate::redact::Redactor;
+use crate::render::size;
 use crate::report::Verdict;
 use crate::sandbox::{Engine, Holdings};
 

@@ -3,8 +3,7 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use super::printing::say;
-use super::survey::warn;
+use super::printing::{say, warn};
 use crate::cli::{Refusal, output};
 use crate::compare::{self, Results};
 use crate::render::comparison;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::printing::{say, size};
+use super::printing::say;
 use crate::cache_dir;
 use crate::cli::args::{DEFAULT_BASE_IMAGE, DEFAULT_MEMORY_MIB};
 use crate::cli::{Refusal, environment, request, runtime};
@@ -13,6 +13,7 @@ use crate::gateway::{FaultKind, Gateway, Settings};
 use crate::host::{IMAGE_REPOSITORY, NPM_PACKAGE, PYPI_PROJECT};
 use crate::redact::{Redactor, sanitise};
 use crate::render::shell_command;
+use crate::render::size;
 use crate::report::Verdict;
 use crate::sandbox::{Engine, Purpose};
 use crate::workbench::registry_problem;

@@ -3,8 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::printing::say;
-use super::survey::{publish, refusal, warn};
+use super::printing::{say, warn};
+use super::survey::{publish, refusal};
 use crate::cli::Refusal;
 use crate::report::Verdict;
 use crate::survey::{self, DEFINITION_FILE, Gap, Survey};

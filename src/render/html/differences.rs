@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use maud::{Markup, html};
 
 use super::parts::{ITEMS_SHOWN, Tone, code, line, more_in, not_embedded, table};
-use crate::evidence::exhibits::{Exhibit, Exhibits, FileChanges, Leftovers, Traffic};
+use crate::evidence::exhibits::{Exhibit, Exhibits, FileChanges, Traffic};
 use crate::render::wording::plural;
+use crate::report::Activity;
 use crate::report::{Coverage, Report, StageId};
 
 pub fn differences(report: &Report, exhibits: &Exhibits) -> Markup {
@@ -79,13 +80,13 @@ fn files(files: &FileChanges, path: &str) -> Markup {
 }
 
 /// The host is stopped more than once, and leaves the same things each time.
-fn processes(stops: &[Leftovers], path: &str) -> Markup {
+fn processes(stops: &[Activity], path: &str) -> Markup {
     let commands: BTreeSet<_> = stops.iter().flat_map(|stop| &stop.processes).map(|it| &it.command).collect();
     let rows = commands.iter().map(|command| [code(command)]);
     listing("No process outlived the host.", ["Still running after the host stopped"], rows, commands.len(), path)
 }
 
-fn ports(stops: &[Leftovers], path: &str) -> Markup {
+fn ports(stops: &[Activity], path: &str) -> Markup {
     let sockets = stops.iter().flat_map(|stop| {
         stop.sockets.iter().map(|socket| {
             let owner = stop.processes.iter().find(|process| process.pid == socket.pid);

@@ -6,6 +6,7 @@ use super::parts::{file_link, line, log_id, not_embedded};
 use crate::evidence::exhibits::{Exhibit, Exhibits, Log};
 use crate::finding::Severity;
 use crate::redact::sanitise;
+use crate::render::size;
 use crate::report::Outcome;
 
 pub fn logs(outcome: &Outcome, exhibits: &Exhibits) -> Option<Markup> {
@@ -41,13 +42,5 @@ fn text(log: &Log, path: &str) -> Markup {
             }
             pre tabindex="0" { code { (sanitise(tail)) } }
         }
-    }
-}
-
-fn size(bytes: u64) -> String {
-    match bytes {
-        ..1024 => format!("{bytes} B"),
-        1024..1_048_576 => format!("{:.1} KiB", bytes as f64 / 1024.0),
-        _ => format!("{:.1} MiB", bytes as f64 / 1_048_576.0),
     }
 }

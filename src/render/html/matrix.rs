@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 
 use super::parts::{Tone, code, file_link, line, prose, table};
-use super::{document, findings, plugin_name};
+use super::{document, findings, plugin_name, title};
 use crate::redact::sanitise;
 use crate::render::matrix::{COLUMNS, cause, declared, report_as};
 use crate::render::wording::{duration, lead, verdict_name};
@@ -14,7 +14,7 @@ pub fn page(outcome: &Outcome) -> String {
         ("hosts", "Hosts", Some(hosts(&outcome.report))),
         ("findings", "Findings", findings::findings_of_hosts(&outcome.findings)),
     ];
-    document(&outcome.report, &header(outcome), sections)
+    document(&title(&outcome.report), &header(outcome), sections)
 }
 
 fn header(outcome: &Outcome) -> Markup {

@@ -1,7 +1,8 @@
-//! `report.html`: one file, with no script and nothing to load.
+//! `report.html`, the page of one run.
 
 mod attempts;
 mod differences;
+mod document;
 mod findings;
 mod logs;
 mod matrix;
@@ -12,16 +13,14 @@ pub mod survey;
 mod tests;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use maud::{DOCTYPE, Markup, PreEscaped, html};
-use sha2::{Digest, Sha256};
+use maud::{Markup, html};
 
+use self::document::document;
 use self::parts::{Tone, code, codes, line, not_embedded, prose, table};
 use super::wording::{companions, decisive_stage, environment_facts, lead, observers, plural, verdict_name};
 use crate::evidence::exhibits::{Exhibit, Exhibits};
 use crate::redact::sanitise;
 use crate::report::{Outcome, Report};
-
-const STYLE: &str = include_str!("style.css");
 
 /// `attempts` holds each attempt's folder and outcome, if there were several.
 pub fn html(outcome: &Outcome, attempts: &[(String, Outcome)], exhibits: &Exhibits) -> String {
@@ -39,37 +38,11 @@ pub fn html(outcome: &Outcome, attempts: &[(String, Outcome)], exhibits: &Exhibi
         ("logs", "Logs", logs::logs(outcome, exhibits)),
         ("environment", "Environment", Some(environment(report))),
     ];
-    document(report, &header(outcome), sections)
+    document(&title(report), &header(outcome), sections)
 }
 
-/// Each section has an id, a title and, unless it is left out, a body.
-fn document<const N: usize>(report: &Report, header: &Markup, sections: [(&str, &str, Option<Markup>); N]) -> String {
-    let sections: Vec<_> = sections.into_iter().filter_map(|(id, title, body)| Some((id, title, body?))).collect();
-    // A browser hashes the style with its line ends made LF, whatever the checkout had.
-    let style = STYLE.replace('\r', "");
-    let policy = format!(
-        "default-src 'none'; style-src 'sha256-{}'; img-src data:; base-uri 'none'; form-action 'none'",
-        BASE64_STANDARD.encode(Sha256::digest(&style))
-    );
-    let page = html! {
-        (DOCTYPE)
-        html lang="en" {
-            head {
-                meta charset="utf-8";
-                meta http-equiv="Content-Security-Policy" content=(policy);
-                meta name="viewport" content="width=device-width, initial-scale=1";
-                title { (line(&plugin_name(report))) ": " (verdict_name(report.verdict)) " · dsh-test" }
-                link rel="icon" href="data:,";
-                style { (PreEscaped(style)) }
-            }
-            body {
-                (header)
-                nav aria-label="Sections" { @for (id, title, _) in &sections { a href={ "#" (id) } { (title) } } }
-                main { @for (id, title, body) in &sections { section id=(id) { h2 { (title) } (body) } } }
-            }
-        }
-    };
-    page.into_string() + "\n"
+fn title(report: &Report) -> String {
+    format!("{}: {}", plugin_name(report), verdict_name(report.verdict))
 }
 
 /// A source that could not be fetched has no package name.

@@ -2,77 +2,47 @@
 
 use std::io::{self, Write};
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use maud::{DOCTYPE, Markup, PreEscaped, html};
-use sha2::{Digest, Sha256};
+use maud::{Markup, PreEscaped, html};
 
+use super::document;
 use super::parts::{Tone, code, line, prose};
 use crate::finding::Severity;
 use crate::render::survey::{VERDICTS, extent, meaning, named_sources};
 use crate::render::wording::{duration, severity_name, verdict_name};
 use crate::survey::{Cell, Record, Survey, Tally};
 
-const EXTRA_STYLE: &str = "
-td, th { overflow-wrap: break-word; }
-td.text { min-width: 12rem; overflow-wrap: anywhere; }
-td > code, .host { white-space: nowrap; }
-section .card { overflow-x: auto; }
-";
 /// Stands for the rows, which are too many to hold at once. No escaped text can contain it.
 const ROWS: &str = "<!--rows-->";
 
 pub fn html(survey: &Survey, tally: &Tally, out: &mut dyn Write) -> io::Result<()> {
-    let page = page(survey, tally).into_string();
+    let page = page(survey, tally);
     let (start, end) = page.split_once(ROWS).unwrap_or((&page, ""));
     out.write_all(start.as_bytes())?;
     for result in survey.rows() {
         let (cell, record) = result?;
         writeln!(out, "{}", row(cell, record.as_ref()).into_string())?;
     }
-    writeln!(out, "{end}")
+    out.write_all(end.as_bytes())
 }
 
-fn page(survey: &Survey, tally: &Tally) -> Markup {
-    let style = super::STYLE.replace('\r', "") + EXTRA_STYLE;
-    let policy = format!(
-        "default-src 'none'; style-src 'sha256-{}'; img-src data:; base-uri 'none'; form-action 'none'",
-        BASE64_STANDARD.encode(Sha256::digest(&style))
-    );
+fn page(survey: &Survey, tally: &Tally) -> String {
     let tone = if tally.unanswered() == 0 { Tone::Quiet } else { Tone::Doubtful };
-    html! {
-        (DOCTYPE)
-        html lang="en" {
-            head {
-                meta charset="utf-8";
-                meta http-equiv="Content-Security-Policy" content=(policy);
-                meta name="viewport" content="width=device-width, initial-scale=1";
-                title { "Survey · dsh-test" }
-                link rel="icon" href="data:,";
-                style { (PreEscaped(style)) }
-            }
-            body {
-                header.card.(tone.class()) {
-                    p.product { "dsh-test" }
-                    h1 { "Survey" }
-                    p.cause { (prose(&extent(&survey.definition, tally))) }
-                    (verdicts(tally))
-                }
-                nav aria-label="Sections" { a href="#codes" { "Finding codes" } a href="#results" { "Results" } }
-                main {
-                    section #codes { h2 { "Plugins by finding code" } (codes(tally)) }
-                    section #results {
-                        h2 { "Results" }
-                        div.card { table {
-                            thead { tr { @for title in ["Source", "Host", "Verdict", "Findings", "Time"] {
-                                th scope="col" { (title) }
-                            } } }
-                            tbody { (PreEscaped(ROWS)) }
-                        } }
-                    }
-                }
-            }
+    let header = html! {
+        header.card.(tone.class()) {
+            p.product { "dsh-test" }
+            h1 { "Survey" }
+            p.cause { (prose(&extent(&survey.definition, tally))) }
+            (verdicts(tally))
         }
-    }
+    };
+    let results = html! {
+        div.card.wide { table {
+            thead { tr { @for title in ["Source", "Host", "Verdict", "Findings", "Time"] { th scope="col" { (title) } } } }
+            tbody { (PreEscaped(ROWS)) }
+        } }
+    };
+    let sections = [("codes", "Plugins by finding code", Some(codes(tally))), ("results", "Results", Some(results))];
+    document("Survey", &header, sections)
 }
 
 fn verdicts(tally: &Tally) -> Markup {
@@ -92,7 +62,7 @@ fn verdicts(tally: &Tally) -> Markup {
 fn codes(tally: &Tally) -> Markup {
     html! {
         @if tally.codes.is_empty() { p.note { "There are no findings." } } @else {
-            div.card { table {
+            div.card.wide { table {
                 thead { tr {
                     th scope="col" { "Code" }
                     th scope="col" { "Severity" }

@@ -73,7 +73,7 @@ fn a_cited_log_starts_open_and_is_linked_inside_the_page() {
     assert_eq!(page.matches("<details open>").count(), 1);
     assert!(page.contains(r##"href="#log-2">logs/b.log"##) && page.contains(r#"href="logs/a.log""#));
     assert!(!page.contains("logs/c.log"));
-    assert_eq!(text_of(&page, "log-2"), "first 3.0 MiB left out. The whole log is in logs/b.log . last");
+    assert_eq!(text_of(&page, "log-2"), "first 3.1 MB left out. The whole log is in logs/b.log . last");
 }
 
 #[test]

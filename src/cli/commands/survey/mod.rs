@@ -6,7 +6,6 @@ mod tester;
 mod workers;
 
 use std::collections::BTreeMap;
-use std::io::Write;
 
 use console::Term;
 use tokio_util::sync::CancellationToken;
@@ -15,13 +14,12 @@ pub use options::Options;
 
 use self::queue::Queue;
 use self::tester::Tester;
-use super::printing::say;
-use crate::cli::{Refusal, environment, request, runtime, signals};
+use super::printing::{say, warn};
+use crate::cli::{Refusal, environment, request, run, runtime, signals};
 use crate::evidence::unwritable;
 use crate::finding::Problem;
 use crate::gateway::{self, Gateway};
 use crate::lifecycle::{check_case, default_jobs};
-use crate::render::plain_lines;
 use crate::render::survey::{self as render, Names, Progress};
 use crate::report::Verdict;
 use crate::sandbox::Engine;
@@ -59,7 +57,8 @@ impl Options {
 
         let total = definition.cells().count();
         let (kept, left) = (total - queue.remaining(), queue.remaining());
-        let progress = self.progress(&env, kept, total);
+        let (is_live, color) = run::abilities(&Term::stdout(), &env, self.no_color);
+        let progress = Progress::new(is_live, color, Term::stdout(), kept, total);
         progress
             .say(&format!("Surveying {}: {left} to test, {kept} already done, {jobs} at a time", self.list.display()));
         let worked = workers::work_through(&mut queue, jobs, &tester, &mut folder, &progress);
@@ -113,14 +112,6 @@ impl Options {
             None => Engine::connect(env).await.map_or(1, |engine| default_jobs(engine.cpus)),
         }
     }
-
-    fn progress(&self, env: &Env, kept: usize, total: usize) -> Progress {
-        let is_set = |name: &str| env.get(name).is_some_and(|value| !value.is_empty());
-        let stream = Term::stdout();
-        let is_live = stream.is_term() && !is_set("CI") && env.get("TERM").is_none_or(|term| term != "dumb");
-        let color = stream.features().colors_supported() && !self.no_color && !is_set("NO_COLOR");
-        Progress::new(is_live, color, stream, kept, total)
-    }
 }
 
 /// Writes the files that are made from the journal, and prints the counts.
@@ -162,8 +153,4 @@ fn incomplete(queue: &Queue<'_>, folder: &Folder, was_interrupted: bool) -> Refu
 
 pub fn refusal(problem: Problem) -> Refusal {
     Refusal { verdict: problem.code.verdict(), text: problem.to_string() }
-}
-
-pub fn warn(text: impl AsRef<str>) {
-    let _ = writeln!(std::io::stderr(), "warning: {}", plain_lines(text.as_ref()));
 }

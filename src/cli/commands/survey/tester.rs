@@ -7,7 +7,7 @@ use std::{fs, io};
 use tokio_util::sync::CancellationToken;
 
 use super::Options;
-use crate::cli::{output, request};
+use crate::cli::{output, request, run};
 use crate::evidence::{RunDir, unwritable};
 use crate::finding::{Code, Problem};
 use crate::lifecycle::{self, Input, Request};
@@ -48,11 +48,8 @@ impl Tester<'_> {
         };
         let directory = RunDir::create(path.clone())?;
 
-        // A runtime of its own, so that no task outlives its run and holds on to memory.
-        let runtime = crate::cli::runtime().map_err(|refusal| Code::EngineFailed.because(refusal.text))?;
-        let finished = runtime.block_on(lifecycle::run(&request, emit, self.interrupted));
-        runtime.shutdown_background();
-
+        let finished =
+            run::apart(&request, emit, self.interrupted).map_err(|it| Code::EngineFailed.because(it.text))?;
         let was_cut_short =
             |it: &lifecycle::Finished| it.outcome.findings.iter().any(|it| it.code == Code::RunInterrupted);
         let Some(mut finished) = finished.filter(|it| !was_cut_short(it)) else { return remove(&path).map(|()| None) };
@@ -82,12 +79,10 @@ impl Tester<'_> {
                 "needs an SSH key, and a survey uses none",
                 "write its git+https:// address",
             ),
-            _ if source.is_mutable() && !self.options.allow_mutable_source => refuse(
-                Code::SourceMutable,
-                "is mutable: it can be something else tomorrow",
-                "name an exact version or a 40-digit commit, or pass --allow-mutable-source; for a directory, start with ./",
-            ),
-            Source::Git { url, .. } if self.options.offline && !url.starts_with("file:") => {
+            _ if source.is_mutable() && !self.options.allow_mutable_source => {
+                refuse(Code::SourceMutable, Source::MUTABLE, Source::PIN_IT)
+            }
+            _ if self.options.offline && source.is_remote_git() => {
                 refuse(Code::RegistryOffline, "cannot be fetched under --offline", "resume without --offline")
             }
             _ => Input::new(name.clone(), source, std::slice::from_ref(&self.folder)).map_err(list::problem),
@@ -99,7 +94,7 @@ impl Tester<'_> {
         let (options, source) = (self.options, job.cell.source);
         let name = subject.manifest().map_or(source, |manifest| &manifest.name);
         Request {
-            run_id: format!("{}-{:08x}", chrono::Utc::now().format("%Y%m%dT%H%M%SZ"), fastrand::u32(..)),
+            run_id: Request::new_id(),
             scenario: options.scenario(name, source, job.host),
             reproduction: options.reproduction(subject.source.spec(), job.host, subject.source.is_mutable()),
             subject,
