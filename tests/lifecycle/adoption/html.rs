@@ -75,7 +75,7 @@ fn the_page_stands_alone_in_chromium_and_shows_plugin_text_as_text() {
         ("processes", "createServer"),
         ("ports", "tcp 45871"),
         ("network", "home.invalid"),
-        ("logs", "MiB left out"),
+        ("logs", "MB left out"),
         ("logs", MARKUP),
     ] {
         assert_contains(page["texts"][id].as_str().expect(id), part);

@@ -34,6 +34,31 @@ fn two_plugins_that_provide_one_service_pass_alone_and_fail_together() {
 }
 
 #[test]
+#[ignore = "long tier"]
+fn a_collision_of_row_tool_or_route_names_both() {
+    const ROUTE: &str = "export const inject = ['webServer']
+export function apply(ctx) { ctx.effect(() => ctx.webServer.register({ kind: 'exact', path: '/memo', handler() {} })) }";
+    let same_row = |name: &str| {
+        let patch = format!("- insert: [{{ id: memo, name: {name} }}]");
+        Package::plugin(name, "export function apply() {}").file("cordis.patch.yml", &patch)
+    };
+    let names = ["notes", "store"];
+    for host in [HOST, PYPI_HOST] {
+        for ([notes, store], claim) in [
+            (names.map(same_row), "memo"),
+            (names.map(|name| Package::plugin(name, &tool("", "return 'ok'"))), "the tool fixture_tool"),
+            (names.map(|name| Package::plugin(name, ROUTE)), "/memo"),
+        ] {
+            let run = run_with(&notes, &[&store], host).cheap().case("boot").run();
+            let message = run.assert_exit(1).finding("companion.collision").message;
+            assert_contains(&message, "notes and the companion store both claim");
+            assert_contains(&message, claim);
+        }
+    }
+}
+
+#[test]
+#[ignore = "long tier"]
 fn a_companion_that_fails_by_itself_is_named_and_gives_no_verdict() {
     let broken = "export function apply() { console.log(process.env); throw new Error('no database') }";
     let (notes, store) = (Package::plugin("notes", &tool("", "return 'ok'")), Package::plugin("store", broken));
@@ -67,6 +92,7 @@ export function apply(ctx) {
 }";
 
 #[test]
+#[ignore = "long tier"]
 fn a_prerequisites_traces_are_its_own_and_it_outlives_the_plugin() {
     let store = Package::plugin("store", UNTIDY_STORE).write();
     let scenario = format!(

@@ -45,6 +45,10 @@ fn an_api_that_one_host_lacks_gives_a_green_cell_and_a_flagged_red_one() {
     let [green, red] = CELLS.map(|cell| run.json(&format!("{cell}/report.json")));
     assert_eq!([&green["dsh"]["version"], &red["dsh"]["version"]], [HOST, "0.2.1-rc.2"]);
     assert!(red["startedAt"].as_str() < green["endedAt"].as_str(), "the hosts did not run side by side");
+
+    let cells = CELLS.map(|cell| run.output.join(cell));
+    let compared = DshTest::new().default_output().arg("compare").args(cells).run();
+    compared.assert_exit(1).assert_says("Regressed (1)").assert_says("installSettingsSection");
 }
 
 #[test]

@@ -25,6 +25,7 @@ fn an_api_that_the_new_host_lacks_fails_the_upgrade_with_the_cause() {
 }
 
 #[test]
+#[ignore = "long tier"]
 fn a_session_of_the_old_host_opens_on_the_new_one() {
     let flags = ["--upgrade-host-from", "0.1.0-rc.6", "--skip", "linger,restart,toggle"];
     let run = DshTest::scenario("echo-tool").args(flags).case("update").run();
@@ -33,16 +34,19 @@ fn a_session_of_the_old_host_opens_on_the_new_one() {
 
 /// This wheel lacks a file that it needs to read the older host's sessions, which is no fault of the plugin's.
 #[test]
+#[ignore = "long tier"]
 fn data_arrives_on_the_new_host_and_only_the_plugins_files_are_residue() {
     let prelude = "import { appendFileSync, readFileSync } from 'node:fs'\nconst file = `${process.env.HOME}/calls`";
     let code = tool(prelude, "appendFileSync(file, 'x'); return readFileSync(file, 'utf8')");
     let plugin = Package::plugin("fixture", &code);
-    let plugin = plugin.scenario(&format!("upgradeHostFrom: {HOST}\nexercise: [{{ tool: fixture_tool }}]")).write();
+    let exercises = "[{ tool: fixture_tool }, { tool: fixture_tool, when: after-update, expect: { equals: xxx } }]";
+    let plugin = plugin.scenario(&format!("upgradeHostFrom: {HOST}\nexercise: {exercises}")).write();
     let run = DshTest::new().arg(plugin.path()).args(["--dsh", PYPI_HOST, "--skip", "linger,restart,toggle"]).run();
     assert_eq!(run.assert_exit(1).codes(), ["host.upgrade-sessions", "residue.file"], "{}", run.terminal());
     assert_contains(&run.finding("residue.file").message, "~/calls");
     assert_eq!(assertion(&run, "upgrade.session")["status"], "unsupported");
     assert_eq!(assertion(&run, "exercise.fixture_tool.1")["actual"]["text"], "xx");
+    assert_eq!(assertion(&run, "exercise.fixture_tool.2")["status"], "passed");
     assert_eq!(run.stage("reboot")["status"], "passed");
 }
 
@@ -51,4 +55,10 @@ fn the_local_runner_is_refused() {
     let command = DshTest::scenario("removed-export").args(["--upgrade-host-from", HOST]);
     let run = command.args(["--runner", "local", "--unsafe-local"]).run();
     assert!(!run.assert_exit(2).assert_says("a host upgrade needs the Docker runner").has_report());
+}
+
+#[test]
+fn companions_are_refused() {
+    let run = DshTest::scenario("removed-export").args(["--upgrade-host-from", HOST, "--with", "store@1.0.0"]).run();
+    assert!(!run.assert_exit(2).assert_says("a host upgrade cannot be tested with companions").has_report());
 }

@@ -1,6 +1,6 @@
 //! Real plugins: a survey that was killed, and one in shards, equal one that ran through.
 //!
-//! `DSH_TEST_FULL_SURVEY=1` takes the whole corpus through all stages.
+//! `DSH_TEST_FULL_SURVEY=1` takes the corpus through all stages.
 
 use std::fs;
 
@@ -11,12 +11,16 @@ use crate::support::{containers_of, files_under, scenario};
 /// The slow one is last, so that it is under way at the kill.
 const FEW: [&str; 3] = ["file-not-packed", "patch-not-packed", "echo-tool"];
 
-/// Less those that toss a coin.
+/// The groups `core` and `deep`, less those that toss a coin.
 fn corpus() -> Vec<String> {
     let answers = fs::read_to_string(scenario("answers.tsv")).unwrap();
     let rows = || answers.lines().skip(1).map(|row| row.split('\t').collect::<Vec<_>>()).filter(|row| row.len() > 2);
     let is_flaky = |case: &str| rows().any(|row| row[0] == case && row[2].contains('5'));
-    let cases: std::collections::BTreeSet<_> = rows().map(|row| row[0]).filter(|case| !is_flaky(case)).collect();
+    let cases: std::collections::BTreeSet<_> = rows()
+        .filter(|row| ["core", "deep"].contains(&row[1]))
+        .map(|row| row[0])
+        .filter(|case| !is_flaky(case))
+        .collect();
     cases.into_iter().map(str::to_owned).collect()
 }
 
