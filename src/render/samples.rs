@@ -133,7 +133,7 @@ pub fn exhibits(text: &str) -> Exhibits {
     }
     let change = json!({ "path": text, "difference": text, "kind": text, "lastChanged": "boot" });
     let socket = json!({ "protocol": text, "port": 8080, "pid": 7 });
-    let stop = json!({ "processes": [{ "pid": 7, "command": text }], "sockets": [socket] });
+    let stop = json!({ "processes": [{ "pid": 7, "parent": 1, "command": text }], "sockets": [socket] });
     let contact = json!({ "stage": "boot", "host": text, "allowed": false });
     let log = Log { bytes: 100_000, head: text.into(), tail: Some(text.into()) };
     Exhibits {
