@@ -26,10 +26,15 @@ pub fn old_host(scenario: &Scenario, case: Option<StageId>) -> Option<Dsh> {
     scenario.old_host().filter(|_| exclusion(scenario, case, Update).is_none())
 }
 
+/// Of the plugin, or of the host under it.
+pub fn has_update(scenario: &Scenario) -> bool {
+    scenario.subject.update_from.is_some() || scenario.old_host().is_some()
+}
+
 /// The exercises that belong to a stage, each with its number in the scenario.
 pub fn exercises(scenario: &Scenario, stage: StageId) -> impl Iterator<Item = (usize, &Call)> {
     let side = if stage == Update { Phase::AfterUpdate } else { Phase::BeforeUpdate };
-    let phase = (scenario.subject.update_from.is_some() || scenario.old_host().is_some()).then_some(side);
+    let phase = has_update(scenario).then_some(side);
     (1..).zip(&scenario.exercise).filter(move |(_, call)| call.when.is_none() || call.when == phase)
 }
 

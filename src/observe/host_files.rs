@@ -63,6 +63,11 @@ impl HostFiles {
         learnt
     }
 
+    /// A name shows that it is random only by occurring twice, which it may have done in another control alone.
+    pub fn adopt_random_folders(&mut self, other: &Self) {
+        self.random_folders.extend(other.random_folders.iter().cloned());
+    }
+
     /// Takes in whatever companions have added, changed or removed. They may write it again, so none of it is stable.
     pub fn admit(&mut self, files: &Files) {
         let is_folder = |path: &str| files.entries.get(path).is_some_and(|seen| seen.kind == FileKind::Directory);

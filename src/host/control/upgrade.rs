@@ -103,6 +103,7 @@ async fn measure(
 
     files.update(second.agent(), &watch, StageId::InstallDsh, Writer::Host).await?;
     control.files = HostFiles::learn(&before, &files);
+    [old, fresh].into_iter().for_each(|known| control.files.adopt_random_folders(&known.files));
     control.leftover_commands.extend(earlier.leftover_commands);
     let attempts = second.traffic.attempts();
     let hosts = attempts.iter().map(|attempt| &attempt.host);

@@ -7,10 +7,10 @@ use super::register::Sighting;
 use super::toggle::toggle;
 use crate::finding::Problem;
 use crate::host::{DumpRow, LiveHost, Scope};
-use crate::lifecycle::checks;
 use crate::lifecycle::plugin::Packed;
 use crate::lifecycle::recorder::Stop;
 use crate::lifecycle::trial::Trial;
+use crate::lifecycle::{checks, plan};
 use crate::scenario::Check;
 
 pub async fn exercise(
@@ -61,7 +61,7 @@ pub async fn exercise(
     let done = [Check::Turn, Check::Linger, Check::Toggle, Check::Restart].into_iter().filter(|check| runs(*check));
     let mut made = checks::count(calls.made, "call");
     let left_out = trial.scenario.exercise.len() - calls.made;
-    if left_out > 0 && trial.scenario.subject.update_from.is_none() {
+    if left_out > 0 && !plan::has_update(trial.scenario) {
         made += &format!(" ({left_out} left out for want of an update)");
     }
     log.summarise(done.fold(made, |text, check| format!("{text}, {}", check.as_str())));
