@@ -66,6 +66,9 @@ impl HostFiles {
     /// A name shows that it is random only by occurring twice, which it may have done in another control alone.
     pub fn adopt_random_folders(&mut self, other: &Self) {
         self.random_folders.extend(other.random_folders.iter().cloned());
+        let mut stable = std::mem::take(&mut self.stable);
+        stable.retain(|path, _| !self.is_in_random_folder(path));
+        self.stable = stable;
     }
 
     /// Takes in whatever companions have added, changed or removed. They may write it again, so none of it is stable.
@@ -136,6 +139,17 @@ pub fn mask_ids(path: &str) -> Cow<'_, str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_file_in_a_folder_that_another_control_shows_to_be_random_is_not_expected_again() {
+        let [first, second] = ["~/logs/run-Ab3xYz/", "~/logs/run-Cd4wVu/"];
+        let log = format!("{first}log");
+        let before = BTreeMap::from([(log.as_str().into(), Some(1))]);
+        let mut once = HostFiles::learn(&before, &Files::sample(&[(first, 0), (&log, 1)]));
+        assert_eq!(once.stable_paths().count(), 1);
+        once.adopt_random_folders(&HostFiles::learn(&BTreeMap::new(), &Files::sample(&[(first, 0), (second, 0)])));
+        assert_eq!((once.stable_paths().count(), once.ownership("~/logs/run-Ef5tSr/log")), (0, Ownership::Volatile));
+    }
 
     #[test]
     fn companions_own_what_they_touch_and_the_folders_that_hold_their_data() {
