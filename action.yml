@@ -35,11 +35,38 @@ inputs:
   check-name:
     description: The name of that check. By default it names the plugin and the host, and differs within a matrix.
     default: ''
+  server-command:
+    description: An MCP server to gate, as a command line or a URL. With no plugin, dsh-version or config, only the gate runs.
+    default: ''
+  snapshot-file:
+    description: The server's contract.
+    default: mcp-contract.snapshot.json
+  mode:
+    description: What the gate runs, as check, snapshot or both.
+    default: both
+  fail-on:
+    description: The mildest change of contract that fails, as breaking, dangerous, minor or info.
+    default: breaking
+  lint-fail-on:
+    description: The mildest lint finding that fails, as error, warn or never.
+    default: error
+  sarif-file:
+    description: Where to write the findings of the gate's check as SARIF.
+    default: ''
+  comment:
+    description: Whether to keep the gate's summary in one comment on the pull request. The job then needs write permission for those.
+    default: 'false'
+  github-token:
+    description: The token for that comment. By default the job's own.
+    default: ''
 
 outputs:
   exit-code:
     description: 0 passed, 1 failed, 2 invalid input, 3 infrastructure, 4 unsupported, 5 flaky.
-    value: ${{ steps.run.outputs.exit-code || steps.plan.outputs.exit-code || '3' }}
+    value: ${{ steps.run.outputs.exit-code || steps.plan.outputs.exit-code || steps.plan.outcome == 'skipped' && steps.gate.outputs.exit-code || '3' }}
+  contract-exit-code:
+    description: The gate's own. 0 passed, 1 failed, 2 it could not be checked. Empty without server-command.
+    value: ${{ steps.gate.outputs.exit-code }}
   report:
     description: The absolute path of report.json. Empty if nothing was run.
     value: ${{ steps.run.outputs.report }}
@@ -92,6 +119,7 @@ runs:
 
     - id: plan
       name: Check the inputs
+      if: inputs.server-command == '' || inputs.plugin || inputs.dsh-version || inputs.config
       shell: bash
       env:
         DSH_TEST: ${{ steps.binary.outputs.path }}
@@ -129,6 +157,7 @@ runs:
     # Its exit code is the verdict, so it fails the job. The steps below run all the same.
     - id: run
       name: Test the plugin
+      if: steps.plan.outputs.plan
       shell: bash
       env:
         DSH_TEST: ${{ steps.binary.outputs.path }}
@@ -171,3 +200,29 @@ runs:
       with:
         path: ${{ steps.plan.outputs.cache-paths }}
         key: ${{ steps.export-host.outputs.key }}
+
+    - id: gate
+      name: Gate the MCP contract
+      if: ${{ !cancelled() && inputs.server-command && steps.binary.outputs.path }}
+      shell: bash
+      env:
+        DSH_TEST: ${{ steps.binary.outputs.path }}
+        INPUT_SERVER_COMMAND: ${{ inputs.server-command }}
+        INPUT_SNAPSHOT_FILE: ${{ inputs.snapshot-file }}
+        INPUT_MODE: ${{ inputs.mode }}
+        INPUT_FAIL_ON: ${{ inputs.fail-on }}
+        INPUT_LINT_FAIL_ON: ${{ inputs.lint-fail-on }}
+        INPUT_SARIF_FILE: ${{ inputs.sarif-file }}
+      run: exec "$DSH_TEST" action gate
+
+    - id: comment
+      name: Comment on the pull request
+      if: ${{ !cancelled() && inputs.comment == 'true' && steps.gate.outputs.summary }}
+      shell: bash
+      env:
+        DSH_TEST: ${{ steps.binary.outputs.path }}
+        DSH_TEST_MATRIX: ${{ toJSON(matrix) }}
+        DSH_TEST_SUMMARY: ${{ steps.gate.outputs.summary }}
+        INPUT_SNAPSHOT_FILE: ${{ inputs.snapshot-file }}
+        INPUT_GITHUB_TOKEN: ${{ inputs.github-token || github.token }}
+      run: exec "$DSH_TEST" action comment

@@ -3,15 +3,19 @@
 //! The interface is the command line and the files that it writes. `docs/architecture.md` describes the modules.
 
 mod cache_dir;
+mod cassette;
 mod cli;
 mod compare;
+mod contract;
 mod evidence;
+mod files;
 mod finding;
 mod gateway;
 #[cfg(test)]
 mod generated;
 mod host;
 mod lifecycle;
+mod mcp;
 mod observe;
 mod redact;
 mod render;

@@ -1,16 +1,19 @@
 //! Runs the floor and the product in turn, and prints medians and ratios. `docs/performance.md` has the method.
 //!
-//! `scripts/with-engine cargo bench [-- warm|first|scale ...]`; `BENCH_ROUNDS` sets the number of rounds.
+//! `scripts/with-engine cargo bench --bench lifecycle [-- warm|first|scale ...]`; `BENCH_ROUNDS` sets the number of rounds.
 //! The part `survey` is long, so it runs only when named; `BENCH_PLUGINS` sets its size.
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+#[path = "../common/mod.rs"]
+mod common;
 mod measure;
 mod survey;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use common::median;
 use measure::{Sample, docker, floor, product};
 
 const ECHO_PACKAGE: &str = "case-echo-tool";
@@ -121,12 +124,6 @@ fn print_row(name: &str, samples: &[Sample], against: Option<(f64, &str)>) {
 
 fn seconds(samples: &[Sample]) -> Vec<f64> {
     samples.iter().map(|sample| sample.seconds).collect()
-}
-
-fn median(values: &[f64]) -> f64 {
-    let mut sorted = values.to_vec();
-    sorted.sort_by(f64::total_cmp);
-    (sorted[(sorted.len() - 1) / 2] + sorted[sorted.len() / 2]) / 2.0
 }
 
 fn range(values: &[f64]) -> String {

@@ -10,8 +10,8 @@ use std::time::Instant;
 
 use serde_json::Value;
 
+use crate::common::median;
 use crate::measure::{HOST, docker};
-use crate::median;
 
 /// One in this many throws as it starts.
 const BROKEN_EVERY: usize = 10;

@@ -3,7 +3,7 @@ import { spawn } from 'node:child_process'
 import { accessSync, constants } from 'node:fs'
 import { isatty } from 'node:tty'
 
-import { findBinary } from '../lib/binary.mjs'
+import { findBinary } from '../lib/binary.cjs'
 
 const INFRASTRUCTURE_ERROR = 3
 /** @type {NodeJS.Signals[]} */

@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { text } from 'node:stream/consumers'
-import { findBinary } from '../lib/binary.mjs'
+import { findBinary } from '../lib/binary.cjs'
 
 /** @typedef {{ exitCode: number, verdict: string, runDirectory: string, reportPath: string, summary: string, diagnostics: string }} Answer */
 

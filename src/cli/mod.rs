@@ -16,6 +16,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
+use crate::finding::Trouble;
 use crate::render::plain_lines;
 use crate::report::Verdict;
 
@@ -31,7 +32,7 @@ impl Refusal {
     }
 
     fn input(cause: impl std::fmt::Display, fix: impl std::fmt::Display) -> Self {
-        Self::invalid(format!("{cause}\nfix: {fix}"))
+        Trouble::new(cause, fix).into()
     }
 
     fn machine(error: impl ToString) -> Self {
@@ -41,6 +42,12 @@ impl Refusal {
     fn show(self) -> Verdict {
         let _ = writeln!(std::io::stderr(), "error: {}", plain_lines(&self.text).trim_end());
         self.verdict
+    }
+}
+
+impl From<Trouble> for Refusal {
+    fn from(trouble: Trouble) -> Self {
+        Self::invalid(trouble)
     }
 }
 
@@ -60,8 +67,8 @@ pub fn main() -> ExitCode {
     let args::CommandLine { command, run } = args::CommandLine::parse();
     let outcome = match command {
         Some(command) => command.run(),
-        None if run.watch => watch::watch(&run),
-        None => run::run(&run),
+        None if run.watch => watch::watch(&run).map(Verdict::exit_code),
+        None => run::run(&run).map(Verdict::exit_code),
     };
-    ExitCode::from(outcome.unwrap_or_else(Refusal::show).exit_code())
+    ExitCode::from(outcome.unwrap_or_else(|refusal| refusal.show().exit_code()))
 }

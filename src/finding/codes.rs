@@ -286,6 +286,21 @@ codes! {
     InventoryEmpty "inventory.empty" Warning Plugin(Assertion),
         "The plugin adds nothing that can be seen, so the pass proves little.",
         "if it should add something, name it under `expect`; if it needs settings, give them under `config`";
+    InventorySuspectText "inventory.suspect-text" Warning Plugin(Subject),
+        "A tool's description or schema trips one of the MCP lint rules.",
+        "reword it, so that it only describes the tool";
+    ContractBreaking "contract.breaking" Error Plugin(Assertion),
+        "A tool differs from `expect.contract` in a way that can make a working call fail.",
+        "undo the change; if it is meant, replace the snapshot with the one in the evidence";
+    ContractDangerous "contract.dangerous" Warning Plugin(Assertion),
+        "A tool differs from `expect.contract` in a way that can make a model act differently.",
+        "if the change is meant, replace the snapshot with the one in the evidence";
+    McpUnbound "mcp.unbound" Error Plugin(Assertion),
+        "A row under `mcp` is not in the configuration, or has no `serverName` in plain text.",
+        "name a row of DSH's MCP client; if its serverName is an expression, give serverName under `mcp` too";
+    McpMiss "mcp.miss" Error Plugin(Assertion),
+        "The host sent an MCP request that its cassette has no answer to.",
+        "record that request too, or name the part that may differ under `volatile`";
     HttpMismatch "http.mismatch" Error Plugin(Assertion),
         "A route did not answer as the scenario expects.",
         "correct the handler or the scenario";
@@ -365,6 +380,9 @@ codes! {
     UpdateVanished "update.vanished" Warning Plugin(Subject),
         "The old version offers something that the new one does not.",
         "if that is not meant, look for an error that is caught and ignored, and name it under `expect`";
+    UpdateBreaking "update.breaking" Warning Plugin(Subject),
+        "A call that the old version's tool took may be refused by the new one's.",
+        "accept the old arguments too, or tell users of the change";
     UpdateStateLost "update.state-lost" Error Plugin(Subject),
         "The update destroyed data that the old version kept in its package folder.",
         "keep data under $DSH_HOME, and declare it in expect.keeps";

@@ -2,11 +2,13 @@
 
 mod codes;
 mod problem;
+mod trouble;
 
 pub use codes::{Blame, Code};
 pub use problem::Problem;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+pub use trouble::Trouble;
 
 use crate::report::StageId;
 

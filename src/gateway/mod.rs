@@ -29,6 +29,7 @@ pub use access::Access;
 pub use fault::{FaultKind, RegistryFault};
 pub use relay::RelayRefusal;
 pub use session::Session;
+pub use upstream::{install_tls, root_cause};
 
 use cache::Cache;
 use npm::Npm;

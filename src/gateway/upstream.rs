@@ -194,10 +194,15 @@ impl Upstream {
     }
 }
 
-fn build_client(transport: &Transport, route: Route) -> Result<Client, Failure> {
+/// Must come before any HTTP client is built.
+pub fn install_tls() {
     // This fails only if a provider is installed already.
     #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but the other provider is far harder to build")]
     let _ = rustls::crypto::ring::default_provider().install_default();
+}
+
+fn build_client(transport: &Transport, route: Route) -> Result<Client, Failure> {
+    install_tls();
     let unusable = |error: reqwest::Error| {
         Failure::configuration(format!("unusable certificate or proxy settings: {}", root_cause(&error.without_url())))
     };
@@ -272,7 +277,7 @@ fn address_failure(error: &AddressError) -> Failure {
     }
 }
 
-fn root_cause<'a>(mut error: &'a (dyn Error + 'static)) -> &'a (dyn Error + 'static) {
+pub fn root_cause<'a>(mut error: &'a (dyn Error + 'static)) -> &'a (dyn Error + 'static) {
     while let Some(source) = error.source() {
         error = source;
     }

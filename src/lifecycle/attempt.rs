@@ -187,7 +187,10 @@ impl<'a> Attempt<'a> {
     async fn conclude<T>(&self, outcome: Result<T, Stop>) -> Result<T, Stop> {
         let site = self.current_site().filter(|site| !site.is_abandoned());
         let root_causes = match site {
-            Some(site) => site.look_after_stage(outcome.is_err()).await,
+            Some(site) => {
+                [site.replays.conclude(self.evidence, site.stage()), site.look_after_stage(outcome.is_err()).await]
+                    .concat()
+            }
             None => Vec::new(),
         };
         let is_lost = site.is_some_and(|site| site.bench.agent().is_gone());

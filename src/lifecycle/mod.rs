@@ -1,11 +1,13 @@
 //! Takes a plugin through its lifecycle. Nothing here prints: it emits events and returns outcomes.
 
+mod attachments;
 mod attempt;
 mod checks;
 mod matrix;
 mod plan;
 mod plugin;
 mod recorder;
+mod replays;
 mod request;
 mod run;
 mod site;
@@ -14,6 +16,7 @@ mod trial;
 mod upgrade;
 mod visit;
 
+pub use attachments::Attachments;
 pub use checks::suggested_keeps;
 pub use plan::check_case;
 pub use plugin::Input;

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use super::Input;
 use super::visit::Visitor;
+use super::{Attachments, Input};
 use crate::report::StageId;
 use crate::scenario::{Dsh, Scenario};
 
@@ -18,6 +19,7 @@ pub struct Request {
     pub previous: Option<Input>,
     /// In the order of `scenario.with`.
     pub companions: Vec<Input>,
+    pub attachments: Arc<Attachments>,
     pub case: Option<StageId>,
     pub attempts: u32,
     /// Attempts to run at once. By default, as many as suit the engine's processors.

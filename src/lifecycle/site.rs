@@ -5,17 +5,23 @@ use std::rc::Rc;
 
 use tokio::sync::Mutex;
 
+use super::Request;
+use super::replays::Replays;
+use crate::contract::Tool;
 use crate::finding::{Code, Problem};
 use crate::host::{Control, Conversation, Layout, LiveHost, ScriptedModel};
 use crate::observe::{Activity, Files, Resources, Writer};
 use crate::report::StageId;
-use crate::scenario::{Requirement, Scenario};
+use crate::scenario::Requirement;
 use crate::workbench::Workbench;
 
 pub struct Site {
     pub bench: Workbench,
     pub layout: Layout,
     pub model: ScriptedModel,
+    pub replays: Replays,
+    /// The plugin's, as last registered.
+    pub tools: RefCell<Vec<Tool>>,
     /// Of the profile in use.
     pub control: RefCell<Rc<Control>>,
     /// The name of the package that has been installed.
@@ -41,10 +47,10 @@ impl Site {
         bench: Workbench,
         installation: &str,
         control: Rc<Control>,
-        scenario: &Scenario,
+        request: &Request,
     ) -> Result<Self, Problem> {
         Layout::new(&bench, installation).create(&bench).await?;
-        Self::open(bench, installation, control, scenario).await
+        Self::open(bench, installation, control, request).await
     }
 
     /// Goes on in another sandbox, with this one's files and all that has been seen in it.
@@ -53,11 +59,11 @@ impl Site {
         bench: Workbench,
         installation: &str,
         control: Rc<Control>,
-        scenario: &Scenario,
+        request: &Request,
     ) -> Result<Self, Problem> {
         bench.copy_files_from(&self.bench).await?;
         bench.traffic.inherit(&self.bench.traffic);
-        let next = Self::open(bench, installation, control, scenario).await?;
+        let next = Self::open(bench, installation, control, request).await?;
         next.enter(self.stage());
         Ok(Self {
             plugin: self.plugin.clone(),
@@ -75,9 +81,10 @@ impl Site {
         bench: Workbench,
         installation: &str,
         control: Rc<Control>,
-        scenario: &Scenario,
+        request: &Request,
     ) -> Result<Self, Problem> {
-        let mut layout = Layout::new(&bench, installation);
+        let (scenario, mut layout) = (&request.scenario, Layout::new(&bench, installation));
+        let replays = Replays::start(&bench, scenario, &request.attachments).await?;
         let model = ScriptedModel::start(&bench, &mut layout).await?;
         for (name, value) in &scenario.env {
             layout.set_env(name, value);
@@ -90,6 +97,8 @@ impl Site {
             bench,
             layout,
             model,
+            replays,
+            tools: RefCell::default(),
             control: RefCell::new(control),
             plugin: RefCell::default(),
             live: RefCell::default(),

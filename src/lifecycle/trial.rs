@@ -59,11 +59,11 @@ impl<'a> Trial<'a> {
         self.scenario.config.iter().map(|(id, config)| json!({ "id": id, "config": config })).collect()
     }
 
-    /// The settings that apply while the plugin is absent.
-    fn companion_settings(&self) -> Vec<Value> {
-        let rows = self.log.company().rows();
-        let mut settings = self.row_settings();
-        settings.retain(|setting| rows.iter().any(|row| row.id.as_deref() == setting["id"].as_str()));
+    /// Those, and the rows that cassettes answer. While the plugin is absent, only the companions' apply.
+    fn boot_settings(&self, has_plugin: bool) -> Vec<Value> {
+        let (rows, mut settings) = (self.log.company().rows(), self.row_settings());
+        settings.extend(self.site.replays.patches());
+        settings.retain(|setting| has_plugin || rows.iter().any(|row| row.id.as_deref() == setting["id"].as_str()));
         settings
     }
 
@@ -84,7 +84,8 @@ impl<'a> Trial<'a> {
 
     /// Boots the host and judges it by its rows. `rows` are the plugin's, and none once it has been removed.
     pub async fn start(&self, label: &str, rows: Option<&[DumpRow]>) -> Result<Started, Problem> {
-        let settings = rows.map_or_else(|| self.companion_settings(), |_| self.row_settings());
+        let settings = self.boot_settings(rows.is_some());
+        self.site.replays.rewind().await;
         let expected = [rows.unwrap_or_default(), &self.log.company().rows()].concat();
         let boot = self.dsh().boot(label, &self.control.launch, &settings).await?;
         let failure = match boot {

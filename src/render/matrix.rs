@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::lines::{INDENT, Painter, aligned, verdict_label};
 use super::markup::{code, code_block, prose, table};
-use super::wording::{duration, elapsed_ms, errors_first, lead, more_findings, plural, verdict_name};
+use super::wording::{counted, duration, elapsed_ms, errors_first, lead, more_findings, verdict_name};
 use super::{markdown, summary};
 use crate::report::{HostResult, Outcome, Report, Verdict};
 
@@ -20,7 +20,7 @@ pub fn tally(report: &Report) -> String {
     let count = |verdict| report.environment.hosts.iter().filter(|host| host.verdict == verdict).count();
     let others = [Failed, Flaky, Unsupported, Invalid, InfrastructureError].into_iter().filter(|it| count(*it) > 0);
     let others: String = others.map(|verdict| format!(", {} {}", count(verdict), verdict_name(verdict))).collect();
-    format!("{} {} passed{others}, in {}", count(Passed), plural(count(Passed), "host"), duration(elapsed_ms(report)))
+    format!("{} passed{others}, in {}", counted(count(Passed), "host"), duration(elapsed_ms(report)))
 }
 
 pub fn declared(host: &HostResult) -> &'static str {

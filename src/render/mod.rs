@@ -19,6 +19,7 @@ mod wording;
 
 pub mod comparison;
 pub mod github;
+pub mod mcp;
 pub mod survey;
 
 #[cfg(test)]
@@ -35,4 +36,4 @@ pub use shell::shell_command;
 pub use size::size;
 pub use summary::summary;
 pub use text::plain_lines;
-pub use wording::{decisive_stage, elapsed_ms};
+pub use wording::{counted, decisive_stage, elapsed_ms};

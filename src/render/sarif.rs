@@ -1,14 +1,16 @@
-//! `report.sarif`: SARIF 2.1.0 for the findings that have a file.
+//! SARIF 2.1.0, for a run's findings that have a file and for the remarks on an MCP server.
 
 use std::collections::BTreeSet;
 
 use percent_encoding::utf8_percent_encode;
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
 use super::markup::ENCODED_IN_LINKS;
 use super::text::plain_lines;
 use super::wording::{errors_first, severity_name};
-use crate::finding::{Code, Finding, Location};
+use crate::contract::lint::{Level, Remark, Rule};
+use crate::finding::{Code, Finding, Location, Severity};
 use crate::report::{Outcome, Verdict};
 
 const SCHEMA: &str = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
@@ -20,26 +22,41 @@ pub fn sarif(outcome: &Outcome, in_repository: &dyn Fn(&str) -> String) -> Strin
     let located: Vec<_> = findings.filter_map(|finding| Some((finding, finding.location.as_ref()?))).collect();
     let codes: BTreeSet<_> = located.iter().map(|(finding, _)| finding.code).collect();
     let results = located.into_iter().map(|(finding, location)| result(finding, location, in_repository));
-    let log = json!({
-        "$schema": SCHEMA,
-        "version": "2.1.0",
-        "runs": [{
-            "tool": {
-                "driver": {
-                    "name": "dsh-test",
-                    "version": plain_lines(&report.testkit_version),
-                    "rules": codes.into_iter().map(rule).collect::<Vec<_>>(),
-                },
-            },
-            // Without a verdict on the plugin, an empty list of results vouches for nothing.
-            "invocations": [{
-                "executionSuccessful": matches!(report.verdict, Verdict::Passed | Verdict::Failed | Verdict::Flaky),
-                "exitCode": report.verdict.exit_code(),
-            }],
-            "results": results.collect::<Vec<_>>(),
-        }],
+    // Without a verdict on the plugin, an empty list of results vouches for nothing.
+    let invocation = json!({
+        "executionSuccessful": matches!(report.verdict, Verdict::Passed | Verdict::Failed | Verdict::Flaky),
+        "exitCode": report.verdict.exit_code(),
     });
-    format!("{log:#}\n")
+    log(&report.testkit_version, codes.into_iter().map(rule).collect(), &invocation, results.collect())
+}
+
+/// Every remark is placed in `file`.
+pub fn of_remarks(remarks: &[Remark], file: &str, line: &dyn Fn(&Remark) -> Option<usize>) -> String {
+    let codes: BTreeSet<_> = remarks.iter().map(|remark| remark.code).collect();
+    let results = remarks.iter().map(|remark| {
+        let severity = if remark.level == Level::Error { Severity::Error } else { Severity::Warning };
+        let text = format!("{}: {}\n{}", remark.subject, remark.message, remark.excerpt.as_deref().unwrap_or_default());
+        let mut result = placed(remark.code, severity, text.trim_end(), &Location::new(file, line(remark)));
+        // With mcp-cassette's fingerprint, alerts that it has opened or that were dismissed stay the same alerts.
+        let digest = hex::encode(Sha256::digest([remark.code, &remark.subject].join("\0")));
+        result["partialFingerprints"] = json!({ "mcpCassetteFindingV1": format!("{digest:.16}") });
+        result
+    });
+    let rules = codes.into_iter().map(lint_rule).collect();
+    log(env!("CARGO_PKG_VERSION"), rules, &json!({ "executionSuccessful": true }), results.collect())
+}
+
+fn log(version: &str, rules: Value, invocation: &Value, results: Value) -> String {
+    let driver = json!({ "name": "dsh-test", "version": plain_lines(version), "rules": rules });
+    let run = json!({ "tool": { "driver": driver }, "invocations": [invocation], "results": results });
+    format!("{:#}\n", json!({ "$schema": SCHEMA, "version": "2.1.0", "runs": [run] }))
+}
+
+fn lint_rule(code: &str) -> Value {
+    let Some(rule) = Rule::with_id(code) else { return json!({ "id": code }) };
+    let mut tags = vec!["security".to_owned(), format!("evidence/{}", if rule.is_intent { "intent" } else { "shape" })];
+    tags.extend(rule.owasp.iter().map(|id| format!("OWASP/{id}")).chain(rule.technique.map(str::to_owned)));
+    json!({ "id": code, "shortDescription": { "text": format!("The text {}.", rule.detects) }, "properties": { "tags": tags } })
 }
 
 fn rule(code: Code) -> Value {
@@ -54,13 +71,20 @@ fn rule(code: Code) -> Value {
 }
 
 fn result(finding: &Finding, location: &Location, in_repository: &dyn Fn(&str) -> String) -> Value {
-    let uri = utf8_percent_encode(&in_repository(&location.file), ENCODED_IN_LINKS).to_string();
-    let text = plain_lines(&format!("{}\nFix: {}", finding.message, finding.fix));
+    let location = Location { file: in_repository(&location.file), line: location.line };
+    let text = format!("{}\nFix: {}", finding.message, finding.fix);
+    let mut result = placed(finding.code.as_str(), finding.severity, &text, &location);
+    result["properties"] = json!({ "stage": finding.stage });
+    result
+}
+
+fn placed(rule: &str, severity: Severity, text: &str, location: &Location) -> Value {
+    let uri = utf8_percent_encode(&location.file, ENCODED_IN_LINKS).to_string();
     // Brackets would make a link, even in plain text.
-    let text = doubled_braces(&text).replace('\\', r"\\").replace('[', r"\[").replace(']', r"\]");
+    let text = doubled_braces(&plain_lines(text)).replace('\\', r"\\").replace('[', r"\[").replace(']', r"\]");
     json!({
-        "ruleId": finding.code.as_str(),
-        "level": severity_name(finding.severity),
+        "ruleId": rule,
+        "level": severity_name(severity),
         "message": { "text": text },
         "locations": [{
             "physicalLocation": {
@@ -69,7 +93,6 @@ fn result(finding: &Finding, location: &Location, in_repository: &dyn Fn(&str) -
                 "region": { "startLine": location.line.unwrap_or(1) },
             },
         }],
-        "properties": { "stage": finding.stage },
     })
 }
 

@@ -62,6 +62,10 @@ pub fn plural(count: usize, noun: &str) -> String {
     if count == 1 { noun.to_owned() } else { format!("{noun}s") }
 }
 
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {}", plural(count, noun))
+}
+
 /// Such as `3 stages passed, 1 failed, 2 warnings, in 4.2s`.
 pub fn tally(outcome: &Outcome) -> String {
     if outcome.report.is_matrix() {
@@ -69,7 +73,7 @@ pub fn tally(outcome: &Outcome) -> String {
     }
     let stages = |status| outcome.report.stages.iter().filter(|stage| stage.status == status).count();
     let passed = stages(StageStatus::Passed);
-    let mut parts = vec![format!("{passed} {} passed", plural(passed, "stage"))];
+    let mut parts = vec![format!("{} passed", counted(passed, "stage"))];
     for status in [StageStatus::Failed, StageStatus::Unsupported, StageStatus::Skipped] {
         if stages(status) > 0 {
             parts.push(format!("{} {}", stages(status), status_name(status)));
@@ -77,7 +81,7 @@ pub fn tally(outcome: &Outcome) -> String {
     }
     let warnings = outcome.findings.iter().filter(|finding| finding.severity == Severity::Warning).count();
     if warnings > 0 {
-        parts.push(format!("{warnings} {}", plural(warnings, "warning")));
+        parts.push(counted(warnings, "warning"));
     }
     if let Some(repeat) = &outcome.report.repeatability {
         parts.push(if repeat.completed_runs < repeat.requested_runs {

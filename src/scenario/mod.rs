@@ -81,6 +81,7 @@ impl Scenario {
             with: Vec::new(),
             config: Default::default(),
             env: Default::default(),
+            mcp: Vec::new(),
             expect: Expect::default(),
             exercise: Vec::new(),
             http: Http::default(),
@@ -98,6 +99,11 @@ impl Scenario {
         // Only keys that are not strings and numbers that are not finite can fail, and a scenario can hold neither.
         let canonical = serde_json_canonicalizer::to_vec(self).unwrap_or_default();
         format!("sha256:{}", hex::encode(Sha256::digest(canonical)))
+    }
+
+    /// The files that it names besides its sources, relative to its own.
+    pub fn attachments(&self) -> impl Iterator<Item = &String> {
+        self.mcp.iter().map(|binding| &binding.cassette).chain(&self.expect.contract)
     }
 
     pub fn runs(&self, check: Check) -> bool {

@@ -44,6 +44,9 @@ pub struct Scenario {
     /// Environment variables for the host.
     #[serde(default)]
     pub env: BTreeMap<String, String>,
+    /// MCP rows to answer from cassettes, so that their servers need not be there.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub mcp: Vec<McpBinding>,
     #[serde(default)]
     pub expect: Expect,
     /// Tool calls and commands, run in order in an agent's scope.
@@ -131,6 +134,29 @@ pub struct Expect {
     /// Globs of files that the plugin keeps on purpose, starting `~/`, `$DSH_HOME/`, `$WORKSPACE/` or `$TMPDIR/`.
     #[schemars(inner(length(min = 1)))]
     pub keeps: Vec<String>,
+    /// A snapshot that the plugin's tools may not break, relative to this file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1))]
+    pub contract: Option<String>,
+}
+
+/// A row of DSH's MCP client, and the recording that stands in for its server.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct McpBinding {
+    /// The row's id.
+    #[schemars(length(min = 1))]
+    pub row: String,
+    /// The cassette, relative to this file.
+    #[schemars(length(min = 1))]
+    pub cassette: String,
+    /// Parts of a request that may differ from the recording, such as `/arguments/time`.
+    #[serde(default)]
+    pub volatile: Vec<String>,
+    /// The row's `serverName`, if its own is a `!!js` expression.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1))]
+    pub server_name: Option<String>,
 }
 
 /// Whether the host should start with the plugin installed.

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use super::conform::Places;
 use super::error::{Problem, quote};
-use super::{Exercise, Route, Scenario, keeps};
+use super::{Exercise, McpBinding, Route, Scenario, keeps};
+use crate::cassette::Volatile;
 
 const SANDBOX_VARIABLES: [&str; 5] = ["HOME", "DSH_HOME", "PATH", "TMPDIR", "DSH_TESTKIT_CANARY"];
 const SANDBOX_VARIABLE_PREFIX: &str = "DSH_TEST_";
@@ -30,6 +31,7 @@ pub(super) fn scenario(scenario: &Scenario, places: &Places) -> Result<(), Probl
     for (index, call) in scenario.exercise.iter().enumerate() {
         exercise(call, &format!("exercise[{index}]"), places)?;
     }
+    bindings(&scenario.mcp, places)?;
     routes(&scenario.http.routes, places)?;
     if let Some(path) = scenario.browser.smoke.as_ref().and_then(|smoke| smoke.path.as_ref()) {
         at_value("browser.smoke.path", url_path(path))?;
@@ -88,6 +90,21 @@ fn exercise(call: &Exercise, path: &str, places: &Places) -> Result<(), Problem>
         }
         (None, Some(_)) => return Ok(()),
     })
+}
+
+fn bindings(bindings: &[McpBinding], places: &Places) -> Result<(), Problem> {
+    for (index, McpBinding { row, volatile, .. }) in bindings.iter().enumerate() {
+        let value = |name: &str| places.value(&format!("mcp[{index}].{name}"));
+        if bindings.iter().take(index).any(|earlier| earlier.row == *row) {
+            let cause = format!("the row {} has two cassettes", quote(row));
+            return Err(Problem::new(cause, "record them into one, with --mode append").at(value("row")));
+        }
+        for (index, pointer) in volatile.iter().enumerate() {
+            let refuse = |fix| Problem::new(format!("{} cannot be volatile", quote(pointer)), fix);
+            Volatile::parse(pointer).map_err(|fix| refuse(fix).at(value(&format!("volatile[{index}]"))))?;
+        }
+    }
+    Ok(())
 }
 
 fn routes(routes: &[Route], places: &Places) -> Result<(), Problem> {

@@ -27,3 +27,4 @@ pub use package::Package;
 pub use packing::{Manager, Packing};
 pub use project::{Lockfile, Project};
 pub use source::Source;
+pub use yaml::parse as parse_yaml;

@@ -5,7 +5,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Denial, Workspace};
+use super::Workspace;
+use crate::finding::Trouble;
 use crate::report::StageId;
 use crate::scenario::{self, Dsh, Suite};
 
@@ -40,15 +41,15 @@ pub struct Call {
 
 impl Call {
     /// Only a confirmed call parses.
-    pub fn parse(arguments: &Value) -> Result<Self, Denial> {
+    pub fn parse(arguments: &Value) -> Result<Self, Trouble> {
         if !arguments.is_object() {
-            return Err(Denial::new("the arguments are not an object", r#"pass at least {"confirm": true}"#));
+            return Err(Trouble::new("the arguments are not an object", r#"pass at least {"confirm": true}"#));
         }
         let mut call: Self = serde_path_to_error::deserialize(arguments).map_err(|error| {
-            Denial::new(format!("bad argument {error}"), "pass only what the tool's schema describes")
+            Trouble::new(format!("bad argument {error}"), "pass only what the tool's schema describes")
         })?;
         if call.confirm != Some(true) {
-            return Err(Denial::new(
+            return Err(Trouble::new(
                 "confirm is not true, so nothing was run",
                 "the test runs the plugin's code and install scripts in Docker; if the user wants that, pass confirm: true",
             ));
@@ -61,7 +62,7 @@ impl Call {
     }
 
     /// The arguments for `dsh-test`, run in the workspace. Each value is joined to its flag, so none can become a flag.
-    pub fn command_line(&self, workspace: &Workspace, default_host: Option<&Dsh>) -> Result<Vec<String>, Denial> {
+    pub fn command_line(&self, workspace: &Workspace, default_host: Option<&Dsh>) -> Result<Vec<String>, Trouble> {
         self.check_paths(workspace)?;
         let options = [
             ("config", self.config.clone()),
@@ -87,18 +88,18 @@ impl Call {
     }
 
     /// `None` leaves the choice to the scenario.
-    fn host(&self, default_host: Option<&Dsh>) -> Result<Option<Dsh>, Denial> {
+    fn host(&self, default_host: Option<&Dsh>) -> Result<Option<Dsh>, Trouble> {
         const FIX: &str = "pass dshVersion, such as 0.1.0-rc.8, latest or pypi:0.2.1-rc.2";
         match (&self.dsh_version, &self.config) {
             (Some(text), _) => Dsh::parse(text)
                 .map(Some)
-                .map_err(|cause| Denial::new(format!("bad argument dshVersion: {cause}"), FIX)),
+                .map_err(|cause| Trouble::new(format!("bad argument dshVersion: {cause}"), FIX)),
             (None, Some(_)) => Ok(None),
-            (None, None) => default_host.cloned().map(Some).ok_or_else(|| Denial::new("no host was named", FIX)),
+            (None, None) => default_host.cloned().map(Some).ok_or_else(|| Trouble::new("no host was named", FIX)),
         }
     }
 
-    fn check_paths(&self, workspace: &Workspace) -> Result<(), Denial> {
+    fn check_paths(&self, workspace: &Workspace) -> Result<(), Trouble> {
         let root = workspace.root();
         let mut sources = [self.source.clone(), self.update_from.clone()].map(|text| Some((text?, root.to_owned())));
         if let Some(config) = &self.config {
@@ -107,6 +108,7 @@ impl Call {
             // If it does not load, the run refuses it, with the line and the fix.
             if let (Ok(scenario), Some(folder)) = (scenario::load(&file), file.parent()) {
                 scenario.with.iter().try_for_each(|text| workspace.check_source(text, folder))?;
+                scenario.attachments().try_for_each(|path| workspace.check_path(&folder.join(path), path))?;
                 let written = [Some(scenario.subject.source), scenario.subject.update_from];
                 for (source, text) in sources.iter_mut().zip(written) {
                     *source = source.take().or(text.map(|text| (text, folder.to_owned())));

@@ -1,11 +1,12 @@
 //! The folder that a call may read from and write to.
 
 use std::fs;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use url::Url;
 
-use super::Denial;
+use crate::files::destination;
+use crate::finding::Trouble;
 use crate::lifecycle::{Input, Request};
 use crate::subject::Source;
 
@@ -16,9 +17,9 @@ pub struct Workspace {
 }
 
 impl Workspace {
-    pub fn open(folder: &Path) -> Result<Self, Denial> {
+    pub fn open(folder: &Path) -> Result<Self, Trouble> {
         let refuse = |cause: String| {
-            Denial::new(
+            Trouble::new(
                 format!("the workspace {} {cause}", folder.display()),
                 "start in the project's directory, or give that to `mcp serve --workspace`",
             )
@@ -38,10 +39,10 @@ impl Workspace {
     }
 
     /// The last check, on what the run has really resolved and read.
-    pub fn confine(&self, mut request: Request) -> Result<Request, Denial> {
+    pub fn confine(&self, mut request: Request) -> Result<Request, Trouble> {
         request.inputs().try_for_each(|input| self.check_input(input))?;
         if !self.holds(&request.output) {
-            return Err(Denial::new(
+            return Err(Trouble::new(
                 format!("the reports' folder {} leads outside the workspace", request.output.display()),
                 "replace the symlink on the way to it with a directory",
             ));
@@ -52,26 +53,26 @@ impl Workspace {
     }
 
     /// Looks at the text before it is parsed, since the parser's errors tell what lies near a wrong path.
-    pub(super) fn check_source(&self, text: &str, base: &Path) -> Result<(), Denial> {
+    pub(super) fn check_source(&self, text: &str, base: &Path) -> Result<(), Trouble> {
         possible_paths(text, base).iter().try_for_each(|path| self.check_path(path, text))?;
         // The run refuses a source that does not parse, with the fix.
         Source::parse(text, base).map_or(Ok(()), |source| self.check_parsed(&source, text))
     }
 
-    pub(super) fn check_path(&self, path: &Path, shown: &str) -> Result<(), Denial> {
+    pub(super) fn check_path(&self, path: &Path, shown: &str) -> Result<(), Trouble> {
         if self.holds(path) {
             return Ok(());
         }
-        Err(Denial::new(
+        Err(Trouble::new(
             format!("{shown} leads outside the workspace {}", self.root.display()),
             "name a path that stays inside it once symlinks are followed",
         ))
     }
 
-    fn check_input(&self, input: &Input) -> Result<(), Denial> {
+    fn check_input(&self, input: &Input) -> Result<(), Trouble> {
         self.check_parsed(&input.source, &input.text)?;
         match input.project_root() {
-            Some(root) if !self.holds(&root) => Err(Denial::new(
+            Some(root) if !self.holds(&root) => Err(Trouble::new(
                 format!(
                     "{} is packed with the whole monorepo {}, which is outside the workspace",
                     input.text,
@@ -83,15 +84,15 @@ impl Workspace {
         }
     }
 
-    fn check_parsed(&self, source: &Source, text: &str) -> Result<(), Denial> {
+    fn check_parsed(&self, source: &Source, text: &str) -> Result<(), Trouble> {
         match source {
             Source::Directory(path) | Source::Tarball(path) => self.check_path(path, text),
             // Wherever a repository lies, its .git file or its alternates can lead anywhere.
-            Source::Git { url, .. } if url.starts_with("file:") => Err(Denial::new(
+            Source::Git { url, .. } if url.starts_with("file:") => Err(Trouble::new(
                 format!("{text} is a local Git repository, which can refer to files outside the workspace"),
                 "name a checkout or a tarball inside the workspace",
             )),
-            _ if source.is_mutable() => Err(Denial::new(
+            _ if source.is_mutable() => Err(Trouble::new(
                 format!("{text} {}", Source::MUTABLE),
                 "name an exact version or a 40-digit commit; for a directory, start with ./",
             )),
@@ -116,23 +117,4 @@ fn possible_paths(text: &str, base: &Path) -> Vec<PathBuf> {
         Some(path) if path.exists() => vec![path],
         decoded => [locate(written), locate(&written.replace('\\', "/"))].into_iter().chain(decoded).collect(),
     }
-}
-
-/// Where an absolute path leads, although its end may not exist yet. A link that cannot be followed leads nowhere.
-fn destination(path: &Path) -> Option<PathBuf> {
-    let mut real = PathBuf::new();
-    for component in path.components() {
-        match component {
-            Component::CurDir => {}
-            Component::ParentDir => drop(real.pop()),
-            Component::Prefix(_) => real.push(component),
-            Component::RootDir | Component::Normal(_) => {
-                real.push(component);
-                if real.symlink_metadata().is_ok() {
-                    real = fs::canonicalize(&real).ok()?;
-                }
-            }
-        }
-    }
-    Some(real)
 }

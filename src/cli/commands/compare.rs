@@ -1,10 +1,9 @@
 //! `dsh-test compare`.
 
-use std::io::Write;
 use std::path::PathBuf;
 
-use super::printing::{say, warn};
-use crate::cli::{Refusal, output};
+use super::printing::{print_json, say, warn};
+use crate::cli::Refusal;
 use crate::compare::{self, Results};
 use crate::render::comparison;
 use crate::report::Verdict;
@@ -36,7 +35,7 @@ impl Options {
         before.damage.iter().chain(&after.damage).for_each(warn);
         let pairs = compare::compare(&before, &after);
         if self.json {
-            let _ = std::io::stdout().write_all(output::json(&comparison::json(&pairs)).as_bytes());
+            print_json(&comparison::json(&pairs));
         } else {
             say(format!("A: {}\nB: {}\n\n{}", self.a.display(), self.b.display(), comparison::text(&pairs)));
         }

@@ -1,8 +1,27 @@
 //! The commands for the Model Context Protocol.
 
+mod check;
+mod export_fixture;
+mod inspect;
+mod peer;
+mod profile;
+mod record;
+mod redact;
+mod replay;
 mod serve;
+mod snapshot;
+mod verify;
 
-use crate::cli::{Refusal, agent_call};
+use std::path::Path;
+
+use tokio_util::sync::CancellationToken;
+
+pub use self::check::{FailOn, sarif};
+pub use self::peer::{Peer, parse_command};
+use super::printing::warn;
+use crate::cassette::Cassette;
+use crate::cli::{Refusal, agent_call, signals};
+use crate::finding::Trouble;
 use crate::report::Verdict;
 
 const SERVE_EXAMPLES: &str = "\
@@ -12,15 +31,71 @@ Examples:
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Stand between a client and a server, and write their session to a cassette
+    Record(record::Options),
+    /// Serve a cassette in the place of its server
+    Replay(replay::Options),
+    /// Send a cassette's requests to the real server, and list the answers that have changed
+    Verify(verify::Options),
+    /// Save a server's tools as a contract, or check them against it
+    Snapshot(snapshot::Options),
+    /// Check that a server's tools are well formed, and safe for a model to read
+    Check(check::Server),
+    /// Check a cassette in the same way, and that it agrees with itself
+    Lint(check::Recording),
+    /// Find or replace the secrets in a cassette
+    Redact(redact::Options),
+    /// Copy a cassette to where it will be committed, unless it holds a secret
+    ExportFixture(export_fixture::Options),
+    /// Write a cassette or a replay's log as an HTML page
+    Inspect(inspect::Options),
+    /// Route one of DSH's MCP rows through a cassette, or back
+    #[command(subcommand)]
+    Profile(profile::Command),
     /// Offer the dsh_test tool to an MCP client, on standard input and output
     #[command(after_help = SERVE_EXAMPLES)]
     Serve(agent_call::Settings),
 }
 
 impl Command {
-    pub fn run(self) -> Result<Verdict, Refusal> {
-        match self {
-            Self::Serve(settings) => serve::run(settings),
-        }
+    /// The exit codes are mcp-cassette's, so an error is 1 for some commands and 2 for the others.
+    pub fn run(self) -> Result<u8, Refusal> {
+        let as_failure = |trouble: Trouble| Refusal { verdict: Verdict::Failed, ..trouble.into() };
+        let has_failed = match self {
+            Self::Record(options) => return options.run().map_err(as_failure),
+            Self::Serve(settings) => return serve::run(settings).map(Verdict::exit_code),
+            Self::Replay(options) => options.run().map_err(as_failure)?,
+            Self::Lint(options) => options.run().map_err(as_failure)?,
+            Self::Verify(options) => options.run()?,
+            Self::Snapshot(options) => options.run()?,
+            Self::Check(options) => options.run()?,
+            Self::Redact(options) => options.run()?,
+            Self::ExportFixture(options) => options.run().map(|()| false)?,
+            Self::Inspect(options) => options.run().map(|()| false)?,
+            Self::Profile(command) => command.run().map(|()| false)?,
+        };
+        Ok(has_failed.into())
     }
+}
+
+fn read_cassette(path: &Path) -> Result<Cassette, Trouble> {
+    Cassette::read(path).inspect(|cassette| warn_of(path, &cassette.warnings))
+}
+
+fn warn_of(path: &Path, warnings: &[String]) {
+    warnings.iter().for_each(|warning| warn(format!("{}: {warning}", path.display())));
+}
+
+/// On this thread alone, which starts sooner. The token is cancelled by the first signal.
+pub fn block_on<T>(work: impl AsyncFnOnce(&CancellationToken) -> Result<T, Trouble>) -> Result<T, Trouble> {
+    let failed = |error| Trouble::new(format!("cannot start: {error}"), "raise the limit on open files");
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(failed)?;
+    let interrupted = CancellationToken::new();
+    let outcome = runtime.block_on(async {
+        signals::watch(interrupted.clone()).map_err(failed)?;
+        work(&interrupted).await
+    });
+    // A read of standard input cannot be cancelled.
+    runtime.shutdown_background();
+    outcome
 }

@@ -36,7 +36,7 @@ pub enum Command {
     Clean(clean::Options),
     /// Print a completion script for a shell
     Completions(completions::Options),
-    /// Serve dsh-test to MCP clients
+    /// Record, replay and check MCP servers, or serve dsh-test as one
     #[command(subcommand)]
     Mcp(mcp::Command),
     /// The steps of the GitHub Action
@@ -48,8 +48,9 @@ pub enum Command {
 }
 
 impl Command {
-    pub fn run(self) -> Result<Verdict, Refusal> {
-        match self {
+    /// Returns the exit code.
+    pub fn run(self) -> Result<u8, Refusal> {
+        let verdict = match self {
             Self::Init(options) => options.run(),
             Self::Survey(options) => options.run(),
             Self::Merge(options) => options.run(),
@@ -58,9 +59,10 @@ impl Command {
             Self::Explain(options) => options.run(),
             Self::Clean(options) => options.run(),
             Self::Completions(options) => options.run(),
-            Self::Mcp(command) => command.run(),
+            Self::Mcp(command) => return command.run(),
             Self::Action(step) => step.run(),
             Self::Tool(options) => options.run(),
-        }
+        };
+        verdict.map(Verdict::exit_code)
     }
 }

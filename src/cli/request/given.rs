@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::cli::Refusal;
 use crate::cli::args::Arguments;
+use crate::lifecycle::Attachments;
 use crate::scenario::{self, Dsh, FILE_NAME, Scenario};
 use crate::subject::{Source, SubjectError};
 
@@ -46,17 +47,27 @@ impl<'a> Given<'a> {
         texts.map(move |(index, text)| Written { text, key: (index < in_file).then(|| format!("with[{index}]")) })
     }
 
+    pub fn attachments(&self) -> Result<Attachments, Refusal> {
+        let Some(file) = &self.file else { return Ok(Attachments::default()) };
+        Attachments::read(&self.scenario, self.folder())
+            .map_err(|(key, trouble)| Refusal::invalid(format!("{}: {trouble}", scenario::locate(file, &key))))
+    }
+
+    fn folder(&self) -> &Path {
+        self.file.as_deref().and_then(Path::parent).unwrap_or(&self.cwd)
+    }
+
     /// A flag's path is relative to the working directory, and a scenario's to its file.
     pub fn parse(&self, Written { text, key }: &Written<'_>) -> Result<Source, SubjectError> {
         let Some((file, key)) = self.file.as_deref().zip(key.as_deref()) else { return Source::parse(text, &self.cwd) };
-        Source::parse(text, file.parent().unwrap_or(&self.cwd)).map_err(|error| SubjectError {
+        Source::parse(text, self.folder()).map_err(|error| SubjectError {
             cause: format!("{}: {}", scenario::locate(file, key), error.cause),
             ..error
         })
     }
 }
 
-/// The scenario file, and the directories and tarballs that a run would read.
+/// The scenario file, and the directories and files that a run would read.
 pub fn local_inputs(arguments: &Arguments) -> Result<Vec<PathBuf>, Refusal> {
     let given = Given::read(arguments)?;
     let sources = [given.subject()].into_iter().chain(given.previous()).chain(given.companions());
@@ -64,7 +75,8 @@ pub fn local_inputs(arguments: &Arguments) -> Result<Vec<PathBuf>, Refusal> {
         Source::Directory(path) | Source::Tarball(path) => Some(path),
         Source::Npm { .. } | Source::Git { .. } => None,
     });
-    Ok(paths.chain(given.file.clone()).collect())
+    let attachments = given.scenario.attachments().map(|path| given.folder().join(path));
+    Ok(paths.chain(given.file.clone()).chain(attachments).collect())
 }
 
 fn working_directory() -> Result<PathBuf, Refusal> {

@@ -63,6 +63,8 @@ pub fn build(arguments: &Arguments, env: BTreeMap<String, String>) -> Result<Req
     let previous = given.previous().map(open).transpose()?;
     let companions = given.companions().map(open).collect::<Result<Vec<_>, _>>()?;
 
+    let attachments = given.attachments()?.into();
+
     let Given { cwd, file, scenario, .. } = given;
     let name =
         subject.manifest().filter(|_| file.is_none()).map_or(scenario.name.clone(), |manifest| manifest.name.clone());
@@ -88,6 +90,7 @@ pub fn build(arguments: &Arguments, env: BTreeMap<String, String>) -> Result<Req
         subject,
         previous,
         companions,
+        attachments,
         attempts,
         is_local,
         output,

@@ -2,10 +2,11 @@
 
 use serde_json::Value;
 
-use super::wording::{count, list, nearest};
+use super::wording::{list, nearest};
 use crate::finding::{Code, Problem};
-use crate::host::{Control, DumpRow, Offer, PROBE_ROW, Tool, Tree, sorted};
+use crate::host::{Control, Dump, DumpRow, Offer, PROBE_ROW, Tool, Tree, sorted};
 use crate::redact::excerpt;
+use crate::render::counted;
 use crate::report::Inventory;
 
 const LONGEST_TOOL_NAME: usize = 64;
@@ -66,7 +67,7 @@ pub fn describe_additions(added: &Inventory) -> String {
         .kinds()
         .into_iter()
         .filter(|(_, names)| !names.is_empty())
-        .map(|(kind, names)| count(names.len(), kind))
+        .map(|(kind, names)| counted(names.len(), kind))
         .collect();
     if parts.is_empty() { "adds nothing".to_owned() } else { format!("adds {}", parts.join(", ")) }
 }
@@ -80,6 +81,12 @@ pub fn missing(kind: &str, name: &str, added: &[String], logged: &[String]) -> P
     };
     let logged: String = logged.iter().take(3).map(|error| format!("\nit logged: {}", excerpt(error, 500))).collect();
     Code::ExpectMissing.because(format!("there is no {kind} {name}; {hint}{logged}"))
+}
+
+/// `added` are the plugin's rows.
+pub fn unbound_row(id: &str, dump: &Dump, added: &[String]) -> Problem {
+    let absent = (!dump.has(id)).then(|| missing("row", id, added, &[]).message);
+    Code::McpUnbound.because(absent.unwrap_or_else(|| format!("the row {id} has no serverName in plain text")))
 }
 
 /// Errors logged by rows that the bare host does not have.

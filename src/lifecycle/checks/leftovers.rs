@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::wording::{count, list, yaml_list};
+use super::wording::{list, yaml_list};
 use crate::finding::{Code, Problem, Severity};
 use crate::host::Control;
 use crate::observe::{Activity, Files};
 use crate::redact::{Canary, Encoding};
+use crate::render::counted;
 use crate::report::StageId;
 use crate::scenario::{Requirement, Scenario};
 use crate::workbench::Attempt;
@@ -70,7 +71,7 @@ pub fn blocked_traffic(attempts: &[Attempt], bare: &[(StageId, u64)], scenario: 
         Code::NetworkBlocked
             .because(format!(
                 "the plugin made {} on a bare IP address during {stages}, and was blocked",
-                count(total, "attempt")
+                counted(total, "attempt")
             ))
             .with_fix("remove the request, or use a host name and declare it in network.allow")
     });

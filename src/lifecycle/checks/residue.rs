@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::wording::{count, list, yaml_list};
+use super::wording::{list, yaml_list};
 use crate::finding::{Code, Problem, Severity};
 use crate::host::Control;
 use crate::observe::{FileKind, Files, Ownership, PLUGIN_ROOT, Seen, TEMPORARY_ROOT, mask_ids};
+use crate::render::counted;
 use crate::scenario::Expect;
 
 /// More files than this in one place are reported together.
@@ -140,7 +141,7 @@ fn added_files(folder: &str, is_new: bool, members: &[&FileChange]) -> Vec<(Code
         let names = list(members.iter().map(|change| change.path.get(parent(&shared).len() + 1..).unwrap_or_default()));
         let message = format!(
             "{} in {} outlive the plugin, first seen during {}: {names}",
-            count(members.len(), "file"),
+            counted(members.len(), "file"),
             parent(&shared),
             stage(first)
         );

@@ -3,10 +3,6 @@
 const NAMES_LISTED: usize = 6;
 const CLOSE_ENOUGH: f64 = 0.8;
 
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
-
 /// The first few, and how many more there are.
 pub fn list<T: AsRef<str>>(names: impl IntoIterator<Item = T>) -> String {
     let mut names = names.into_iter();

@@ -9,6 +9,8 @@ use crate::host::{Dump, DumpRow, diagnosis, sorted};
 use crate::lifecycle::checks;
 use crate::lifecycle::recorder::Stop;
 use crate::lifecycle::trial::Trial;
+use crate::render::counted;
+use crate::report::StageId;
 use crate::scenario::BootOutcome;
 use crate::workbench::Ran;
 
@@ -25,6 +27,14 @@ pub async fn assemble(trial: &Trial<'_>) -> Result<Vec<DumpRow>, Stop> {
         let missing = (!dump.has(id)).then(|| checks::missing("row", id, &labels, &[]).with_evidence([&evidence]));
         log.check(&format!("config.row.{id}"), format!("the row {id} is in the configuration"), missing);
     }
+    // The version that is updated from may not have had the row yet.
+    if trial.scenario.subject.update_from.is_none() || trial.site.stage() == StageId::Update {
+        let unbound =
+            trial.site.replays.unbound().map(|id| checks::unbound_row(id, &dump, &labels).with_evidence([&evidence]));
+        if !trial.scenario.mcp.is_empty() {
+            log.require("config.mcp", "each row under `mcp` goes to its cassette", unbound)?;
+        }
+    }
     for warning in new_warnings(trial, &dump) {
         log.report(checks::patch_warning(warning).with_evidence(&ran.logs));
     }
@@ -35,7 +45,7 @@ pub async fn assemble(trial: &Trial<'_>) -> Result<Vec<DumpRow>, Stop> {
             .map(|problem| problem.with_evidence([&evidence]));
         log.require("config.unique-ids", "every row id is unique", duplicates)?;
     }
-    log.summarise(checks::count(rows.len(), "row") + " added");
+    log.summarise(counted(rows.len(), "row") + " added");
     Ok(rows)
 }
 
@@ -47,6 +57,7 @@ pub async fn compose(trial: &Trial<'_>, newcomer: &str, settings: &[Value]) -> R
     let dump = dump.map_err(|cause| {
         Code::AssembleFailed.because(format!("the configuration cannot be composed: {cause}")).with_evidence(&ran.logs)
     })?;
+    trial.site.replays.bind(&ran.stdout);
     let missed: Vec<_> = new_warnings(trial, &dump).filter_map(diagnosis::missed_patch_target).collect();
     if !missed.is_empty()
         && let Some(web) = trial.web_alternative().await?

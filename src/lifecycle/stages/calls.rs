@@ -104,9 +104,10 @@ impl Caller<'_> {
             Some(Phase::AfterUpdate) => "after the update",
             None => "",
         };
-        let problems = checks::call_problems(name, exercise, &call, limit)
-            .into_iter()
-            .map(|problem| problem.when(occasion).with_evidence([&evidence]));
+        // A miss explains whatever else went wrong, and an expected error does not excuse it.
+        let misses = trial.site.replays.take_misses();
+        let problems = if misses.is_empty() { checks::call_problems(name, exercise, &call, limit) } else { misses };
+        let problems = problems.into_iter().map(|problem| problem.when(occasion).with_evidence([&evidence]));
         trial.log.check(&id, format!("{name} answers as expected"), problems);
         let actual = call.result.map(|result| json!({ "isError": result.is_error, "text": excerpt(&trial.attempt.evidence.clean(&result.text), RESULT_EXCERPT) }));
         trial.log.values(Some(json!(exercise.expect)), actual);

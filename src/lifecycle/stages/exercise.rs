@@ -11,6 +11,7 @@ use crate::lifecycle::plugin::Packed;
 use crate::lifecycle::recorder::Stop;
 use crate::lifecycle::trial::Trial;
 use crate::lifecycle::{checks, plan};
+use crate::render::counted;
 use crate::scenario::Check;
 
 pub async fn exercise(
@@ -59,7 +60,7 @@ pub async fn exercise(
         checks::writes_in_package(&*trial.site.files.lock().await).into_iter().for_each(|warning| log.report(warning));
     }
     let done = [Check::Turn, Check::Linger, Check::Toggle, Check::Restart].into_iter().filter(|check| runs(*check));
-    let mut made = checks::count(calls.made, "call");
+    let mut made = counted(calls.made, "call");
     let left_out = trial.scenario.exercise.len() - calls.made;
     if left_out > 0 && !plan::has_update(trial.scenario) {
         made += &format!(" ({left_out} left out for want of an update)");

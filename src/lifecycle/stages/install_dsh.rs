@@ -51,7 +51,7 @@ pub async fn install_dsh<'a>(attempt: &'a Attempt<'_>, manifest: &Manifest) -> R
         .environment
         .facts
         .insert("agentShielded".into(), bench.sandbox.is_agent_shielded.into());
-    let site = Site::furnish(bench, &host.installation, control, scenario).await?;
+    let site = Site::furnish(bench, &host.installation, control, run.request).await?;
     let origin = if host.was_cached { "cached" } else { "installed" };
     let upgrade = new_host.map(|new| format!("; update upgrades it to {}", new.installed.version)).unwrap_or_default();
     log.summarise(format!("DSH {} ({origin}), profile {profile}{upgrade}", host.installed.version));

@@ -6,6 +6,7 @@ use serde_json::json;
 use tokio::time::Instant;
 
 use super::browser::browse;
+use crate::contract::Snapshot;
 use crate::finding::Problem;
 use crate::host::{DumpRow, LiveHost, Offer, Scope, Tree};
 use crate::lifecycle::checks;
@@ -36,7 +37,7 @@ impl Sighting {
 
 pub async fn register(trial: &Trial<'_>, plugin: &Packed, rows: &[DumpRow], live: &LiveHost) -> Result<Sighting, Stop> {
     let (log, expect) = (trial.log, &trial.scenario.expect);
-    let seen = look_until_complete(trial, rows, live).await?;
+    let seen = look_until_complete(trial, plugin, rows, live).await?;
     let evidence = trial.save(
         "inventory",
         &json!({ "added": seen.added, "offer": seen.offer, "loggedErrors": seen.tree.logged_errors }),
@@ -64,6 +65,7 @@ pub async fn register(trial: &Trial<'_>, plugin: &Packed, rows: &[DumpRow], live
             problems.into_iter().map(|problem| problem.with_evidence([&evidence])),
         );
     }
+    judge_contract(trial, plugin, &seen.offer);
 
     for route in &trial.scenario.http.routes {
         let response = live.get(&route.path).await?;
@@ -84,12 +86,37 @@ pub async fn register(trial: &Trial<'_>, plugin: &Packed, rows: &[DumpRow], live
     Ok(seen)
 }
 
-async fn look_until_complete(trial: &Trial<'_>, rows: &[DumpRow], live: &LiveHost) -> Result<Sighting, Problem> {
+fn judge_contract(trial: &Trial<'_>, plugin: &Packed, offer: &Offer) {
+    let (manifest, tools) = (&plugin.package.manifest, checks::own_tools(offer, &trial.control));
+    let snapshot = Snapshot::new(json!({ "name": manifest.name, "version": manifest.version }), tools);
+    let evidence = trial.save("contract", &snapshot);
+    let shown = |problem: Problem| problem.with_evidence([&evidence]);
+    if let Some(agreed) = agreed_contract(trial, plugin) {
+        let breaches = checks::contract_breaches(&agreed.tools, &snapshot.tools);
+        trial.log.check("contract.kept", "the tools keep their contract", breaches.into_iter().map(shown));
+    }
+    if plugin.is_subject && trial.scenario.runs(Check::Inventory) {
+        checks::suspect_text(&snapshot.tools).into_iter().for_each(|warning| trial.log.report(shown(warning)));
+    }
+    trial.site.tools.replace(snapshot.tools);
+}
+
+fn agreed_contract<'a>(trial: &'a Trial<'_>, plugin: &Packed) -> Option<&'a Snapshot> {
+    trial.attempt.run.request.attachments.contract.as_ref().filter(|_| plugin.is_subject)
+}
+
+async fn look_until_complete(
+    trial: &Trial<'_>,
+    plugin: &Packed,
+    rows: &[DumpRow],
+    live: &LiveHost,
+) -> Result<Sighting, Problem> {
     let (scenario, timeouts) = (trial.scenario, &trial.scenario.timeouts);
     let patience =
         LATE_REGISTRATION.max(Duration::from_millis(timeouts.linger_ms)).min(Duration::from_millis(timeouts.boot_ms));
-    let tools: Vec<_> =
-        scenario.expect.tools.iter().chain(trial.exercises().filter_map(|(_, call)| call.tool.as_ref())).collect();
+    let agreed = agreed_contract(trial, plugin).into_iter().flat_map(|it| &it.tools).map(|tool| &tool.name);
+    let exercised = trial.exercises().filter_map(|(_, call)| call.tool.as_ref());
+    let tools: Vec<_> = scenario.expect.tools.iter().chain(exercised).chain(agreed).collect();
     loop {
         let seen = Sighting::take(trial, rows, live, Scope::EveryPreset).await?;
         let names = seen.offer.names();

@@ -22,11 +22,15 @@ pub async fn update(trial: &Trial<'_>, subject: &Packed) -> Result<(), Stop> {
     let live = trial.start_again("update.boot", OCCASION, Some(&rows)).await?;
     trial.reopen_sessions(&live, "update.session", OCCASION).await?;
     let inventory = || trial.attempt.identity.borrow().environment.inventory.clone().unwrap_or_default();
-    let before = inventory();
+    let (before, old_tools) = (inventory(), trial.site.tools.take());
     let seen = register(trial, subject, &rows, &live).await?;
     exercise(trial, subject, &rows, &live, seen).await?;
     if trial.scenario.runs(Check::Inventory) {
-        checks::vanished(&before, &inventory()).into_iter().for_each(|warning| trial.log.report(warning));
+        let breaking = checks::breaking_update(&old_tools, &trial.site.tools.borrow());
+        checks::vanished(&before, &inventory())
+            .into_iter()
+            .chain(breaking)
+            .for_each(|warning| trial.log.report(warning));
     }
     trial.log.summarise(format!("updated to {}, which works", subject.label()));
     Ok(())

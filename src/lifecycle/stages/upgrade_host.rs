@@ -41,7 +41,7 @@ pub async fn upgrade_host(before: &Trial<'_>, subject: &Packed) -> Result<(), St
 
     let bench = run.hosts().await?.open(&upgrade.host, &run.gateway, attempt.evidence).await?;
     let control = Rc::new(bare.control.clone());
-    let site = before.site.move_to(bench, &upgrade.host.installation, control, before.scenario).await?;
+    let site = before.site.move_to(bench, &upgrade.host.installation, control, run.request).await?;
     let trial = Trial::new(attempt, attempt.upgraded_site.get_or_init(|| site));
     let had_sessions = adapt_sessions(&trial, bare);
 

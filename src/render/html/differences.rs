@@ -6,7 +6,7 @@ use maud::{Markup, html};
 
 use super::parts::{ITEMS_SHOWN, Tone, code, line, more_in, not_embedded, table};
 use crate::evidence::exhibits::{Exhibit, Exhibits, FileChanges, Traffic};
-use crate::render::wording::plural;
+use crate::render::wording::counted;
 use crate::report::Activity;
 use crate::report::{Coverage, Report, StageId};
 
@@ -110,7 +110,7 @@ fn network(traffic: &Traffic, path: &str) -> Markup {
     };
     let named = traffic.hosts.iter().map(|contact| row(code(&contact.host), contact.allowed, contact.stage));
     let bare = traffic.bare_addresses.iter().map(|(stage, count)| {
-        row(html! { (count) " " (plural(*count as usize, "attempt")) " on a bare IP address" }, false, *stage)
+        row(html! { (counted(*count as usize, "attempt")) " on a bare IP address" }, false, *stage)
     });
     let count = traffic.hosts.len() + traffic.bare_addresses.len();
     let nothing = "The plugin tried no outside address.";

@@ -1,6 +1,7 @@
 //! `report.html`, the page of one run.
 
 mod attempts;
+pub mod cassette;
 mod differences;
 mod document;
 mod findings;
@@ -17,7 +18,7 @@ use maud::{Markup, html};
 
 use self::document::document;
 use self::parts::{Tone, code, codes, line, not_embedded, prose, table};
-use super::wording::{companions, decisive_stage, environment_facts, lead, observers, plural, verdict_name};
+use super::wording::{companions, counted, decisive_stage, environment_facts, lead, observers, verdict_name};
 use crate::evidence::exhibits::{Exhibit, Exhibits};
 use crate::redact::sanitise;
 use crate::report::{Outcome, Report};
@@ -116,7 +117,7 @@ fn inventory(report: &Report) -> Option<Markup> {
             p.note { "What the plugin adds to the bare host." }
             dl.card.pairs {
                 @for (kind, names) in kinds {
-                    dt { (names.len()) " " (plural(names.len(), kind)) }
+                    dt { (counted(names.len(), kind)) }
                     dd { (codes(names)) }
                 }
             }

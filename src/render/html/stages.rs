@@ -7,7 +7,7 @@ use super::parts::{ITEMS_SHOWN, Tone, assertion_mark, block, code, evidence_link
 use crate::evidence::exhibits::Exhibits;
 use crate::finding::Severity;
 use crate::render::shell_command;
-use crate::render::wording::{duration, plural, status_name};
+use crate::render::wording::{counted, duration, status_name};
 use crate::report::{Assertion, AssertionStatus, Outcome, Stage, StageStatus};
 
 /// In percent, so that the shortest stage can be seen.
@@ -47,7 +47,7 @@ fn row(stage: &Stage, outcome: &Outcome, start: DateTime<Utc>, end: DateTime<Utc
         span.name.note[!has_run] { (stage.id.as_str()) }
         span.summary.note[!has_run] {
             (prose(&stage.summary))
-            @if warnings > 0 { " " (Tone::Doubtful.badge(&format!("{warnings} {}", plural(warnings, "warning")))) }
+            @if warnings > 0 { " " (Tone::Doubtful.badge(&counted(warnings, "warning"))) }
         }
         @if has_run {
             // The page's policy forbids inline styles, and SVG is placed by attributes.

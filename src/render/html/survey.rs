@@ -36,7 +36,7 @@ fn page(survey: &Survey, tally: &Tally) -> String {
         }
     };
     let results = html! {
-        div.card.wide { table {
+        div.card.results { table {
             thead { tr { @for title in ["Source", "Host", "Verdict", "Findings", "Time"] { th scope="col" { (title) } } } }
             tbody { (PreEscaped(ROWS)) }
         } }
@@ -62,7 +62,7 @@ fn verdicts(tally: &Tally) -> Markup {
 fn codes(tally: &Tally) -> Markup {
     html! {
         @if tally.codes.is_empty() { p.note { "There are no findings." } } @else {
-            div.card.wide { table {
+            div.card.results { table {
                 thead { tr {
                     th scope="col" { "Code" }
                     th scope="col" { "Severity" }

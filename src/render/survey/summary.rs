@@ -2,7 +2,7 @@
 
 use crate::render::markup::code;
 use crate::render::text::inline;
-use crate::render::wording::{plural, severity_name, verdict_name};
+use crate::render::wording::{counted, severity_name, verdict_name};
 use crate::report::Verdict;
 use crate::survey::{CodeCount, Definition, HostCount, Tally};
 
@@ -66,7 +66,7 @@ pub fn terminal(definition: &Definition, tally: &Tally) -> String {
 /// What was tested, and what a pass here does not vouch for.
 pub fn extent(definition: &Definition, tally: &Tally) -> String {
     let (sources, hosts, settings) = (tally.sources(), tally.hosts.len(), &definition.settings);
-    let mut parts = vec![format!("{sources} {} on {hosts} {}", plural(sources, "source"), plural(hosts, "host"))];
+    let mut parts = vec![format!("{} on {}", counted(sources, "source"), counted(hosts, "host"))];
     parts.extend(definition.shard.map(|shard| format!("in shard {shard}")));
     parts.extend(settings.case.map(|case| format!("only through {}", case.as_str())));
     parts.extend((!settings.skip.is_empty()).then(|| format!("skipping {}", code(&settings.skip.join(",")))));

@@ -20,7 +20,7 @@ fn the_caret_allows_for_wide_and_escaped_characters() {
     s.yaml:7:23: unknown key `\u{1b}[2J\u{202e}` in `expect`
       7 | expect: { rows: [世界], "\e[2J\u{202e}": 1 }
         |                         ^
-    fix: remove it, or use one of: boot, rows, services, tools, skills, keeps
+    fix: remove it, or use one of: boot, rows, services, tools, skills, keeps, contract
     "#);
 }
 

@@ -1,5 +1,6 @@
 //! The GitHub Action, by the real steps of action.yml.
 
+mod gate;
 mod job;
 
 use std::fs;

@@ -3,7 +3,6 @@
 mod bundle;
 mod guards;
 mod mcp;
-mod peer;
 mod turn;
 
 use std::path::{Path, PathBuf};
@@ -11,8 +10,8 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::faults::{NEVER_STARTS, eventually};
-use crate::support::{HOST, Package, containers_of, tool};
+use crate::faults::NEVER_STARTS;
+use crate::support::{HOST, Package, containers_of, eventually, tool};
 
 /// A workspace with the plugins `healthy` and `stuck`, and the link `link` to the plugin `outside` beside it.
 struct Folders(TempDir);

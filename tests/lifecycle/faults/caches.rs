@@ -4,8 +4,7 @@ use std::fs;
 
 use serde_json::{Map, json};
 
-use super::eventually;
-use crate::support::{DshTest, Package, Registry, Run, containers_of, docker, files_under};
+use crate::support::{DshTest, Package, Registry, Run, containers_of, docker, eventually, files_under};
 
 const BUILDING: &str = "into an image";
 

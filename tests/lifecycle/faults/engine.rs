@@ -4,8 +4,8 @@ use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
 
 use super::engine_proxy::EngineProxy;
-use super::{await_stage, eventually, never_starts};
-use crate::support::{Package, assert_contains, containers_of, docker};
+use super::{await_stage, never_starts};
+use crate::support::{Package, assert_contains, containers_of, docker, eventually};
 
 #[test]
 fn a_container_that_dies_is_not_the_plugins_fault() {

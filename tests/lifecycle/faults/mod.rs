@@ -10,29 +10,15 @@ mod registry;
 mod signals;
 mod tampering;
 
-use std::time::{Duration, Instant};
-
 pub use engine_proxy::EngineProxy;
 
 use crate::support::{Package, Plugin, Running};
-
-/// Only keeps a test from waiting for ever.
-const PATIENCE: Duration = Duration::from_secs(180);
 
 pub const NEVER_STARTS: &str = "export const apply = () => new Promise(() => setInterval(() => {}, 1000))";
 
 /// A plugin whose boot lasts until something else ends it.
 fn never_starts() -> Plugin {
     Package::plugin("fixture", NEVER_STARTS).scenario("timeouts: { bootMs: 300000 }").write()
-}
-
-#[track_caller]
-pub fn eventually(what: &str, holds: impl Fn() -> bool) {
-    let started = Instant::now();
-    while !holds() {
-        assert!(started.elapsed() < PATIENCE, "it never came true that {what}");
-        std::thread::sleep(Duration::from_millis(50));
-    }
 }
 
 /// Waits for the line that says a stage has ended, not one that says what it is doing.

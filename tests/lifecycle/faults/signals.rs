@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use super::engine_proxy::EngineProxy;
-use super::{NEVER_STARTS, await_stage, eventually, never_starts};
-use crate::support::{DshTest, Fault, HOST, Package, Registry, containers_of, docker, scenario, tool};
+use super::{NEVER_STARTS, await_stage, never_starts};
+use crate::support::{DshTest, Fault, HOST, Package, Registry, containers_of, docker, eventually, scenario, tool};
 
 const IDLE: &str = "export function apply() {}";
 const PATIENT: &str = "timeouts: { bootMs: 300000, cleanupMs: 120000 }\n";

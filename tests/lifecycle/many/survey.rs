@@ -3,8 +3,7 @@
 use std::fs;
 
 use super::survey_desk::Desk;
-use crate::faults::eventually;
-use crate::support::{Fault, HOST, assert_contains, files_under, scenario};
+use crate::support::{Fault, HOST, assert_contains, eventually, files_under, scenario};
 
 /// Packages `p1`, `p2` and so on, which the registry lacks.
 fn desk_with(count: usize) -> Desk {

@@ -5,8 +5,7 @@
 use std::fs;
 
 use super::survey_desk::Desk;
-use crate::faults::eventually;
-use crate::support::{containers_of, files_under, scenario};
+use crate::support::{containers_of, eventually, files_under, scenario};
 
 /// The slow one is last, so that it is under way at the kill.
 const FEW: [&str; 3] = ["file-not-packed", "patch-not-packed", "echo-tool"];

@@ -3,7 +3,10 @@
 // Each test binary uses a part of it.
 #![allow(dead_code, unused_imports)]
 
+mod client;
+mod http;
 mod invariants;
+mod peer;
 mod plugin;
 mod registry;
 mod run;
@@ -11,7 +14,11 @@ mod runner;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::{Duration, Instant};
 
+pub use client::{Client, GENERATIONS, tool_names};
+pub use http::post;
+pub use peer::{Peer, agent, node, script, with_node};
 pub use plugin::{Package, Plugin, tool};
 pub use registry::{Fault, Registry, Request};
 pub use run::{Finding, Run};
@@ -20,6 +27,8 @@ pub use runner::{DshTest, Running};
 pub const BINARY: &str = env!("CARGO_BIN_EXE_dsh-test");
 pub const HOST: &str = "0.1.0-rc.8";
 pub const PYPI_HOST: &str = "pypi:0.2.1-rc.2";
+/// Only keeps a test from waiting for ever.
+const PATIENCE: Duration = Duration::from_secs(180);
 
 pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
@@ -55,6 +64,20 @@ pub fn files_under(folder: &Path) -> std::collections::BTreeMap<String, Vec<u8>>
     let entries = walkdir::WalkDir::new(folder).into_iter().map(Result::unwrap);
     let read = |path: &Path| (path.strip_prefix(folder).unwrap().display().to_string(), std::fs::read(path).unwrap());
     entries.filter(|entry| entry.file_type().is_file()).map(|entry| read(entry.path())).collect()
+}
+
+#[track_caller]
+pub fn eventually(what: &str, holds: impl Fn() -> bool) {
+    let started = Instant::now();
+    while !holds() {
+        assert!(started.elapsed() < PATIENCE, "it never came true that {what}");
+        std::thread::sleep(Duration::from_millis(50));
+    }
+}
+
+/// `name` is such as `INT`.
+pub fn signal(pid: u32, name: &str) {
+    stdout_of(Command::new("sh").args(["-c", &format!("kill -s {name} {pid}")]));
 }
 
 /// A loopback URL at which nothing listens.

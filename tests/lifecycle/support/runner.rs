@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use tempfile::TempDir;
 
-use super::{BINARY, Registry, Run, invariants, scenario, stdout_of};
+use super::{BINARY, Registry, Run, invariants, scenario};
 
 /// Only keeps a hung run from hanging the suite.
 const LONGEST_SILENCE: Duration = Duration::from_secs(900);
@@ -33,7 +33,7 @@ impl DshTest {
         let cwd = scratch.path().join("cwd");
         std::fs::create_dir(&cwd).unwrap();
         let mut command = Command::new(program);
-        command.current_dir(cwd);
+        command.current_dir(cwd).stdin(Stdio::null());
         Self { command, output: scratch.path().join("out"), scratch, names_output: true }
     }
 
@@ -59,6 +59,14 @@ impl DshTest {
 
     pub fn cwd(mut self, folder: impl AsRef<Path>) -> Self {
         self.command.current_dir(folder);
+        self
+    }
+
+    /// All of its standard input.
+    pub fn input(mut self, bytes: impl AsRef<[u8]>) -> Self {
+        let file = self.scratch().join("input");
+        std::fs::write(&file, bytes).unwrap();
+        self.command.stdin(std::fs::File::open(file).unwrap());
         self
     }
 
@@ -109,12 +117,19 @@ impl DshTest {
         self.spawn().finish()
     }
 
+    /// Starts an MCP server on a free port. Also returns its URL.
+    #[track_caller]
+    pub fn listen(self) -> (Running, String) {
+        let mut running = self.args(["--listen", "127.0.0.1:0"]).spawn();
+        let url = running.await_complaint("listening on ").rsplit(' ').next().unwrap().to_owned();
+        (running, url)
+    }
+
     pub fn spawn(mut self) -> Running {
         if self.names_output {
             self.command.arg("--output").arg(&self.output);
         }
-        let mut child =
-            self.command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut child = self.command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         let (stdout, stderr) = (Lines::of(child.stdout.take().unwrap()), Lines::of(child.stderr.take().unwrap()));
         Running { child: KillOnDrop(child), stdout, stderr, started: self }
     }
@@ -157,9 +172,14 @@ impl Running {
         self.stderr.until(part)
     }
 
-    /// `name` is such as `INT`.
     pub fn signal(&self, name: &str) {
-        stdout_of(Command::new("sh").args(["-c", &format!("kill -s {name} {}", self.pid())]));
+        super::signal(self.pid(), name);
+    }
+
+    /// Ends a server in good order.
+    pub fn stop(self) -> Run {
+        self.signal("TERM");
+        self.finish()
     }
 
     /// Waits for the end, and checks what must hold for every run that leaves a report.

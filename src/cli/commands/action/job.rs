@@ -1,5 +1,6 @@
 //! The job that a step runs in: its variables, outputs, log and summary.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::fs::OpenOptions;
 use std::io::Write;
@@ -15,6 +16,7 @@ pub struct Job {
     /// Emptied by the runner after each job.
     pub temporary: PathBuf,
     outputs: PathBuf,
+    summary: RefCell<String>,
 }
 
 impl Job {
@@ -27,12 +29,16 @@ impl Job {
                 )
             })
         };
-        Ok(Self { outputs: path("GITHUB_OUTPUT")?, temporary: path("RUNNER_TEMP")?, env })
+        Ok(Self { outputs: path("GITHUB_OUTPUT")?, temporary: path("RUNNER_TEMP")?, summary: RefCell::default(), env })
     }
 
     /// Empty if it is not set, as the runner passes an absent input.
     pub fn variable(&self, name: &str) -> &str {
         self.env.get(name).map_or("", |value| value.trim())
+    }
+
+    pub fn input(&self, name: &str) -> &str {
+        self.variable(&format!("INPUT_{}", name.to_uppercase().replace('-', "_")))
     }
 
     pub fn set_output(&self, name: &str, value: &str) -> Result<(), Refusal> {
@@ -44,9 +50,15 @@ impl Job {
 
     /// The verdict does not depend on it.
     pub fn summarise(&self, markdown: &str) {
+        self.summary.borrow_mut().push_str(markdown);
         if let Err(error) = append(self.variable("GITHUB_STEP_SUMMARY"), markdown) {
             self.warn(&format!("the job summary cannot be written: {error}"));
         }
+    }
+
+    /// All that this step has added to the job's summary.
+    pub fn summary(&self) -> String {
+        self.summary.borrow().clone()
     }
 
     pub fn say(&self, text: &str) {

@@ -1,5 +1,7 @@
 //! The steps of `action.yml`. They take everything from the environment, and are private to the same version's action.
 
+mod comment;
+mod gate;
 mod host_cache;
 mod inputs;
 mod job;
@@ -9,6 +11,8 @@ mod run;
 use self::job::Job;
 use crate::cli::Refusal;
 use crate::report::Verdict;
+
+const NO_CACHE: &str = "the host cache was not used";
 
 #[derive(clap::Subcommand)]
 pub enum Step {
@@ -20,6 +24,10 @@ pub enum Step {
     Run,
     /// Export a newly built host for the cache
     SaveHost,
+    /// Check an MCP server and its contract
+    Gate,
+    /// Put the gate's summary on the pull request
+    Comment,
 }
 
 impl Step {
@@ -30,8 +38,15 @@ impl Step {
                 plan::plan(&job).map_or_else(|refusal| conclude(&job, Err(refusal)), |()| Ok(Verdict::Passed))
             }
             Self::Run => conclude(&job, run::run(&job)),
-            Self::LoadHost => Ok(without_failing(&job, host_cache::load(&job))),
-            Self::SaveHost => Ok(without_failing(&job, host_cache::save(&job))),
+            Self::LoadHost => Ok(without_failing(&job, NO_CACHE, host_cache::load(&job))),
+            Self::SaveHost => Ok(without_failing(&job, NO_CACHE, host_cache::save(&job))),
+            Self::Gate => {
+                let verdict = conclude(&job, gate::run(&job))?;
+                job.set_output("summary", &job.summary()).map(|()| verdict)
+            }
+            Self::Comment => {
+                Ok(without_failing(&job, "there is no comment", comment::post(&job).map_err(Refusal::from)))
+            }
         }
     }
 }
@@ -42,10 +57,10 @@ fn conclude(job: &Job, outcome: Result<Verdict, Refusal>) -> Result<Verdict, Ref
     job.set_output("exit-code", &verdict.exit_code().to_string()).map(|()| verdict)
 }
 
-/// A cache that does not work costs only time.
-fn without_failing(job: &Job, outcome: Result<(), Refusal>) -> Verdict {
+/// For a step that the verdict does not depend on.
+fn without_failing(job: &Job, consequence: &str, outcome: Result<(), Refusal>) -> Verdict {
     if let Err(refusal) = outcome {
-        job.warn(&format!("the host cache was not used: {}", refusal.text));
+        job.warn(&format!("{consequence}: {}", refusal.text));
     }
     Verdict::Passed
 }

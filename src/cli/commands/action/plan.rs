@@ -46,7 +46,7 @@ impl Plan {
 }
 
 pub fn plan(job: &Job) -> Result<(), Refusal> {
-    let inputs = Inputs::read(|name| job.variable(&format!("INPUT_{}", name.to_uppercase().replace('-', "_"))))?;
+    let inputs = Inputs::read(|name| job.input(name))?;
     // Random, because two jobs of a matrix, or two attempts at one, can have the same inputs.
     let token = format!("{:012x}", fastrand::u64(..1 << 48));
     let output = inputs.output.unwrap_or_else(|| format!(".dsh-testkit/action-{token}"));

@@ -100,6 +100,7 @@ impl Tester<'_> {
             subject,
             previous: None,
             companions: Vec::new(),
+            attachments: Default::default(),
             cells: Vec::new(),
             case: options.case,
             attempts: 1,

@@ -100,6 +100,7 @@ impl Job {
         let condition = step["if"].as_str().unwrap_or("'always'").trim_start_matches("${{").trim_end_matches("}}");
         let survives_failure = condition.contains("always()") || condition.contains("cancelled()");
         if (self.has_failed && !survives_failure) || self.evaluate(condition).is_empty() {
+            self.context.insert(format!("steps.{id}.outcome"), "skipped".to_owned());
             return;
         }
         let [with, env] = ["with", "env"].map(|key| table(&step[key], |value| self.expand(&text(value))));
@@ -176,7 +177,7 @@ impl Job {
             "always()" | "!cancelled()" => truth(true),
             literal if literal.starts_with('\'') => literal.trim_matches('\'').to_owned(),
             name if name.starts_with("inputs.") => self.context[name].clone(),
-            name if name.starts_with("steps.") || name == "toJSON(matrix)" => {
+            name if name.starts_with("steps.") || ["toJSON(matrix)", "github.token"].contains(&name) => {
                 self.context.get(name).cloned().unwrap_or_default()
             }
             other => panic!("cannot evaluate {other}"),

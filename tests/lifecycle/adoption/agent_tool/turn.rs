@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 use url::Url;
 
-use super::peer::{Peer, script, with_node};
 use super::{Folders, await_container};
-use crate::faults::{EngineProxy, eventually};
+use crate::faults::EngineProxy;
 use crate::runners::locally;
-use crate::support::{BINARY, DshTest, HOST, assert_contains, containers_of, repository, stdout_of};
+use crate::support::{
+    BINARY, DshTest, HOST, Peer, assert_contains, containers_of, eventually, repository, script, stdout_of, with_node,
+};
 
 /// The `bin` folder of the host that the local runner installs, with `dsh` and `pnpm`.
 fn installed_host() -> PathBuf {

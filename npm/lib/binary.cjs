@@ -1,8 +1,6 @@
-import { statSync } from 'node:fs'
-import { createRequire } from 'node:module'
-import { dirname, join, resolve } from 'node:path'
+const { statSync } = require('node:fs')
+const { dirname, join, resolve } = require('node:path')
 
-const require = createRequire(import.meta.url)
 const BUILD_IT = 'build dsh-test with cargo, and set DSH_TEST_BINARY to the executable'
 
 /**
@@ -10,7 +8,7 @@ const BUILD_IT = 'build dsh-test with cargo, and set DSH_TEST_BINARY to the exec
  * @returns {string}
  * @throws {Error} with the cause and the fix, if there is none
  */
-export function findBinary() {
+exports.findBinary = function () {
   const named = process.env.DSH_TEST_BINARY
   if (!named) return packagedBinary()
   if (isFile(named)) return resolve(named)
@@ -20,8 +18,9 @@ export function findBinary() {
 function packagedBinary() {
   const platform = `${process.platform}-${process.arch}`
   const name = `dsh-test-${platform}`
-  /** @type {string | undefined} */
-  const wanted = require('../package.json').optionalDependencies[name]
+  /** @type {Record<string, string | undefined>} */
+  const packages = require('../package.json').optionalDependencies
+  const wanted = packages[name]
   if (!wanted) throw problem(`there is no prebuilt binary for ${platform}`, BUILD_IT)
 
   const reinstall = `install again on this platform with optional dependencies enabled, or add the tarball of ${name} ${wanted}, or ${BUILD_IT}`

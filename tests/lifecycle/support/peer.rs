@@ -3,12 +3,13 @@
 use std::io::{BufRead, BufReader, Write};
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
+use std::sync::Once;
 use std::sync::mpsc::{Receiver, channel};
 use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::support::repository;
+use super::{repository, stdout_of};
 
 /// Only keeps a hung child from hanging the suite.
 const LONGEST_SILENCE: Duration = Duration::from_secs(900);
@@ -31,6 +32,27 @@ pub fn with_node(program: impl AsRef<std::ffi::OsStr>) -> Command {
     command
 }
 
+/// The path of that Node.
+pub fn node() -> String {
+    stdout_of(with_node("node").args(["-p", "process.execPath"]))
+}
+
+/// Runs a file in `tests/agents/`, once the packages that are pinned there have been installed.
+pub fn agent(name: &str) -> Command {
+    static INSTALL: Once = Once::new();
+    INSTALL.call_once(|| {
+        let (lockfile, installed) = (script("package-lock.json"), script("node_modules/.installed-lock.json"));
+        if std::fs::read(&installed).ok() != std::fs::read(&lockfile).ok() {
+            let flags = ["ci", "--include=dev", "--ignore-scripts", "--no-audit", "--no-fund"];
+            stdout_of(with_node("npm").args(flags).current_dir(script("")));
+            std::fs::copy(lockfile, installed).unwrap();
+        }
+    });
+    let mut command = with_node("node");
+    command.arg(script(name));
+    command
+}
+
 impl Peer {
     pub fn start(command: &mut Command) -> Self {
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
@@ -47,6 +69,11 @@ impl Peer {
     pub fn receive(&mut self) -> Value {
         let line = self.lines.recv_timeout(LONGEST_SILENCE).expect("the child has ended, or hangs");
         serde_json::from_str(&line).expect(&line)
+    }
+
+    /// Closes its input, and waits for it to end.
+    pub fn finish(&mut self) {
+        self.child.wait().unwrap();
     }
 }
 

@@ -1,0 +1,3 @@
+- insert:
+    - id: case-poisoned-description
+      name: case-poisoned-description

@@ -1,0 +1,3 @@
+- insert:
+    - id: case-update-renames-argument
+      name: case-update-renames-argument

@@ -1,0 +1,12 @@
+// The version that users have.
+export const inject = ['tools']
+
+export function apply(ctx) {
+  ctx.tools.register({
+    name: 'case_greet',
+    description: 'Greets someone.',
+    parameters: { type: 'object', properties: { name: { type: 'string' } } },
+    output: { schema: { type: 'string' }, render: (_args, value) => [{ type: 'text', text: value }] },
+    execute: async ({ name }) => `Hello, ${name}`,
+  })
+}

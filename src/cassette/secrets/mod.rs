@@ -1,0 +1,217 @@
+//! Replaces secrets with placeholders. Equal secrets get equal placeholders, so a redacted request still matches.
+//!
+//! Redacting twice changes nothing, and redacting what mcp-cassette has redacted gives what redacting the original
+//! does. A replay can therefore redact both sides, whoever made the recording.
+
+mod keys;
+mod shapes;
+#[cfg(test)]
+mod tests;
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde::de::IgnoredAny;
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use super::tokens::{decode, tokens};
+
+const KEY_RULE: &str = "keyctx";
+const SHORTEST_SECRET: usize = 8;
+
+#[expect(clippy::expect_used, reason = "the pattern is a constant")]
+static PLACEHOLDER: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\[REDACTED:[a-z]+:[0-9a-f]{8}\]").expect("valid pattern"));
+
+/// What may stand between a name and its value: `--name value`, `name=value` or `Name: value`.
+#[expect(clippy::expect_used, reason = "the pattern is a constant")]
+static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"(?:(--?[A-Za-z][A-Za-z0-9_.-]*)[ \t]+|([A-Za-z0-9_.-]+)(?:=|"?:[ \t]*))["']?(?:(?:Basic|Bearer|[Tt]oken) +)?"#)
+        .expect("valid pattern")
+});
+
+/// Remembers what it has replaced.
+#[derive(Default)]
+pub struct Redaction {
+    pub found: Vec<Secret>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Secret {
+    pub rule: &'static str,
+    /// Dotted, and empty outside JSON.
+    pub path: String,
+    /// Enough to recognise it, and too little to use it.
+    pub mask: String,
+}
+
+/// An object or an array that the walk is inside.
+#[derive(Default)]
+struct Level<'a> {
+    /// The key of the current value. An array has the key that it is itself kept under.
+    key: Cow<'a, str>,
+    /// `None` in an object.
+    index: Option<usize>,
+    /// It lies in an object that is kept under a sensitive key.
+    is_guarded: bool,
+    is_structure: bool,
+}
+
+impl Redaction {
+    /// Changes only the strings and numbers that hold a secret. `json` must be valid.
+    pub fn json<'a>(&mut self, json: &'a str) -> Cow<'a, str> {
+        let (mut levels, mut expects_key) = (Vec::<Level<'_>>::new(), false);
+        let (mut changed, mut copied) = (String::new(), 0);
+        for place in tokens(json) {
+            let token = json.get(place.clone()).unwrap_or_default();
+            match (token, levels.last_mut()) {
+                ("{" | "[", outer) => {
+                    expects_key = token == "{";
+                    let inner = Level::inside(outer.map(|it| &*it), expects_key);
+                    levels.push(inner);
+                }
+                ("}" | "]", _) => drop(levels.pop()),
+                (":", _) => expects_key = false,
+                (",", Some(level)) => {
+                    level.index = level.index.map(|index| index + 1);
+                    expects_key = level.index.is_none();
+                }
+                (_, Some(level)) if expects_key => level.key = decode(token),
+                _ if token.len() < SHORTEST_SECRET => {}
+                _ => {
+                    let known = self.found.len();
+                    let Some(text) = self.scalar(token, &levels) else { continue };
+                    self.found.iter_mut().skip(known).for_each(|secret| secret.path = path(&levels));
+                    changed.extend([json.get(copied..place.start).unwrap_or_default(), &Value::from(text).to_string()]);
+                    copied = place.end;
+                }
+            }
+        }
+        if copied == 0 { json.into() } else { (changed + json.get(copied..).unwrap_or_default()).into() }
+    }
+
+    /// A line that may or may not be JSON.
+    pub fn line<'a>(&mut self, line: &'a str) -> Cow<'a, str> {
+        if serde_json::from_str::<IgnoredAny>(line).is_ok() { self.json(line) } else { self.argument(line).into() }
+    }
+
+    /// Applies the rules that go by shape.
+    pub fn text<'a>(&mut self, text: &'a str) -> Cow<'a, str> {
+        let mut text = Cow::Borrowed(text);
+        for shape in &shapes::SHAPES {
+            let Some(pattern) = shape.suspects(&text) else { continue };
+            let secrets = pattern.captures_iter(&text).filter_map(|found| Some(found.get(1)?.range()));
+            if let Some(changed) = self.replace(&text, shape.rule, secrets) {
+                text = changed.into();
+            }
+        }
+        text
+    }
+
+    pub fn command(&mut self, words: &[String]) -> Vec<String> {
+        let before = [""].into_iter().chain(words.iter().map(String::as_str));
+        let redact = |(previous, word): (&str, &String)| {
+            let word = self.argument(word);
+            let is_flag = previous.starts_with('-') && !previous.contains(['=', ' ']);
+            let is_secret =
+                is_flag && keys::is_sensitive(previous) && !word.starts_with("--") && could_be_secret(&word);
+            if is_secret { self.placeholder(KEY_RULE, &word) } else { word }
+        };
+        before.zip(words).map(redact).collect()
+    }
+
+    /// One word of a command, or an address. Either may assign a secret to a name.
+    pub fn argument(&mut self, word: &str) -> String {
+        let word = self.text(word);
+        let values = ASSIGNMENT.captures_iter(&word).filter_map(|found| {
+            let start = found
+                .get(0)
+                .filter(|_| found.get(1).or(found.get(2)).is_some_and(|it| keys::is_sensitive(it.as_str())))?
+                .end();
+            let value =
+                word.get(start..)?.split(|letter: char| letter.is_whitespace() || "&\"'".contains(letter)).next()?;
+            (could_be_secret(value) && !value.starts_with("--")).then_some(start..start + value.len())
+        });
+        self.replace(&word, KEY_RULE, values).unwrap_or_else(|| word.to_string())
+    }
+
+    /// The text to put in the place of a string or a number.
+    fn scalar(&mut self, token: &str, levels: &[Level<'_>]) -> Option<String> {
+        let mut outwards = levels.iter().rev();
+        let (level, parent) = (outwards.next(), outwards.next().map_or("", |it| &it.key));
+        let (key, is_guarded) = level.map_or(("", false), |level| (&level.key, level.is_guarded));
+        let is_sensitive = keys::is_sensitive(key) && !keys::is_progress_token(parent, key);
+        if !token.starts_with('"') {
+            let is_long = token.bytes().filter(u8::is_ascii_digit).count() >= SHORTEST_SECRET;
+            return ((is_sensitive || is_guarded) && is_long).then(|| self.placeholder(KEY_RULE, token));
+        }
+        let text = decode(token);
+        let is_whole_secret = |text: &str| could_be_secret(text) && !keys::is_public_endpoint(key, text);
+        if is_sensitive && is_whole_secret(&text) {
+            return Some(self.placeholder(KEY_RULE, &text));
+        }
+        // Shapes come first here, since they are all that mcp-cassette applies to a nested value.
+        match Some(&*text).filter(|text| text.len() >= shapes::SHORTEST).map(|text| self.text(text))? {
+            Cow::Owned(changed) => Some(changed),
+            Cow::Borrowed(text) => (is_guarded && is_whole_secret(text)).then(|| self.placeholder(KEY_RULE, text)),
+        }
+    }
+
+    /// `None` if nothing was left to replace.
+    fn replace(
+        &mut self,
+        text: &str,
+        rule: &'static str,
+        secrets: impl Iterator<Item = std::ops::Range<usize>>,
+    ) -> Option<String> {
+        let (mut changed, mut copied) = (String::new(), 0);
+        for place in secrets {
+            if let (Some(before), Some(secret)) = (text.get(copied..place.start), text.get(place.clone()))
+                && !holds_placeholder(secret)
+            {
+                changed.extend([before, &self.placeholder(rule, secret)]);
+                copied = place.end;
+            }
+        }
+        (copied > 0).then(|| changed + text.get(copied..).unwrap_or_default())
+    }
+
+    fn placeholder(&mut self, rule: &'static str, secret: &str) -> String {
+        // The other rules' secrets start with a public prefix.
+        let shown = if [KEY_RULE, "bearer", "urlcreds"].contains(&rule) { 0 } else { 4 };
+        let (start, length) = (secret.chars().take(shown).collect::<String>(), secret.chars().count());
+        let mask = format!("{start}{} ({length} characters)", "*".repeat(length.saturating_sub(shown).min(16)));
+        self.found.push(Secret { rule, path: String::new(), mask });
+        format!("[REDACTED:{rule}:{:.8}]", hex::encode(Sha256::digest(secret)))
+    }
+}
+
+impl<'a> Level<'a> {
+    fn inside(outer: Option<&Self>, is_object: bool) -> Self {
+        let index = (!is_object).then_some(0);
+        let Some(outer) = outer else { return Self { index, ..Self::default() } };
+        let is_structure = outer.is_structure || keys::opens_structure(&outer.key);
+        Self {
+            key: if is_object { Cow::default() } else { outer.key.clone() },
+            is_guarded: outer.is_guarded || (is_object && !is_structure && keys::is_sensitive(&outer.key)),
+            index,
+            is_structure,
+        }
+    }
+}
+
+fn path(levels: &[Level<'_>]) -> String {
+    const DEEPEST: usize = 32;
+    let step = |level: &Level<'_>| level.index.map_or_else(|| level.key.to_string(), |index| index.to_string());
+    levels.iter().take(DEEPEST).map(step).collect::<Vec<_>>().join(".")
+}
+
+fn could_be_secret(text: &str) -> bool {
+    text.encode_utf16().nth(SHORTEST_SECRET - 1).is_some() && !holds_placeholder(text)
+}
+
+fn holds_placeholder(text: &str) -> bool {
+    text.contains("[REDACTED:") && PLACEHOLDER.is_match(text)
+}

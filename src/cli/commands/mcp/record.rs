@@ -1,0 +1,86 @@
+//! `dsh-test mcp record`.
+
+use std::path::PathBuf;
+use std::process::ExitStatus;
+
+use url::Url;
+
+use super::block_on;
+use crate::cassette::{Header, Mode, Volatile, Writer};
+use crate::cli::commands::printing::{note, warn};
+use crate::finding::Trouble;
+use crate::mcp::Target;
+use crate::mcp::http::Listener;
+use crate::mcp::record::{Recording, http, stdio};
+
+pub const DEFAULT_LISTEN: &str = "127.0.0.1:6402";
+
+const EXAMPLES: &str = "\
+Examples:
+  dsh-test mcp record -o notes.cassette.jsonl -- node server.js       give this to the client as its server
+  dsh-test mcp record -o notes.cassette.jsonl --http http://127.0.0.1:3000/mcp
+
+Exit codes: the server's own; 1 on an error, or if a frame could not be recorded.";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Options {
+    /// The cassette
+    #[arg(short, long, visible_alias = "output", value_name = "FILE")]
+    out: PathBuf,
+    /// What to do if it exists
+    #[arg(long, default_value = "once")]
+    mode: Mode,
+    /// Write secrets as they are
+    #[arg(long)]
+    no_redact: bool,
+    /// A part of a request that may differ in a replay, as [METHOD:]/POINTER; repeatable
+    #[arg(long, value_name = "POINTER", value_parser = Volatile::parse)]
+    volatile: Vec<Volatile>,
+    /// Record this Streamable HTTP server
+    #[arg(long, value_name = "URL", value_parser = Target::parse_url, conflicts_with = "command")]
+    http: Option<Url>,
+    /// Where its clients are to connect
+    #[arg(long, value_name = "HOST:PORT", default_value = DEFAULT_LISTEN, conflicts_with = "command")]
+    listen: String,
+    /// The server's program and arguments
+    #[arg(last = true, required_unless_present = "http")]
+    command: Vec<String>,
+}
+
+impl Options {
+    pub fn run(self) -> Result<u8, Trouble> {
+        let Some(url) = &self.http else {
+            let mut recording = self.open(Header::of_command(&self.command, !self.no_redact))?;
+            let status = block_on(async |stop| stdio::record(&mut recording, &self.command, stop).await)?;
+            return Ok(status.map_or(0, exit_code).max(recording.has_gap.into()));
+        };
+        block_on(async |stop| {
+            // Bound first, so that a busy port costs no cassette.
+            let listener = Listener::bind(&self.listen).await?;
+            let proxy = http::Proxy::begin(self.open(Header::of_url(url.as_str(), !self.no_redact))?, url.clone())?;
+            note(format!("listening on {}", listener.url()));
+            stop.run_until_cancelled(listener.serve(proxy.clone())).await;
+            Ok(proxy)
+        })
+        .map(|proxy| proxy.has_gap().into())
+    }
+
+    fn open(&self, header: Header) -> Result<Recording, Trouble> {
+        let wanted = Header { volatile: self.volatile.iter().map(Volatile::to_string).collect(), ..header };
+        let writer = Writer::open(&self.out, self.mode, wanted.clone())?;
+        if let Some(setting) = writer.header.first_difference(&wanted) {
+            let cause = format!("{} was recorded with another {setting}", self.out.display());
+            return Err(Trouble::new(cause, "append with the same one, or record to another file"));
+        }
+        Ok(Recording::new(writer, |text| warn(text)))
+    }
+}
+
+fn exit_code(status: ExitStatus) -> u8 {
+    #[cfg(unix)]
+    if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {
+        return u8::try_from(128 + signal).unwrap_or(1);
+    }
+    status.code().and_then(|code| u8::try_from(code).ok()).unwrap_or(1)
+}

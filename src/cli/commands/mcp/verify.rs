@@ -1,0 +1,62 @@
+//! `dsh-test mcp verify`.
+
+use std::path::PathBuf;
+
+use serde_json::json;
+
+use super::{Peer, read_cassette};
+use crate::cli::commands::printing::{print_json, say};
+use crate::finding::Trouble;
+use crate::mcp::verify::{Tolerance, greeting, verify};
+use crate::render::mcp as render;
+
+const AFTER_HELP: &str = "\
+Every recorded call is really made, with its side effects.
+
+Exit codes: 0 nothing drifted, 1 something did, 2 error.";
+
+#[derive(clap::Args)]
+#[command(after_help = AFTER_HELP)]
+pub struct Options {
+    cassette: PathBuf,
+    /// Compare nothing at or below this JSON Pointer into a result; repeatable
+    #[arg(long, value_name = "POINTER", value_parser = pointer)]
+    ignore: Vec<String>,
+    /// List changes there, and do not fail on them; repeatable
+    #[arg(long, value_name = "POINTER", value_parser = pointer)]
+    allow_changed_paths: Vec<String>,
+    /// Fail only where an answer is missing, or has turned into an error or out of one
+    #[arg(long)]
+    allow_all_changes: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    peer: Peer,
+}
+
+fn pointer(text: &str) -> Result<String, &'static str> {
+    text.starts_with('/').then(|| text.to_owned()).ok_or("write a JSON Pointer, such as /content/0/text")
+}
+
+impl Options {
+    /// Returns whether something drifted.
+    pub fn run(self) -> Result<bool, Trouble> {
+        let cassette = read_cassette(&self.cassette)?;
+        let tolerance =
+            Tolerance { ignored: self.ignore, allowed: self.allow_changed_paths, allows_all: self.allow_all_changes };
+        let sending = async |client: &mut _| Ok(verify(&cassette, client, &tolerance).await);
+        let results = self.peer.session(Some(cassette.era()), greeting(&cassette), sending)?;
+        if results.is_empty() {
+            let cause = format!("{} holds no answered request to send", self.cassette.display());
+            return Err(Trouble::new(cause, "record a session that lists or calls something"));
+        }
+        let has_failed = results.iter().any(|result| result.fails);
+        if self.json {
+            print_json(&json!({ "ok": !has_failed, "results": results }));
+        } else {
+            say(render::verified(&results));
+        }
+        Ok(has_failed)
+    }
+}

@@ -1,0 +1,135 @@
+//! The scenario's cassettes, served to a sandbox from outside it.
+
+use std::cell::RefCell;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use serde_json::Value;
+
+use super::Attachments;
+use crate::cassette::log::{self, Event};
+use crate::evidence::Evidence;
+use crate::finding::{Code, Problem};
+use crate::host::McpRow;
+use crate::mcp::http::serve_connection;
+use crate::mcp::replay::http::Server;
+use crate::mcp::replay::{OnMiss, Replayer, Witness};
+use crate::report::StageId;
+use crate::scenario::{McpBinding, Scenario};
+use crate::workbench::Workbench;
+
+/// Plugin code can reach the port too, and must not be able to fill the memory through it.
+const MAX_LOG_BYTES: usize = 8 << 20;
+const MAX_MISSES: usize = 100;
+
+pub struct Replays(Vec<Replay>);
+
+struct Replay {
+    binding: McpBinding,
+    cassette: PathBuf,
+    url: String,
+    server: Server,
+    notes: Notes,
+    /// Once the row has been found in the configuration: the patch that points it here.
+    patch: RefCell<Option<Value>>,
+}
+
+#[derive(Clone, Default)]
+struct Notes(Arc<Mutex<Unread>>);
+
+#[derive(Default)]
+struct Unread {
+    log: String,
+    misses: Vec<String>,
+}
+
+impl Replays {
+    pub async fn start(bench: &Workbench, scenario: &Scenario, attachments: &Attachments) -> Result<Self, Problem> {
+        let mut replays = Vec::new();
+        for (binding, (cassette, tape)) in scenario.mcp.iter().zip(&attachments.tapes) {
+            let (port, mut connections) = bench.listen(&format!("mcp-{}", replays.len())).await?;
+            let notes = Notes::default();
+            let server = Server::new(Replayer::new(Arc::clone(tape), OnMiss::Fail, notes.clone()), false);
+            let handler = server.clone();
+            tokio::spawn(async move {
+                while let Some(stream) = connections.recv().await {
+                    tokio::spawn(serve_connection(stream, true, handler.clone()));
+                }
+            });
+            let (url, patch) = (format!("http://127.0.0.1:{port}/mcp"), RefCell::default());
+            replays.push(Replay { binding: binding.clone(), cassette: cassette.clone(), url, server, notes, patch });
+        }
+        Ok(Self(replays))
+    }
+
+    /// Finds the rows in the output of `--dump-config`.
+    pub fn bind(&self, dump: &str) {
+        for Replay { binding, url, patch, .. } in &self.0 {
+            let row = McpRow::find(dump, &binding.row);
+            patch.replace(row.and_then(|row| row.pointed_at(url, binding.server_name.as_deref())));
+        }
+    }
+
+    pub fn unbound(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().filter(|replay| replay.patch.borrow().is_none()).map(|replay| replay.binding.row.as_str())
+    }
+
+    pub fn patches(&self) -> impl Iterator<Item = Value> {
+        self.0.iter().filter_map(|replay| replay.patch.borrow().clone())
+    }
+
+    /// Each boot meets a server that has just started.
+    pub async fn rewind(&self) {
+        for replay in &self.0 {
+            replay.server.replayer().await.rewind();
+        }
+    }
+
+    /// Those since the last time.
+    pub fn take_misses(&self) -> Vec<Problem> {
+        let of = |replay: &Replay| {
+            let miss = |text| {
+                Code::McpMiss
+                    .because(format!("{text}\nrow {}, cassette {}", replay.binding.row, replay.binding.cassette))
+            };
+            std::mem::take(&mut replay.notes.unread().misses).into_iter().map(miss).collect::<Vec<_>>()
+        };
+        self.0.iter().flat_map(of).collect()
+    }
+
+    /// Saves the stage's requests, as `mcp inspect` reads them. Returns the misses that no exercise has claimed.
+    pub fn conclude(&self, evidence: &Evidence, stage: StageId) -> Vec<Problem> {
+        let save = |(number, replay): (usize, &Replay)| {
+            let lines = Some(std::mem::take(&mut replay.notes.unread().log)).filter(|lines| !lines.is_empty())?;
+            let name = format!("{}-mcp-{number}.jsonl", stage.as_str());
+            Some(evidence.save_text(&name, &(log::header(&replay.cassette) + &lines)))
+        };
+        let logs: Vec<_> = (1..).zip(&self.0).filter_map(save).collect();
+        self.take_misses().into_iter().map(|miss| miss.with_evidence(&logs)).collect()
+    }
+}
+
+impl Notes {
+    fn unread(&self) -> MutexGuard<'_, Unread> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Witness for Notes {
+    fn wants_hits(&self) -> bool {
+        self.unread().log.len() < MAX_LOG_BYTES
+    }
+
+    fn see(&mut self, event: Event) {
+        let (line, mut unread) = (event.line(), self.unread());
+        if unread.log.len() + line.len() <= MAX_LOG_BYTES {
+            unread.log += &line;
+        }
+        if unread.misses.len() < MAX_MISSES {
+            unread.misses.extend(event.miss.map(|miss| miss.message));
+        }
+    }
+
+    /// What is no MCP request has been refused, and is no concern of the cassette's.
+    fn warn(&mut self, _: &str) {}
+}

@@ -1,0 +1,74 @@
+//! Server-sent events, of which MCP needs only the data.
+
+use crate::cassette::MAX_FRAME_BYTES;
+
+pub const CONTENT_TYPE: &str = "text/event-stream";
+
+#[derive(Default)]
+pub struct Parser {
+    line: Vec<u8>,
+    data: Vec<u8>,
+    after_return: bool,
+    is_overlong: bool,
+}
+
+/// An event that is over the limit, and was not kept.
+#[derive(Debug, PartialEq)]
+pub struct Overlong;
+
+impl Parser {
+    /// The data of each event that these bytes complete.
+    pub fn feed(&mut self, bytes: &[u8]) -> Vec<Result<String, Overlong>> {
+        let mut events = Vec::new();
+        for byte in bytes.iter().copied() {
+            match byte {
+                b'\n' if self.after_return => {}
+                b'\n' | b'\r' => events.extend(self.end_line()),
+                _ if self.line.len() + self.data.len() > MAX_FRAME_BYTES && !self.line.is_empty() => {
+                    self.is_overlong = true;
+                }
+                _ => self.line.push(byte),
+            }
+            self.after_return = byte == b'\r';
+        }
+        events
+    }
+
+    fn end_line(&mut self) -> Option<Result<String, Overlong>> {
+        let line = std::mem::take(&mut self.line);
+        if let Some(data) = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).strip_prefix(b"data:") {
+            self.data.extend(data.iter().chain(b"\n"));
+        }
+        if !line.is_empty() {
+            return None;
+        }
+        let data = String::from_utf8_lossy(std::mem::take(&mut self.data).trim_ascii()).into_owned();
+        if std::mem::take(&mut self.is_overlong) { Some(Err(Overlong)) } else { (!data.is_empty()).then_some(Ok(data)) }
+    }
+}
+
+pub fn event(frame: &str) -> String {
+    format!("event: message\ndata: {frame}\n\n")
+}
+
+pub fn is_stream(headers: &hyper::HeaderMap) -> bool {
+    let content_type = headers.get(hyper::header::CONTENT_TYPE).and_then(|value| value.to_str().ok());
+    content_type.is_some_and(|value| value.to_ascii_lowercase().starts_with(CONTENT_TYPE))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn events_are_the_same_wherever_the_bytes_are_split() {
+        let stream =
+            "\u{feff}data: é\r\n\r\n: comment\n\nid: 1\ndata:\n\nevent: message\rdata:[1,\rdata:2]\r\rdata: cut"
+                .as_bytes();
+        for split in 0..stream.len() {
+            let mut parser = Parser::default();
+            let events: Vec<_> = [&stream[..split], &stream[split..]].iter().flat_map(|it| parser.feed(it)).collect();
+            assert_eq!(events, [Ok("é".to_owned()), Ok("[1,\n2]".to_owned())]);
+        }
+    }
+}
