@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::matching::is_repeatable;
-use super::tape::Tape;
+use super::player::Player;
 use crate::cassette::log::Miss;
 use crate::cassette::{Frame, differences};
 use crate::redact::excerpt;
@@ -15,7 +15,8 @@ const DIFFERENCES_KEPT: usize = 50;
 const NAMES_LISTED: usize = 10;
 const NAME_CHARACTERS: usize = 80;
 
-pub fn diagnose(tape: &Tape, request: &Frame) -> Miss {
+/// For a request that the player has looked for in vain.
+pub fn diagnose(Player { tape, pools, .. }: &Player, request: &Frame) -> Miss {
     let (method, live) = (request.method(), tape.matcher.shown(request));
     let tool = (method == "tools/call").then(|| live["name"].as_str().unwrap_or_default());
     let subject = excerpt(&tool.map_or(method.to_owned(), |tool| format!("{method} {tool}")), NAME_CHARACTERS);
@@ -26,7 +27,8 @@ pub fn diagnose(tape: &Tape, request: &Frame) -> Miss {
         differences: Vec::new(),
     };
 
-    if let Some(pool) = tape.pool_of_key.get(&*tape.matcher.key(request)).map(|pool| &tape.pools[*pool]) {
+    let pool = pools.with_key(&tape.matcher.key(request));
+    if !pool.is_empty() {
         let last = pool.last().map(|last| (tape.request(*last).line, tape.response(*last)));
         let (reason, cause) = match last.and_then(|(_, response)| response) {
             _ if is_repeatable(method) => ("exhausted", "no recorded page has this cursor".to_owned()),

@@ -5,6 +5,7 @@ pub mod http;
 mod matching;
 mod passthrough;
 mod player;
+mod pools;
 pub mod stdio;
 mod tape;
 #[cfg(test)]
@@ -92,7 +93,7 @@ impl Replayer {
     }
 
     async fn miss(&mut self, request: &Frame) -> Reply {
-        let (mut miss, started) = (diagnosis::diagnose(&self.player.tape, request), Instant::now());
+        let (mut miss, started) = (diagnosis::diagnose(&self.player, request), Instant::now());
         let (state, reply) = match &mut self.on_miss {
             OnMiss::Borrow if let Some(exchange) = self.player.find_stand_in(request) => {
                 (State::Borrowed, self.player.play(exchange, request))

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::matching::is_repeatable;
+use super::pools::Pools;
 use super::tape::Tape;
 use crate::cassette::{Frame, Message, Stream, Transport, id_key};
 
@@ -12,8 +13,7 @@ const FINAL_TASK_STATES: [&str; 3] = ["completed", "failed", "cancelled"];
 pub struct Player {
     pub tape: Arc<Tape>,
     spent: Vec<bool>,
-    /// For each pool, how many of its answers are known to be spent.
-    heads: Vec<usize>,
+    pub(super) pools: Pools,
     /// For each subscription that is open, the client's id for it, as JSON.
     listening: HashMap<usize, String>,
 }
@@ -67,8 +67,8 @@ impl Cue {
 
 impl Player {
     pub fn new(tape: Arc<Tape>) -> Self {
-        let (spent, heads) = (vec![false; tape.cassette.exchanges.len()], vec![0; tape.pools.len()]);
-        Self { tape, spent, heads, listening: HashMap::new() }
+        let spent = vec![false; tape.cassette.exchanges.len()];
+        Self { tape, spent, pools: Pools::default(), listening: HashMap::new() }
     }
 
     /// What the server sent before its first answer.
@@ -78,20 +78,19 @@ impl Player {
 
     /// The exchange that answers this request.
     pub fn find(&mut self, request: &Frame) -> Option<usize> {
-        let tape = &*self.tape;
-        let index = *tape.pool_of_key.get(&*tape.matcher.key(request))?;
-        let (pool, head) = (&tape.pools[index], &mut self.heads[index]);
-        while pool.get(*head).is_some_and(|exchange| self.spent[*exchange]) {
-            *head += 1;
+        let (tape, key) = (&*self.tape, self.tape.matcher.key(request));
+        if let Some(exchange) = self.pools.first_unspent(tape, &key, &self.spent) {
+            return Some(exchange);
         }
-        pool.get(*head).copied().or_else(|| match request.method() {
+        let pool = self.pools.with_key(&key);
+        match request.method() {
             method if is_repeatable(method) => {
                 let cursor = |frame: &Frame| frame.value_at(&["params", "cursor"]);
                 pool.iter().rev().copied().find(|it| cursor(&tape.request(*it).frame) == cursor(request))
             }
             "tasks/get" => pool.last().copied().filter(|last| tape.response(*last).is_some_and(ends_task)),
             _ => None,
-        })
+        }
     }
 
     /// An unspent answer to the same method, and if possible to the same tool. A retry or a poll has no stand-in.

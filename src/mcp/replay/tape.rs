@@ -1,4 +1,4 @@
-//! A cassette made ready to play: its answers by request, and its notifications by the answer that they go with.
+//! A cassette made ready to play: how its requests match, and its notifications by the answer that they go with.
 
 use std::collections::{HashMap, HashSet};
 
@@ -14,9 +14,6 @@ pub struct Tape {
     pub cassette: Cassette,
     pub era: Era,
     pub(super) matcher: Matcher,
-    /// For each key, the exchanges that can answer it, in their recorded order.
-    pub(super) pools: Vec<Vec<usize>>,
-    pub(super) pool_of_key: HashMap<Box<[u8]>, usize>,
     pub(super) cues: Cues,
 }
 
@@ -35,17 +32,11 @@ pub(super) struct Cues {
 impl Tape {
     pub fn new(cassette: Cassette, volatile: &[Volatile]) -> Result<Self, Trouble> {
         let (matcher, cues) = (Matcher::new(&cassette, volatile)?, Cues::place(&cassette));
-        let (mut pools, mut pool_of_key) = (Vec::<Vec<usize>>::new(), HashMap::with_capacity(cassette.exchanges.len()));
-        for (index, (request, response)) in cassette.calls().enumerate() {
-            if response.is_some() || cues.subscriptions.contains(&index) {
-                let pool = *pool_of_key.entry(matcher.key(&request.frame).into()).or_insert(pools.len());
-                match pools.get_mut(pool) {
-                    Some(pool) => pool.push(index),
-                    None => pools.push(vec![index]),
-                }
-            }
-        }
-        Ok(Self { era: cassette.era(), cassette, matcher, pools, pool_of_key, cues })
+        Ok(Self { era: cassette.era(), cassette, matcher, cues })
+    }
+
+    pub(super) fn can_answer(&self, exchange: usize) -> bool {
+        self.response(exchange).is_some() || self.cues.subscriptions.contains(&exchange)
     }
 
     /// Whether a client needs a stream besides those of its requests.
