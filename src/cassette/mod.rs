@@ -1,5 +1,6 @@
 //! A recorded MCP session: the file, its frames and their redaction.
 
+mod canonical;
 mod difference;
 mod frame;
 mod header;
@@ -13,6 +14,7 @@ mod tokens;
 mod volatile;
 mod writer;
 
+pub use canonical::write_canonical;
 pub use difference::{Difference, differences};
 pub use frame::{Frame, Kind, MAX_FRAME_BYTES, error_text, id_key};
 pub use header::{Era, Header, Transport};

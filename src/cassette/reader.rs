@@ -122,6 +122,17 @@ fn header(line: &[u8]) -> Result<Header, (String, &'static str)> {
     }
 }
 
+/// Nearly every line has just this form, in which its frame need not be scanned twice.
+fn plain_message(bytes: &[u8], line: usize) -> Option<Message> {
+    let (t, rest) = str::from_utf8(bytes).ok()?.strip_prefix(r#"{"type":"frame","t":"#)?.split_once(',')?;
+    let (direction, frame) = match rest.strip_prefix(r#""dir":"c2s","frame":"#) {
+        Some(frame) => (Direction::ToServer, frame),
+        None => (Direction::ToClient, rest.strip_prefix(r#""dir":"s2c","frame":"#)?),
+    };
+    let (t, frame) = (t.parse().ok()?, Frame::parse(frame.strip_suffix('}')?)?);
+    Some(Message { line, t, direction, frame, status: None, is_live: false, stream: None })
+}
+
 impl Reading {
     fn new(header: Header) -> Self {
         let warnings = header.redaction.config_hash.iter().map(|_| {
@@ -142,6 +153,10 @@ impl Reading {
     }
 
     fn take_line(&mut self, bytes: &[u8], line: usize) -> serde_json::Result<()> {
+        if let Some(message) = plain_message(bytes, line) {
+            self.add(message);
+            return Ok(());
+        }
         let is_known = |kind: &str| ["frame", "chunks", "raw"].contains(&kind);
         let entry = match serde_json::from_slice::<Entry<'_>>(bytes) {
             Ok(entry) if is_known(&entry.kind) => entry,

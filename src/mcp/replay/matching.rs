@@ -1,10 +1,8 @@
 //! What makes two requests the same.
 
-use std::io::Write;
+use serde_json::{Value, json};
 
-use serde_json::{Map, Value};
-
-use crate::cassette::{Cassette, Frame, Redaction, Volatile};
+use crate::cassette::{Cassette, Frame, Redaction, Volatile, write_canonical};
 use crate::finding::Trouble;
 
 /// Asking these again changes nothing on a server, and their params say only who asks, or for which page.
@@ -17,7 +15,9 @@ const REPEATABLE: [&str; 7] = [
     "resources/templates/list",
     "prompts/list",
 ];
-const CALL_MEMBERS: [&str; 4] = ["name", "arguments", "inputResponses", "requestState"];
+/// As JSON.
+const CALL_MEMBERS: [&str; 4] = [r#""name""#, r#""arguments""#, r#""inputResponses""#, r#""requestState""#];
+const UNMATCHED_MEMBERS: [&str; 2] = [r#""_meta""#, r#""cursor""#];
 
 pub fn is_repeatable(method: &str) -> bool {
     REPEATABLE.contains(&method)
@@ -41,71 +41,43 @@ impl Matcher {
     }
 
     /// Equal for requests that match, and for no others.
-    pub fn key(&self, request: &Frame) -> Vec<u8> {
-        let mut key = Vec::with_capacity(128);
-        write_text(request.method(), &mut key);
-        write_canonical(&self.essence(request, self.redacts), &mut key);
-        key
+    pub fn key(&self, request: &Frame) -> String {
+        let mut key = String::with_capacity(256);
+        self.write_essence(request, self.redacts, &mut key);
+        // The essence is on one line.
+        key + "\n" + request.method()
     }
 
     /// The part of the params that has to match, fit to be shown.
     pub fn shown(&self, request: &Frame) -> Value {
-        self.essence(request, true)
+        let mut text = String::new();
+        self.write_essence(request, true, &mut text);
+        let mut shown = serde_json::from_str(&text).unwrap_or(Value::String(text));
+        if let Some(members) = shown.as_object_mut().filter(|_| request.method() == "tools/call") {
+            members.entry("arguments").or_insert(json!({}));
+        }
+        shown
     }
 
     /// Recordings pass through here too, since another recorder redacts less than we do.
-    fn essence(&self, request: &Frame, redacts: bool) -> Value {
+    fn write_essence(&self, request: &Frame, redacts: bool, out: &mut String) {
         let (method, text) = (request.method(), request.params().unwrap_or("{}"));
         if is_repeatable(method) {
             // Later pages come in their recorded order, and never in the place of a first one.
-            return Value::Bool(request.at(&["params", "cursor"]).is_some_and(|cursor| cursor != "null"));
+            let is_later = request.at(&["params", "cursor"]).is_some_and(|cursor| cursor != "null");
+            return out.push_str(if is_later { "true" } else { "false" });
         }
-        let text = if redacts { Redaction::default().json(text) } else { text.into() };
-        // What a `Value` cannot hold, such as half a surrogate pair, has to match letter for letter.
-        let mut params = serde_json::from_str(&text).unwrap_or_else(|_| Value::from(text));
-        self.volatile.iter().for_each(|volatile| volatile.strip(method, &mut params));
-        match params.as_object_mut() {
-            Some(members) if method == "tools/call" => {
-                members.retain(|key, value| CALL_MEMBERS.contains(&key.as_str()) && !value.is_null());
-                if !members.contains_key("arguments") {
-                    members.insert("arguments".to_owned(), Map::new().into());
-                }
-            }
-            Some(members) => members.retain(|key, _| key != "_meta" && key != "cursor"),
-            None => {}
+        let mut text = if redacts { Redaction::default().json(text) } else { text.into() };
+        if !self.volatile.is_empty()
+            && let Ok(mut params) = serde_json::from_str::<Value>(&text)
+        {
+            self.volatile.iter().for_each(|volatile| volatile.strip(method, &mut params));
+            text = params.to_string().into();
         }
-        params
+        let keeps = |key: &str, value: &str| match method {
+            "tools/call" => CALL_MEMBERS.contains(&key) && value != "null" && (key, value) != (CALL_MEMBERS[1], "{}"),
+            _ => !UNMATCHED_MEMBERS.contains(&key),
+        };
+        write_canonical(&text, &keeps, out);
     }
-}
-
-/// The order of keys makes no difference, and nor does `1.0` for `1`.
-fn write_canonical(value: &Value, out: &mut Vec<u8>) {
-    match value {
-        Value::Object(members) => {
-            let mut members: Vec<_> = members.iter().collect();
-            members.sort_unstable_by_key(|(key, _)| *key);
-            out.push(b'{');
-            for (key, value) in members {
-                write_text(key, out);
-                write_canonical(value, out);
-            }
-            out.push(b'}');
-        }
-        Value::Array(items) => {
-            out.push(b'[');
-            items.iter().for_each(|item| write_canonical(item, out));
-            out.push(b']');
-        }
-        Value::String(text) => write_text(text, out),
-        // Adding zero makes -0 into 0.
-        Value::Number(number) if number.is_f64() => drop(write!(out, "{},", number.as_f64().unwrap_or_default() + 0.0)),
-        scalar => drop(write!(out, "{scalar},")),
-    }
-}
-
-/// No text holds the byte that ends it here.
-fn write_text(text: &str, out: &mut Vec<u8>) {
-    out.push(b'"');
-    out.extend_from_slice(text.as_bytes());
-    out.push(0xff);
 }

@@ -7,7 +7,7 @@ use super::tape::Tape;
 
 #[derive(Default)]
 pub struct Pools {
-    by_key: HashMap<Box<[u8]>, Pool>,
+    by_key: HashMap<Box<str>, Pool>,
     /// The number of exchanges that have been read.
     read: usize,
 }
@@ -22,7 +22,7 @@ struct Pool {
 
 impl Pools {
     /// `None` only once the whole tape has been read.
-    pub fn first_unspent(&mut self, tape: &Tape, key: &[u8], spent: &[bool]) -> Option<usize> {
+    pub fn first_unspent(&mut self, tape: &Tape, key: &str, spent: &[bool]) -> Option<usize> {
         let known = self.by_key.get_mut(key).and_then(|pool| {
             pool.head += pool.exchanges.iter().skip(pool.head).take_while(|exchange| spent[**exchange]).count();
             pool.exchanges.get(pool.head).copied()
@@ -35,14 +35,14 @@ impl Pools {
                 }
                 let own = tape.matcher.key(&tape.request(*exchange).frame);
                 let is_wanted = own == key && !spent[*exchange];
-                self.by_key.entry(own.into()).or_default().exchanges.push(*exchange);
+                self.by_key.entry(own.as_str().into()).or_default().exchanges.push(*exchange);
                 is_wanted
             })
         })
     }
 
     /// Those that have been read so far.
-    pub fn with_key(&self, key: &[u8]) -> &[usize] {
+    pub fn with_key(&self, key: &str) -> &[usize] {
         self.by_key.get(key).map_or(&[], |pool| &pool.exchanges)
     }
 }
