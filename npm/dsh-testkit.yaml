@@ -5,7 +5,7 @@ subject: { source: . }
 dsh: { version: 0.1.0-rc.8 }
 expect:
   rows: [dsh-test]
-  tools: [dsh_test]
+  tools: [dsh_test, dsh_action_parity_inspect, dsh_action_parity_verify]
   skills: [dsh-testkit]
 exercise:
   - tool: dsh_test

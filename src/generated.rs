@@ -7,6 +7,7 @@ use schemars::generate::SchemaSettings;
 
 use crate::finding::{Code, Findings, Severity};
 use crate::report::Report;
+use crate::tool::Name;
 
 const CHECKS_INTRODUCTION: &str = "\
 # Finding codes
@@ -42,8 +43,8 @@ fn the_schemas_are_current() {
 }
 
 #[test]
-fn the_bundles_tool_definition_is_current() {
-    assert_current("npm/bundle/tool.json", &format!("{:#}\n", serde_json::json!(crate::tool::Definition::new())));
+fn the_bundles_tool_definitions_are_current() {
+    assert_current("npm/bundle/tools.json", &format!("{:#}\n", serde_json::json!(Name::ALL.map(Name::definition))));
 }
 
 #[test]

@@ -17,6 +17,7 @@ mod host;
 mod lifecycle;
 mod mcp;
 mod observe;
+mod parity;
 mod redact;
 mod render;
 mod report;

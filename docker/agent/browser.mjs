@@ -21,7 +21,7 @@ const ANSWER_MS = 10_000
 export async function browse(request) {
   const chromium = new Chromium(request.folder, request.reachable)
   try {
-    if ((await within(request.loadMs + ANSWER_MS, chromium.openPage())) === TIMED_OUT) throw new Error('Chromium did not start')
+    await chromium.openPage(request.loadMs + ANSWER_MS)
     const events = watch(chromium)
     const patience = request.elements.reduce((sum, { timeoutMs }) => sum + timeoutMs, request.loadMs + request.watchMs)
     const page = await within(patience + ANSWER_MS, inspect(chromium, request))

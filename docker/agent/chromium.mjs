@@ -2,6 +2,7 @@
 import { spawn } from 'node:child_process'
 import { EventEmitter } from 'node:events'
 import { mkdirSync } from 'node:fs'
+import { TIMED_OUT, within } from '../common/waiting.mjs'
 import { kill } from './spawn.mjs'
 
 /** @import { Readable, Writable } from 'node:stream' */
@@ -63,10 +64,14 @@ export class Chromium extends EventEmitter {
     })
   }
 
-  async openPage() {
-    const { targetId } = await this.call('Target.createTarget', { url: 'about:blank' })
-    this.#page = (await this.call('Target.attachToTarget', { targetId, flatten: true })).sessionId
-    await Promise.all(['Runtime', 'Network', 'Page'].map(domain => this.call(`${domain}.enable`)))
+  /** @param {number} patienceMs */
+  async openPage(patienceMs) {
+    const open = async () => {
+      const { targetId } = await this.call('Target.createTarget', { url: 'about:blank' })
+      this.#page = (await this.call('Target.attachToTarget', { targetId, flatten: true })).sessionId
+      await Promise.all(['Runtime', 'Network', 'Page'].map(domain => this.call(`${domain}.enable`)))
+    }
+    if ((await within(patienceMs, open())) === TIMED_OUT) throw new Error('Chromium did not start')
   }
 
   /**

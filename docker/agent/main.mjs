@@ -31,6 +31,7 @@ const operations = {
   killOthers,
   packages: ({ path }) => listPackages(path),
   browse: async request => (await import('./browser.mjs')).browse(request),
+  act: async request => (await import('./action.mjs')).act(request),
 }
 
 const wire = new Wire(process.stdin, process.stdout, async ({ id, op, ...request }) => {

@@ -3,7 +3,7 @@ import { createHash } from 'node:crypto'
 import { chmodSync, closeSync, constants, lstatSync, openSync, readdirSync, readlinkSync, readSync } from 'node:fs'
 import { isUtf8 } from 'node:buffer'
 import { setImmediate as nextTurn } from 'node:timers/promises'
-import { toJson } from '../common/json.mjs'
+import { toJson } from '../../npm/lib/json.mjs'
 
 /** @import { BigIntStats } from 'node:fs' */
 /** @import { Wire } from './wire.mjs' */

@@ -1,6 +1,6 @@
 // Frames on the one stream to the driver. src/sandbox/wire.rs is the other end.
 import { Duplex } from 'node:stream'
-import { toJson } from '../common/json.mjs'
+import { toJson } from '../../npm/lib/json.mjs'
 
 const MESSAGE = 0
 const DATA = 1

@@ -1,11 +1,11 @@
 // Tool calls, commands and whole turns.
 import { randomUUID } from 'node:crypto'
+import { service } from '../../npm/lib/agent.mjs'
 import { TIMED_OUT, within } from '../common/waiting.mjs'
 import { describeError } from './errors.mjs'
-import { agentFor, service } from './sessions.mjs'
+import { agentFor } from './sessions.mjs'
 
-/** @import { Context } from './index.mjs' */
-/** @import { Model } from './sessions.mjs' */
+/** @import { Context, Model } from '../../npm/lib/agent.mjs' */
 
 /** @typedef {{ session: string, model: Model | null, preset: string | null, timeoutMs: number }} Scope */
 /** @typedef {{ isError: boolean, text: string, value: unknown }} Result */

@@ -1,7 +1,7 @@
 // Requests to the host's own web server.
-import { service } from './sessions.mjs'
+import { service } from '../../npm/lib/agent.mjs'
 
-/** @import { Context } from './index.mjs' */
+/** @import { Context } from '../../npm/lib/agent.mjs' */
 
 const MAX_BODY_CHARACTERS = 512 * 1024
 

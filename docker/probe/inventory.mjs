@@ -1,9 +1,10 @@
 // What the host offers: services, tools, commands, skills, routes and clients.
+import { service } from '../../npm/lib/agent.mjs'
 import { describeError } from './errors.mjs'
 import { rowOf } from './rows.mjs'
-import { service, withAgent, workspace } from './sessions.mjs'
+import { withAgent, workspace } from './sessions.mjs'
 
-/** @import { Context } from './index.mjs' */
+/** @import { Context } from '../../npm/lib/agent.mjs' */
 
 /** @typedef {{ name: string, description: unknown, parameters: unknown, preset: string | null }} Tool */
 /** @typedef {{ tools: Tool[], commands: string[], skills: string[] }} Offer */

@@ -2,10 +2,10 @@
 import { writeSync } from 'node:fs'
 import { Socket } from 'node:net'
 import { createInterface } from 'node:readline'
-import { toJson } from '../common/json.mjs'
+import { toJson } from '../../npm/lib/json.mjs'
 import { describeError } from './errors.mjs'
 
-/** @import { Context } from './index.mjs' */
+/** @import { Context } from '../../npm/lib/agent.mjs' */
 
 const DESCRIPTOR = 3
 

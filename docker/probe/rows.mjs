@@ -1,7 +1,7 @@
 // The state of each row and fiber.
 import { describeError } from './errors.mjs'
 
-/** @import { Context } from './index.mjs' */
+/** @import { Context } from '../../npm/lib/agent.mjs' */
 
 const STATES = ['pending', 'loading', 'active', 'failed', 'disposed', 'unloading']
 const MAX_LOGGED_ERRORS = 20

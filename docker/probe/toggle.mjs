@@ -1,11 +1,11 @@
 // Turns rows off and on in the live host.
 import { createHook } from 'node:async_hooks'
+import { service } from '../../npm/lib/agent.mjs'
 import { TIMED_OUT, within } from '../common/waiting.mjs'
 import { describeError } from './errors.mjs'
 import { unfinishedDisposals, watchDisposal } from './rows.mjs'
-import { service } from './sessions.mjs'
 
-/** @import { Context } from './index.mjs' */
+/** @import { Context } from '../../npm/lib/agent.mjs' */
 
 const PLUGIN_FRAME = /\/profiles\/[^/]+\/node_modules\/([^)\n]+)/
 

@@ -3,18 +3,17 @@ import { once } from 'node:events'
 import { text } from 'node:stream/consumers'
 import { findBinary } from '../lib/binary.cjs'
 
-/** @typedef {{ exitCode: number, verdict: string, runDirectory: string, reportPath: string, summary: string, diagnostics: string }} Answer */
-
 /**
  * One call of `dsh-test tool`. It settles only once the binary has ended, and so has removed its containers.
+ * @param {string} name
  * @param {unknown} args
  * @param {{ workspace: string, host: string | undefined, signal: AbortSignal }} options
- * @returns {Promise<Answer>}
+ * @returns {Promise<object>}
  * @throws {Error} with the cause and the fix, if nothing was run
  */
-export async function callBinary(args, { workspace, host, signal }) {
+export async function callBinary(name, args, { workspace, host, signal }) {
   signal.throwIfAborted()
-  const flags = [`--workspace=${workspace}`, ...(host ? [`--dsh=${host}`] : [])]
+  const flags = [`--name=${name}`, `--workspace=${workspace}`, ...(host ? [`--dsh=${host}`] : [])]
   const child = spawn(findBinary(), ['tool', ...flags], { windowsHide: true })
   const cancel = () => child.stdin.end()
   signal.addEventListener('abort', cancel)

@@ -1,3 +1,6 @@
 - insert:
     - id: dsh-test
       name: dsh-test
+    - id: dsh-test-bridge
+      name: dsh-test/bridge
+      disabled: true

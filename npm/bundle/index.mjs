@@ -1,11 +1,11 @@
 // The DSH bundle. It asks for approval and carries calls to the binary, which holds every other guard.
 import { readFileSync } from 'node:fs'
+import { resolve } from 'node:path'
 import { callBinary } from './call.mjs'
 import { hostVersion } from './host.mjs'
 
-/** @import { Answer } from './call.mjs' */
+/** @import { Context } from '../lib/agent.mjs' */
 
-/** The host's objects have no published types that hold across its versions. @typedef {any} Context */
 /** @typedef {{ name: string, arguments: any, signal: AbortSignal, agent?: { session: { header: { cwd?: string } } } }} Execution */
 /** @typedef {{ kind: 'allow' | 'deny' | 'ask', reason?: string }} Decision */
 
@@ -15,21 +15,30 @@ export const inject = ['tools']
 /** @param {string} file */
 const read = file => readFileSync(new URL(file, import.meta.url), 'utf8').replaceAll('\r\n', '\n')
 
-/** @type {{ name: string, description: string, inputSchema: object, outputSchema: object }} */
-const tool = JSON.parse(read('tool.json'))
+/** @type {{ name: string, description: string, inputSchema: object, outputSchema: object }[]} */
+const tools = JSON.parse(read('tools.json'))
+const TEST_TOOL = 'dsh_test'
 
-/** @param {Context} ctx */
-export function apply(ctx) {
+/**
+ * @param {Context} ctx
+ * @param {{ workspaceRoot?: string } | null} [config] The folder of the parity tools, from the session's.
+ */
+export function apply(ctx, config) {
   const host = hostVersion()
+  const execute = executor(ctx, host)
   // First in line, so that no other listener can allow a call unasked.
   ctx.on('tools/pre-execute', askFirst, { prepend: true })
-  ctx.tools.register({
-    name: tool.name,
-    description: host ? `${tool.description} The default host is ${host}.` : tool.description,
-    parameters: tool.inputSchema,
-    output: { schema: tool.outputSchema, render },
-    execute: executor(ctx, host),
-  })
+  for (const tool of tools) {
+    const isTest = tool.name === TEST_TOOL
+    const folder = isTest ? '.' : (config?.workspaceRoot ?? '.')
+    ctx.tools.register({
+      name: tool.name,
+      description: isTest && host ? `${tool.description} The default host is ${host}.` : tool.description,
+      parameters: tool.inputSchema,
+      output: { schema: tool.outputSchema, render: isTest ? renderVerdict : renderJson },
+      execute: (/** @type {unknown} */ args, /** @type {Execution} */ execution) => execute(args, execution, folder),
+    })
+  }
   ctx.inject(['skills'], (/** @type {Context} */ scope) => void scope.skills.register(skill()))
 }
 
@@ -40,7 +49,7 @@ export function apply(ctx) {
  */
 async function askFirst(execution, next) {
   const decision = await next()
-  if (execution.name !== tool.name || !execution.agent || decision.kind === 'deny') return decision
+  if (execution.name !== TEST_TOOL || !execution.agent || decision.kind === 'deny') return decision
   const { confirm, ...details } = execution.arguments ?? {}
   // The binary refuses such a call, so there is nothing to ask.
   if (confirm !== true) return decision
@@ -52,19 +61,19 @@ async function askFirst(execution, next) {
  * Unloading the bundle cancels its calls, and waits for their containers to go.
  * @param {Context} ctx
  * @param {string | undefined} host
- * @returns {(args: unknown, execution: Execution) => Promise<Answer>}
+ * @returns {(args: unknown, execution: Execution, folder: string) => Promise<object>}
  */
 function executor(ctx, host) {
   const unloading = new AbortController()
-  /** @type {Set<Promise<Answer>>} */
+  /** @type {Set<Promise<object>>} */
   const running = new Set()
   ctx.effect(() => async () => {
     unloading.abort()
     await Promise.allSettled(running)
   })
-  return (args, execution) => {
+  return (args, execution, folder) => {
     const signal = AbortSignal.any([execution.signal, unloading.signal])
-    const call = callBinary(args, { workspace: workspaceOf(execution), host, signal })
+    const call = callBinary(execution.name, args, { workspace: resolve(workspaceOf(execution), folder), host, signal })
     running.add(call)
     return call.finally(() => running.delete(call))
   }
@@ -77,10 +86,18 @@ function workspaceOf({ agent }) {
 
 /**
  * @param {unknown} _arguments
- * @param {Answer} answer
+ * @param {{ summary: string, diagnostics: string }} answer
  */
-function render(_arguments, { summary, diagnostics }) {
+function renderVerdict(_arguments, { summary, diagnostics }) {
   return [{ type: 'text', text: [summary, diagnostics].filter(Boolean).join('\n\n') }]
+}
+
+/**
+ * @param {unknown} _arguments
+ * @param {object} value
+ */
+function renderJson(_arguments, value) {
+  return [{ type: 'text', text: JSON.stringify(value) }]
 }
 
 function skill() {

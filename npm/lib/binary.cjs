@@ -15,6 +15,23 @@ exports.findBinary = function () {
   throw problem(`DSH_TEST_BINARY names ${named}, which is not a file`, 'set it to the path of the executable, or unset it')
 }
 
+/**
+ * The URL that a started binary announces. It rejects with the binary's complaint.
+ * @param {import('node:child_process').ChildProcess} server
+ * @returns {Promise<string>}
+ */
+exports.listeningAddress = function (server) {
+  return new Promise((found, reject) => {
+    let said = ''
+    server.stderr?.setEncoding('utf8').on('data', text => {
+      said = `${said}${text}`.slice(-4000)
+      const url = /^listening on (\S+)\n/m.exec(said)?.[1]
+      if (url) found(url)
+    })
+    server.on('error', reject).on('close', () => reject(new Error(said.trim().replace(/^error: /, ''))))
+  })
+}
+
 function packagedBinary() {
   const platform = `${process.platform}-${process.arch}`
   const name = `dsh-test-${platform}`

@@ -4,7 +4,7 @@ const { once } = require('node:events')
 const { mkdtempSync, readFileSync, rmSync } = require('node:fs')
 const { tmpdir } = require('node:os')
 const { join, resolve } = require('node:path')
-const { findBinary } = require('../lib/binary.cjs')
+const { findBinary, listeningAddress } = require('../lib/binary.cjs')
 
 /** @import { ChildProcess } from 'node:child_process' */
 /** @import { Cassette, Options } from './types.cjs' */
@@ -45,7 +45,7 @@ exports.useCassetteWith = function (hooks, path, { onMiss = 'error', listen = '1
     const args = ['mcp', 'replay', resolve(path), `--log=${log}`, ...flags]
     const server = spawn(binary, [...args, `--listen=${listen}`], { stdio: ['ignore', 'ignore', 'pipe'], windowsHide: true })
     try {
-      replay = { folder, log, command: [binary, ...args], server, url: await address(server) }
+      replay = { folder, log, command: [binary, ...args], server, url: await listeningAddress(server) }
     } catch (error) {
       rmSync(folder, { recursive: true })
       throw error
@@ -70,20 +70,4 @@ exports.useCassetteWith = function (hooks, path, { onMiss = 'error', listen = '1
       return [...started().command]
     },
   }
-}
-
-/**
- * @param {ChildProcess} server
- * @returns {Promise<string>}
- */
-function address(server) {
-  return new Promise((found, reject) => {
-    let said = ''
-    server.stderr?.setEncoding('utf8').on('data', text => {
-      said = `${said}${text}`.slice(-4000)
-      const url = /^listening on (\S+)\n/m.exec(said)?.[1]
-      if (url) found(url)
-    })
-    server.on('error', reject).on('close', () => reject(new Error(said.trim().replace(/^error: /, ''))))
-  })
 }

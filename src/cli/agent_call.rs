@@ -1,9 +1,9 @@
-//! Runs calls of the `dsh_test` tool, for both of its front ends. Nothing here prints.
+//! Runs calls of our tools, for both of their front ends. Nothing here prints.
 
 use std::path::PathBuf;
 
 use clap::Parser;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use super::args::Arguments;
@@ -11,7 +11,7 @@ use super::{Refusal, request, run};
 use crate::evidence::RunDir;
 use crate::report::Event;
 use crate::scenario::Dsh;
-use crate::tool::{Answer, Call, Workspace};
+use crate::tool::{Answer, Call, Name, Workspace, parity};
 
 /// What the user settles, and no call can change.
 #[derive(clap::Args)]
@@ -30,6 +30,12 @@ pub struct Runner {
     default_host: Option<Dsh>,
 }
 
+/// A tool's result, and the same as a model reads it.
+pub struct Reply {
+    pub value: Value,
+    pub text: String,
+}
+
 impl Runner {
     /// Makes the workspace this process's working directory.
     pub fn enter(Settings { workspace, dsh }: Settings) -> Result<Self, Refusal> {
@@ -38,8 +44,27 @@ impl Runner {
         Ok(Self { workspace, default_host: dsh })
     }
 
+    pub fn call(
+        &self,
+        name: Name,
+        arguments: &Value,
+        emit: &dyn Fn(Event),
+        cancel: &CancellationToken,
+    ) -> Result<Reply, Refusal> {
+        let value = match name {
+            Name::Test => {
+                return self
+                    .test(arguments, emit, cancel)
+                    .map(|answer| Reply { text: answer.text(), value: json!(answer) });
+            }
+            Name::ParityInspect => parity::inspect(arguments, &self.workspace)?,
+            Name::ParityVerify => parity::verify(arguments, &self.workspace)?,
+        };
+        Ok(Reply { text: value.to_string(), value })
+    }
+
     /// Blocks until the run's containers are gone and its reports are written, also if it is cancelled.
-    pub fn call(&self, arguments: &Value, emit: &dyn Fn(Event), cancel: &CancellationToken) -> Result<Answer, Refusal> {
+    fn test(&self, arguments: &Value, emit: &dyn Fn(Event), cancel: &CancellationToken) -> Result<Answer, Refusal> {
         let call = Call::parse(arguments).map_err(Refusal::invalid)?;
         let words = call.command_line(&self.workspace, self.default_host.as_ref()).map_err(Refusal::invalid)?;
         let flags = Arguments::try_parse_from(words).map_err(Refusal::invalid)?;

@@ -64,7 +64,13 @@ fn runtime() -> Result<tokio::runtime::Runtime, Refusal> {
 
 /// Runs the `dsh-test` command with this process's arguments.
 pub fn main() -> ExitCode {
-    let args::CommandLine { command, run } = args::CommandLine::parse();
+    let args::CommandLine { command, run } = match args::CommandLine::try_parse() {
+        Ok(line) => line,
+        Err(error) if error.use_stderr() && std::env::args_os().nth(1).is_some_and(|word| word == "parity") => {
+            return commands::parity::refuse_usage(&error).into();
+        }
+        Err(error) => error.exit(),
+    };
     let outcome = match command {
         Some(command) => command.run(),
         None if run.watch => watch::watch(&run).map(Verdict::exit_code),

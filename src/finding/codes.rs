@@ -380,6 +380,24 @@ codes! {
     UpdateVanished "update.vanished" Warning Plugin(Subject),
         "The old version offers something that the new one does not.",
         "if that is not meant, look for an error that is caught and ignored, and name it under `expect`";
+    ParityEvidence "parity.stale-evidence" Error Plugin(Assertion),
+        "A file that the parity manifest names is not packed, or has another hash.",
+        "correct the manifest, or pack the file";
+    ParityNoOutcome "parity.no-outcome" Error Plugin(Assertion),
+        "An action cannot be run on one surface, or gives no outcome there.",
+        "give the surface the action's id, and have it answer with success, result and both state versions";
+    ParityMismatch "parity.mismatch" Error Plugin(Assertion),
+        "What an action did on one surface is not what its case expects.",
+        "have the surface pass the request to the core unchanged, or correct the case";
+    ParityDivergence "parity.divergence" Error Plugin(Assertion),
+        "The surfaces do not agree on what one case does.",
+        "move what only one surface does into the core";
+    ParityUnconfirmed "parity.unconfirmed" Error Plugin(Assertion),
+        "An action that requires confirmation succeeds, or changes its state, without one.",
+        "refuse it in the core unless the user has confirmed";
+    ParityStaleWrite "parity.stale-write" Error Plugin(Assertion),
+        "A request with a stale version changes the state.",
+        "compare the versions before anything is written";
     UpdateBreaking "update.breaking" Warning Plugin(Subject),
         "A call that the old version's tool took may be refused by the new one's.",
         "accept the old arguments too, or tell users of the change";

@@ -70,7 +70,7 @@ impl Layout {
         ];
         Self {
             temporary: places.temporary.clone(),
-            probe: format!("{}/probe/index.mjs", places.kit),
+            probe: format!("{}/docker/probe/index.mjs", places.kit),
             node_headers: format!("{installation}/node/include"),
             env: variables.into_iter().map(|(name, value)| (name.to_owned(), value)).collect(),
             uid: None,
@@ -126,18 +126,25 @@ impl Layout {
         }
     }
 
+    /// The real place of a path that starts with one of the roots, such as `$DSH_HOME/notes`.
+    pub fn resolve(&self, shown: &str) -> String {
+        let below = |(name, folder): (&str, String)| Some(format!("{folder}{}", shown.strip_prefix(name)?));
+        self.roots().into_iter().find_map(below).unwrap_or_else(|| shown.to_owned())
+    }
+
+    fn roots(&self) -> Vec<(&'static str, String)> {
+        vec![
+            ("$DSH_HOME", self.dsh_home.clone()),
+            ("~", self.home.clone()),
+            ("$WORKSPACE", self.workspace.clone()),
+            (TEMPORARY_ROOT, self.temporary.clone()),
+        ]
+    }
+
     /// The profile's `node_modules` is the package manager's, and is judged by its list of packages.
     pub fn watch(&self, profile: &str, plugin: Option<&str>) -> Watch {
         let modules = format!("{}/node_modules", self.profile_dir(profile));
-        let mut watch = Watch {
-            roots: vec![
-                ("$DSH_HOME", self.dsh_home.clone()),
-                ("~", self.home.clone()),
-                ("$WORKSPACE", self.workspace.clone()),
-                (TEMPORARY_ROOT, self.temporary.clone()),
-            ],
-            ..Watch::default()
-        };
+        let mut watch = Watch { roots: self.roots(), ..Watch::default() };
         if let Some(name) = plugin {
             watch.roots.push((PLUGIN_ROOT, format!("{modules}/{name}")));
             watch.skip.push(format!("{modules}/{name}/node_modules"));

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::probe::Probe;
-use super::{Offer, Scope, Toggled, Tree, diagnosis};
+use super::{Offer, Scope, Toggled, Toolbox, Tree, diagnosis};
 use crate::finding::{Code, Problem};
 use crate::sandbox::Command;
 use crate::scenario::Timeouts;
@@ -53,7 +53,8 @@ impl LiveHost {
         let mut running = bench.start(label, command);
         let link =
             running.link.take().ok_or_else(|| Code::EngineFailed.because("the host has no link to its probe"))?;
-        let (probe, argv) = (Probe::new(link), command.argv.clone());
+        let (replies, requests) = tokio::io::split(link);
+        let (probe, argv) = (Probe::new(replies, requests), command.argv.clone());
         let mut host = Self { probe, running, timeouts: *timeouts, argv, settled_at: Instant::now() };
         match timeout(host.patience(), host.probe.send("settle", json!({}))).await {
             Ok(Ok(Err(cause))) => {
@@ -77,6 +78,10 @@ impl LiveHost {
 
     pub fn logs(&self) -> &[String; 2] {
         &self.running.logs
+    }
+
+    pub fn toolbox(&self) -> Toolbox {
+        Toolbox::new(self.probe.clone())
     }
 
     pub async fn tree(&self) -> Result<Tree, Problem> {

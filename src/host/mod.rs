@@ -15,6 +15,7 @@ mod probe;
 mod provider;
 mod recipe;
 mod release;
+mod toolbox;
 mod turn;
 mod web;
 
@@ -30,6 +31,7 @@ pub use model::ScriptedModel;
 pub use provider::{Host, Hosts, IMAGE_REPOSITORY, Preparation};
 pub use recipe::{END_PNPM_WHEN_DONE, PNPM_VERSION};
 pub use release::{NPM_PACKAGE, PYPI_PROJECT, pin};
+pub use toolbox::Toolbox;
 pub use turn::{Conversation, Turn};
 pub use web::{Page, Visit, Wanted};
 

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use futures_util::StreamExt;
 use serde::Deserialize;
 use serde_json::Value;
-use tokio::io::{AsyncWriteExt, DuplexStream};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::codec::{AnyDelimiterCodec, FramedRead};
 
@@ -15,6 +15,7 @@ const MAX_LINE_BYTES: usize = 8 * 1024 * 1024;
 type Waiting = Mutex<Option<HashMap<String, oneshot::Sender<Result<Value, String>>>>>;
 
 /// Plugin code can write to the link too. A line counts only if it has the random id of a request.
+#[derive(Clone)]
 pub struct Probe {
     requests: mpsc::UnboundedSender<String>,
     waiting: Arc<Waiting>,
@@ -29,12 +30,14 @@ struct Reply {
 }
 
 impl Probe {
-    pub fn new(link: DuplexStream) -> Self {
-        let (reader, mut writer) = tokio::io::split(link);
+    pub fn new(
+        reader: impl AsyncRead + Unpin + Send + 'static,
+        mut writer: impl AsyncWrite + Unpin + Send + 'static,
+    ) -> Self {
         let (requests, mut lines) = mpsc::unbounded_channel::<String>();
         tokio::spawn(async move {
             while let Some(line) = lines.recv().await {
-                let _ = writer.write_all(line.as_bytes()).await;
+                let _ = writer.write_all(line.as_bytes()).await.and(writer.flush().await);
             }
         });
         let waiting = Arc::new(Mutex::new(Some(HashMap::new())));
@@ -56,7 +59,7 @@ impl Probe {
     }
 }
 
-async fn read_replies(reader: tokio::io::ReadHalf<DuplexStream>, waiting: Arc<Waiting>) {
+async fn read_replies(reader: impl AsyncRead + Unpin, waiting: Arc<Waiting>) {
     let codec = AnyDelimiterCodec::new_with_max_length(vec![b'\n'], Vec::new(), MAX_LINE_BYTES);
     let mut lines = FramedRead::new(reader, codec);
     let mut was_overlong = false;

@@ -1,7 +1,8 @@
 //! The web profile's server and UI.
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::live::PROBE_SLACK;
 use super::{Dsh, HttpResponse, LiveHost};
@@ -62,17 +63,28 @@ impl LiveHost {
 
     /// Loads the UI in Chromium. `allow` is the scenario's `network.allow`.
     pub async fn visit(&self, dsh: &Dsh<'_>, elements: &[Wanted], allow: &[String]) -> Result<Visit, Problem> {
-        let url: String = self.ask("webAddress", json!({}), "give its web address").await?;
-        let reachable: Vec<_> = allow.iter().filter_map(|entry| entry.split(':').next()).collect();
-        let request = json!({
-            "url": url,
-            "folder": format!("{}/chromium", dsh.layout.scratch),
-            "reachable": reachable,
-            "loadMs": dsh.timeouts.boot_ms,
-            "watchMs": WATCH_MS,
-            "elements": elements,
-        });
-        dsh.bench.agent().call("browse", request).await.map_err(|problem| Code::HostBrowser.because(problem.message))
+        self.in_chromium(dsh, "browse", json!({ "watchMs": WATCH_MS, "elements": elements }), allow).await
+    }
+
+    /// Performs an action in the UI, as `docker/agent/action.mjs` describes. The inner error is why it has no outcome.
+    pub async fn act(&self, dsh: &Dsh<'_>, action: Value, allow: &[String]) -> Result<Result<String, String>, Problem> {
+        let acted: Value = self.in_chromium(dsh, "act", action, allow).await?;
+        let text = |key: &str| acted[key].as_str().map(str::to_owned);
+        Ok(text("outcome").ok_or_else(|| text("failure").unwrap_or_default()))
+    }
+
+    async fn in_chromium<R: DeserializeOwned>(
+        &self,
+        dsh: &Dsh<'_>,
+        operation: &'static str,
+        mut request: Value,
+        allow: &[String],
+    ) -> Result<R, Problem> {
+        request["url"] = self.ask("webAddress", json!({}), "give its web address").await?;
+        request["folder"] = format!("{}/chromium-{operation}", dsh.layout.scratch).into();
+        request["reachable"] = allow.iter().filter_map(|entry| entry.split(':').next()).collect();
+        request["loadMs"] = dsh.timeouts.boot_ms.into();
+        dsh.bench.agent().call(operation, request).await.map_err(|problem| Code::HostBrowser.because(problem.message))
     }
 }
 

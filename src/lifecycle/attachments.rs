@@ -7,6 +7,8 @@ use crate::cassette::{Cassette, Volatile};
 use crate::contract::Snapshot;
 use crate::finding::Trouble;
 use crate::mcp::replay::Tape;
+use crate::parity::Root;
+use crate::parity::convention::Plan;
 use crate::scenario::{McpBinding, Scenario};
 
 #[derive(Default)]
@@ -14,6 +16,7 @@ pub struct Attachments {
     /// In the order of `scenario.mcp`.
     pub(super) tapes: Vec<(PathBuf, Arc<Tape>)>,
     pub(super) contract: Option<Snapshot>,
+    pub(super) parity: Option<Plan>,
 }
 
 impl Attachments {
@@ -28,7 +31,10 @@ impl Attachments {
             let fix = "run once without expect.contract, and copy evidence/register-contract.json there";
             ("expect.contract".to_owned(), Trouble::new(trouble.cause, fix))
         })?;
-        Ok(Self { tapes: tapes.collect::<Result<_, _>>()?, contract })
+        let parity =
+            scenario.parity.as_ref().map(|parity| Plan::read(&Root::open(folder)?, &parity.manifest)).transpose();
+        let parity = parity.map_err(|invalid| ("parity.manifest".to_owned(), invalid.into()))?;
+        Ok(Self { tapes: tapes.collect::<Result<_, _>>()?, contract, parity })
     }
 }
 

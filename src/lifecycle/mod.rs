@@ -3,6 +3,7 @@
 mod attachments;
 mod attempt;
 mod checks;
+mod guest;
 mod matrix;
 mod plan;
 mod plugin;
@@ -18,6 +19,7 @@ mod visit;
 
 pub use attachments::Attachments;
 pub use checks::suggested_keeps;
+pub use guest::{Guest, Loan};
 pub use plan::check_case;
 pub use plugin::Input;
 pub use request::Request;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::visit::Visitor;
-use super::{Attachments, Input};
+use super::{Attachments, Guest, Input};
 use crate::report::StageId;
 use crate::scenario::{Dsh, Scenario};
 
@@ -27,6 +27,8 @@ pub struct Request {
     pub strict: bool,
     /// With one, the first failure ends the attempt, and its sandbox is visited.
     pub visitor: Option<Visitor>,
+    /// With one, the host is lent to it in place of the exercises.
+    pub guest: Option<Guest>,
     pub is_local: bool,
     pub base_image: String,
     pub memory_mib: u32,

@@ -156,6 +156,15 @@ impl<'a> Trial<'a> {
         self.site.scan(Writer::Host).await
     }
 
+    /// Chromium probes for routes of its own accord, so attempts on bare addresses meanwhile are not the plugin's.
+    pub async fn in_browser<T>(&self, work: impl Future<Output = Result<T, Problem>>) -> Result<T, Problem> {
+        let mut exhausted = self.site.count(true).await?;
+        let outcome = work.await?;
+        exhausted.extend(self.site.count(false).await?);
+        exhausted.into_iter().for_each(|problem| self.log.report(problem));
+        Ok(outcome)
+    }
+
     /// Every session that was used so far must still open.
     pub async fn reopen_sessions(&self, live: &LiveHost, id: &str, occasion: &str) -> Result<(), Problem> {
         let conversations = self.site.conversations.borrow().clone();

@@ -18,23 +18,31 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpListener;
 use url::{Host, Url};
 
-use super::{INVALID_REQUEST, over_the_limit, sse};
+use super::{INVALID_REQUEST, over, sse};
 use crate::cassette::{MAX_FRAME_BYTES, error_text};
 use crate::finding::Trouble;
+
+pub const PATH: &str = "/mcp";
 
 pub type Response = hyper::Response<UnsyncBoxBody<Bytes, io::Error>>;
 
 /// Answers requests that have passed the guard, and whose bodies are whole.
 pub trait Handler: Clone + Send + 'static {
+    const MAX_BODY_BYTES: usize = MAX_FRAME_BYTES;
+
     fn handle(self, request: Request<Bytes>) -> impl Future<Output = Response> + Send;
 
     /// Hears of each request that did not get as far as `handle`.
-    fn refused(self, status: StatusCode, cause: String) -> impl Future<Output = ()> + Send;
+    fn refused(self, _status: StatusCode, _cause: String) -> impl Future<Output = ()> + Send {
+        async {}
+    }
 }
 
 pub struct Listener {
     socket: TcpListener,
-    pub address: SocketAddr,
+    address: SocketAddr,
+    /// Only this machine can reach it.
+    pub is_loopback: bool,
 }
 
 impl Listener {
@@ -42,9 +50,10 @@ impl Listener {
     pub async fn bind(text: &str) -> Result<Self, Trouble> {
         let port_alone = text.strip_prefix(':').unwrap_or(text).parse::<u16>();
         let text = port_alone.map_or_else(|_| text.to_owned(), |port| format!("127.0.0.1:{port}"));
-        let bound =
-            TcpListener::bind(&text).await.and_then(|socket| Ok(Self { address: socket.local_addr()?, socket }));
-        bound.map_err(|error| match error.kind() {
+        let listener = |socket: TcpListener| {
+            socket.local_addr().map(|address| Self { socket, address, is_loopback: address.ip().is_loopback() })
+        };
+        TcpListener::bind(&text).await.and_then(listener).map_err(|error| match error.kind() {
             io::ErrorKind::AddrInUse => Trouble::new(
                 format!("cannot listen on {text}: the port is already in use"),
                 "stop what listens there, or pass --listen 127.0.0.1:0 for any free port",
@@ -56,8 +65,14 @@ impl Listener {
         })
     }
 
+    /// For a listener that another server, bound to `host`, passes its requests to.
+    pub fn behind(self, host: &str) -> Self {
+        let is_loopback = host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback());
+        Self { is_loopback, ..self }
+    }
+
     pub fn url(&self) -> String {
-        format!("http://{}/mcp", self.address)
+        format!("http://{}{PATH}", self.address)
     }
 
     pub async fn serve(self, handler: impl Handler) -> Infallible {
@@ -65,7 +80,7 @@ impl Listener {
             match self.socket.accept().await {
                 Ok((stream, _)) => {
                     let _ = stream.set_nodelay(true);
-                    tokio::spawn(serve_connection(stream, self.address.ip().is_loopback(), handler.clone()));
+                    tokio::spawn(serve_connection(stream, self.is_loopback, handler.clone()));
                 }
                 // Out of descriptors, most likely, until a connection closes.
                 Err(_) => tokio::time::sleep(Duration::from_millis(50)).await,
@@ -74,15 +89,15 @@ impl Listener {
     }
 }
 
-pub async fn serve_connection(stream: impl AsyncRead + AsyncWrite + Unpin, is_loopback: bool, handler: impl Handler) {
+pub async fn serve_connection<H: Handler>(stream: impl AsyncRead + AsyncWrite + Unpin, is_loopback: bool, handler: H) {
     let service = service_fn(move |request| {
         let handler = handler.clone();
         async move {
-            Ok::<_, Infallible>(match admit(request, is_loopback).await {
+            Ok::<_, Infallible>(match admit(request, is_loopback, H::MAX_BODY_BYTES).await {
                 Ok(request) => handler.handle(request).await,
                 Err((status, cause)) => {
                     handler.refused(status, cause.clone()).await;
-                    json(status, error_text("null", INVALID_REQUEST, &cause, None))
+                    refusal(status, &cause)
                 }
             })
         }
@@ -90,7 +105,11 @@ pub async fn serve_connection(stream: impl AsyncRead + AsyncWrite + Unpin, is_lo
     let _ = hyper::server::conn::http1::Builder::new().serve_connection(TokioIo::new(stream), service).await;
 }
 
-async fn admit(request: Request<Incoming>, is_loopback: bool) -> Result<Request<Bytes>, (StatusCode, String)> {
+async fn admit(
+    request: Request<Incoming>,
+    is_loopback: bool,
+    limit: usize,
+) -> Result<Request<Bytes>, (StatusCode, String)> {
     let (head, mut body) = request.into_parts();
     let stranger = stranger(&head.headers, is_loopback);
     // Read to the end in any case: closing on unread data would reset the connection, and hide the answer.
@@ -99,13 +118,13 @@ async fn admit(request: Request<Incoming>, is_loopback: bool) -> Result<Request<
         let frame = frame.map_err(|error| (StatusCode::BAD_REQUEST, format!("the body is cut short: {error}")))?;
         let data = frame.into_data().unwrap_or_default();
         length = length.saturating_add(data.len());
-        if length <= MAX_FRAME_BYTES && stranger.is_none() {
+        if length <= limit && stranger.is_none() {
             bytes.extend_from_slice(&data);
         }
     }
     match stranger {
         Some(cause) => Err((StatusCode::FORBIDDEN, cause)),
-        None if length > MAX_FRAME_BYTES => Err((StatusCode::PAYLOAD_TOO_LARGE, over_the_limit("the request"))),
+        None if length > limit => Err((StatusCode::PAYLOAD_TOO_LARGE, over("the request", limit))),
         None => Ok(Request::from_parts(head, bytes.into())),
     }
 }
@@ -129,6 +148,10 @@ pub(super) fn is_local(url: &Url) -> bool {
         Some(Host::Ipv6(address)) => IpAddr::from(address).to_canonical().is_loopback(),
         None => false,
     }
+}
+
+pub(super) fn refusal(status: StatusCode, cause: &str) -> Response {
+    json(status, error_text("null", INVALID_REQUEST, cause, None))
 }
 
 pub(super) fn empty(status: StatusCode) -> Response {

@@ -1,5 +1,6 @@
-//! The Model Context Protocol on the wire: a client, a recorder and a replayer, on standard streams and over HTTP.
+//! The Model Context Protocol on the wire: a client, a recorder, a replayer and a bridge, on standard streams and over HTTP.
 
+pub mod bridge;
 pub mod client;
 pub mod http;
 mod lines;
@@ -24,5 +25,9 @@ const SESSION_HEADER: &str = "mcp-session-id";
 const LISTEN: &str = "subscriptions/listen";
 
 fn over_the_limit(what: &str) -> String {
-    format!("{what} is over the limit of {} MiB", crate::cassette::MAX_FRAME_BYTES >> 20)
+    over(what, crate::cassette::MAX_FRAME_BYTES)
+}
+
+fn over(what: &str, limit: usize) -> String {
+    format!("{what} is over the limit of {} MiB", limit >> 20)
 }

@@ -5,35 +5,39 @@ use std::io;
 use sha2::{Digest, Sha256};
 
 macro_rules! embed {
-    ($($path:literal),* $(,)?) => { &[$(($path, include_str!(concat!("../../docker/", $path)))),*] };
+    ($($path:literal),* $(,)?) => { &[$(($path, include_str!(concat!("../../", $path)))),*] };
 }
 
+/// They keep their paths, so that their imports hold.
 const FILES: &[(&str, &str)] = embed![
-    "agent/browser.mjs",
-    "agent/chromium.mjs",
-    "agent/loopback.mjs",
-    "agent/main.mjs",
-    "agent/page.mjs",
-    "agent/processes.mjs",
-    "agent/scan.mjs",
-    "agent/spawn.mjs",
-    "agent/transfer.mjs",
-    "agent/wire.mjs",
-    "common/json.mjs",
-    "common/packages.mjs",
-    "common/waiting.mjs",
-    "probe/calls.mjs",
-    "probe/errors.mjs",
-    "probe/http.mjs",
-    "probe/index.mjs",
-    "probe/inventory.mjs",
-    "probe/link.mjs",
-    "probe/rows.mjs",
-    "probe/sessions.mjs",
-    "probe/toggle.mjs",
+    "docker/agent/action.mjs",
+    "docker/agent/browser.mjs",
+    "docker/agent/chromium.mjs",
+    "docker/agent/loopback.mjs",
+    "docker/agent/main.mjs",
+    "docker/agent/page.mjs",
+    "docker/agent/processes.mjs",
+    "docker/agent/scan.mjs",
+    "docker/agent/spawn.mjs",
+    "docker/agent/transfer.mjs",
+    "docker/agent/wire.mjs",
+    "docker/common/packages.mjs",
+    "docker/common/waiting.mjs",
+    "docker/probe/calls.mjs",
+    "docker/probe/errors.mjs",
+    "docker/probe/http.mjs",
+    "docker/probe/index.mjs",
+    "docker/probe/inventory.mjs",
+    "docker/probe/link.mjs",
+    "docker/probe/rows.mjs",
+    "docker/probe/sessions.mjs",
+    "docker/probe/toggle.mjs",
+    "npm/lib/agent.mjs",
+    "npm/lib/json.mjs",
+    "npm/lib/toolbox.mjs",
 ];
 
-pub const AGENT_ENTRY: &str = "agent/main.mjs";
+pub const AGENT_ENTRY: &str = "docker/agent/main.mjs";
 
 pub fn archive() -> io::Result<Vec<u8>> {
     let mut builder = tar::Builder::new(Vec::new());
@@ -57,11 +61,11 @@ mod tests {
 
     #[test]
     fn every_module_is_embedded() {
-        let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("docker");
-        let on_disk: Vec<String> = walkdir::WalkDir::new(&root)
-            .sort_by_file_name()
+        let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+        let on_disk: Vec<String> = ["docker", "npm/lib"]
             .into_iter()
-            .map(|entry| entry.unwrap().path().strip_prefix(&root).unwrap().to_string_lossy().replace('\\', "/"))
+            .flat_map(|folder| walkdir::WalkDir::new(root.join(folder)).sort_by_file_name())
+            .map(|entry| entry.unwrap().path().strip_prefix(root).unwrap().to_string_lossy().replace('\\', "/"))
             .filter(|path| path.ends_with(".mjs"))
             .collect();
         assert_eq!(on_disk, super::FILES.iter().map(|(path, _)| *path).collect::<Vec<_>>());

@@ -86,6 +86,7 @@ impl Scenario {
             exercise: Vec::new(),
             http: Http::default(),
             browser: Browser::default(),
+            parity: None,
             network: Network::default(),
             recovery: Recovery::default(),
             observers: Observers::default(),
@@ -103,7 +104,12 @@ impl Scenario {
 
     /// The files that it names besides its sources, relative to its own.
     pub fn attachments(&self) -> impl Iterator<Item = &String> {
-        self.mcp.iter().map(|binding| &binding.cassette).chain(&self.expect.contract)
+        let cassettes = self.mcp.iter().map(|binding| &binding.cassette);
+        cassettes.chain(&self.expect.contract).chain(self.parity.iter().map(|parity| &parity.manifest))
+    }
+
+    pub fn checks_parity(&self) -> bool {
+        self.parity.is_some() && self.runs(Check::Parity)
     }
 
     pub fn runs(&self, check: Check) -> bool {
@@ -123,6 +129,7 @@ impl Check {
             Self::Restart => "restart",
             Self::Turn => "turn",
             Self::Browser => "browser",
+            Self::Parity => "parity",
         }
     }
 }

@@ -56,6 +56,9 @@ pub struct Scenario {
     pub http: Http,
     #[serde(default)]
     pub browser: Browser,
+    /// Runs each action of a manifest on the plugin's command, tool and page, which must all do the same.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parity: Option<Parity>,
     #[serde(default)]
     pub network: Network,
     #[serde(default)]
@@ -157,6 +160,21 @@ pub struct McpBinding {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1))]
     pub server_name: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Parity {
+    /// The manifest, relative to this file, as its fixtures are. Its core and bindings are paths in the package.
+    #[schemars(length(min = 1))]
+    pub manifest: String,
+    /// The name in the package's `bin`, if it has several.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1))]
+    pub command: Option<String>,
+    /// Tools by action id. By default an action's tool is its id, with `_` for `.` and `-`.
+    #[serde(default)]
+    pub tools: BTreeMap<String, String>,
 }
 
 /// Whether the host should start with the plugin installed.
@@ -366,6 +384,7 @@ pub enum Check {
     Restart,
     Turn,
     Browser,
+    Parity,
 }
 
 /// Times in milliseconds.

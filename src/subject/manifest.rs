@@ -70,6 +70,15 @@ impl Manifest {
         }
     }
 
+    /// The names under which `bin` is installed.
+    pub fn commands(&self) -> Vec<String> {
+        let unscoped = |name: &str| name.rsplit('/').next().unwrap_or(name).to_owned();
+        match self.json.get("bin") {
+            Some(Value::Object(commands)) => commands.keys().map(|name| unscoped(name)).collect(),
+            single => single.iter().map(|_| unscoped(&self.name)).collect(),
+        }
+    }
+
     /// Whether the web host serves a browser bundle for this package.
     pub fn has_client(&self) -> bool {
         self.json.pointer("/dsh/client/platform").is_some_and(|platform| platform == "web")

@@ -19,7 +19,7 @@ pub struct Answer {
     /// The exit code that dsh-test gives for this verdict.
     exit_code: u8,
     /// Only passed is a pass. With infrastructure_error or unsupported, the plugin may well be sound.
-    pub verdict: Verdict,
+    verdict: Verdict,
     /// The folder that holds the reports, the logs and the evidence.
     run_directory: String,
     /// The path of report.json.
@@ -82,7 +82,7 @@ mod tests {
     use crate::finding::Code;
     use crate::render::samples;
     use crate::report::StageId;
-    use crate::tool::Definition;
+    use crate::tool::Name;
 
     fn answer(findings: Vec<Finding>) -> Answer {
         Answer::new(&Outcome { findings, ..samples::failed() }, Path::new("runs"))
@@ -103,7 +103,7 @@ mod tests {
           fix: tidy
         ");
         assert!(answer.text().starts_with("FAILED") && answer.text().ends_with("fix: tidy"));
-        let schema = Definition::new().output_schema.into();
+        let schema = Name::Test.definition().output_schema.into();
         jsonschema::validate(&schema, &serde_json::to_value(&answer).unwrap()).unwrap();
     }
 

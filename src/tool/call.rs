@@ -3,6 +3,7 @@
 use clap::ValueEnum;
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::Workspace;
@@ -39,15 +40,18 @@ pub struct Call {
     update_from: Option<String>,
 }
 
+pub(super) fn parse_arguments<T: DeserializeOwned>(arguments: &Value) -> Result<T, Trouble> {
+    serde_path_to_error::deserialize(arguments)
+        .map_err(|error| Trouble::new(format!("bad argument {error}"), "pass only what the tool's schema describes"))
+}
+
 impl Call {
     /// Only a confirmed call parses.
     pub fn parse(arguments: &Value) -> Result<Self, Trouble> {
         if !arguments.is_object() {
             return Err(Trouble::new("the arguments are not an object", r#"pass at least {"confirm": true}"#));
         }
-        let mut call: Self = serde_path_to_error::deserialize(arguments).map_err(|error| {
-            Trouble::new(format!("bad argument {error}"), "pass only what the tool's schema describes")
-        })?;
+        let mut call: Self = parse_arguments(arguments)?;
         if call.confirm != Some(true) {
             return Err(Trouble::new(
                 "confirm is not true, so nothing was run",

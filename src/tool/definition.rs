@@ -1,4 +1,4 @@
-//! How the tool is described to a model. The bundle's copy, `npm/bundle/tool.json`, is generated from this.
+//! How the tools are described to a model. The bundle's copy, `npm/bundle/tools.json`, is generated from this.
 
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
@@ -6,15 +6,28 @@ use schemars::{JsonSchema, Schema};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::{Answer, Call};
+use super::{Answer, Call, parity};
 
-pub const NAME: &str = "dsh_test";
-
-const DESCRIPTION: &str = "\
+const TEST: &str = "\
 Tests a DeepSeek Harness (DSH) plugin on a real host in a disposable Docker container: packs, installs, boots, uses and \
 removes it, and returns a verdict with the cause and the fix of each failure. It runs the plugin's code, so it needs \
 confirm: true. Paths are relative to the workspace and must stay inside it. The first run on a DSH version can take \
 minutes. Reports go to .dsh-testkit/runs/ in the workspace.";
+
+const PARITY_INSPECT: &str = "\
+Checks an action parity manifest, and lists its actions with their command, tool and page bindings and their cases. It \
+reads only the manifest, and runs nothing.";
+
+const PARITY_VERIFY: &str = "\
+Checks the files that an action parity manifest names, and recorded observations of its cases, and writes a report that is \
+named by its hash. It runs no action. Only the status verified is a pass.";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Name {
+    Test,
+    ParityInspect,
+    ParityVerify,
+}
 
 /// DSH refuses a schema with any other keyword.
 const PORTABLE_KEYWORDS: [&str; 7] =
@@ -24,14 +37,38 @@ const PORTABLE_KEYWORDS: [&str; 7] =
 #[serde(rename_all = "camelCase")]
 pub struct Definition {
     pub name: &'static str,
+    pub title: &'static str,
     pub description: &'static str,
     pub input_schema: Map<String, Value>,
     pub output_schema: Map<String, Value>,
 }
 
-impl Definition {
-    pub fn new() -> Self {
-        Self { name: NAME, description: DESCRIPTION, input_schema: schema::<Call>(), output_schema: schema::<Answer>() }
+impl Name {
+    pub const ALL: [Self; 3] = [Self::Test, Self::ParityInspect, Self::ParityVerify];
+
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let known = Self::ALL.into_iter().find(|name| name.as_str() == text);
+        known.ok_or_else(|| format!("there is no tool {text}, only {}", Self::ALL.map(Self::as_str).join(", ")))
+    }
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Test => "dsh_test",
+            Self::ParityInspect => "dsh_action_parity_inspect",
+            Self::ParityVerify => "dsh_action_parity_verify",
+        }
+    }
+
+    pub fn definition(self) -> Definition {
+        let any_object = schema::<Map<String, Value>>;
+        let (title, description, input_schema, output_schema) = match self {
+            Self::Test => ("Test a DSH plugin", TEST, schema::<Call>(), schema::<Answer>()),
+            Self::ParityInspect => {
+                ("Inspect a parity manifest", PARITY_INSPECT, schema::<parity::Inspect>(), any_object())
+            }
+            Self::ParityVerify => ("Verify action parity", PARITY_VERIFY, schema::<parity::Verify>(), any_object()),
+        };
+        Definition { name: self.as_str(), title, description, input_schema, output_schema }
     }
 }
 

@@ -4,11 +4,13 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod adoption;
+mod bridge;
 mod cli;
 mod faults;
 mod hosts;
 mod many;
 mod packing;
+mod parity;
 mod reports;
 mod runners;
 mod sources;

@@ -2,10 +2,10 @@
 
 use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::support::{BINARY, DshTest, HOST, Package, assert_contains, docker, stdout_of, tool};
+use crate::support::{BINARY, DshTest, HOST, Package, assert_contains, docker, stdout_of, tool, with_node};
 
 const NOBODY: u32 = 65534;
 
@@ -13,6 +13,16 @@ const NOBODY: u32 = 65534;
 pub fn locally(command: DshTest) -> DshTest {
     let folders = ["DSH_TEST_NODE_BIN", "PATH"].into_iter().filter_map(|name| std::env::var(name).ok());
     command.args(["--runner", "local", "--unsafe-local"]).env("PATH", folders.collect::<Vec<_>>().join(":"))
+}
+
+/// The `bin` folder of the host that the local runner installs, with `dsh` and `pnpm`.
+pub fn installed_host() -> PathBuf {
+    let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).join("local-runner");
+    locally(DshTest::scenario("echo-tool")).case("install-dsh").env("DSH_TEST_CACHE_DIR", &cache).run().assert_exit(0);
+    let folders = cache.join("hosts").read_dir().unwrap().map(|entry| entry.unwrap().path().join("bin"));
+    let is_wanted =
+        |bin: &PathBuf| bin.join("dsh").exists() && stdout_of(with_node(bin.join("dsh")).arg("--version")) == HOST;
+    folders.into_iter().find(is_wanted).unwrap()
 }
 
 #[test]

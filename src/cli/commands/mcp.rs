@@ -1,5 +1,6 @@
 //! The commands for the Model Context Protocol.
 
+mod bridge;
 mod check;
 mod export_fixture;
 mod inspect;
@@ -7,8 +8,10 @@ mod peer;
 mod profile;
 mod record;
 mod redact;
+mod relay;
 mod replay;
 mod serve;
+mod serving;
 mod snapshot;
 mod verify;
 
@@ -52,7 +55,12 @@ pub enum Command {
     /// Route one of DSH's MCP rows through a cassette, or back
     #[command(subcommand)]
     Profile(profile::Command),
-    /// Offer the dsh_test tool to an MCP client, on standard input and output
+    /// Boot a plugin in the sandbox, and offer the host's tools to an MCP client
+    Bridge(bridge::Options),
+    /// The bridge of the DSH bundle's row
+    #[command(hide = true)]
+    Relay(relay::Options),
+    /// Offer dsh-test's own tools to an MCP client, on standard input and output
     #[command(after_help = SERVE_EXAMPLES)]
     Serve(agent_call::Settings),
 }
@@ -64,6 +72,8 @@ impl Command {
         let has_failed = match self {
             Self::Record(options) => return options.run().map_err(as_failure),
             Self::Serve(settings) => return serve::run(settings).map(Verdict::exit_code),
+            Self::Bridge(options) => return options.run().map(Verdict::exit_code),
+            Self::Relay(options) => options.run().map(|()| false)?,
             Self::Replay(options) => options.run().map_err(as_failure)?,
             Self::Lint(options) => options.run().map_err(as_failure)?,
             Self::Verify(options) => options.run()?,

@@ -9,6 +9,7 @@ mod explain;
 mod init;
 mod mcp;
 mod merge;
+pub mod parity;
 mod printing;
 mod survey;
 mod tool;
@@ -36,13 +37,16 @@ pub enum Command {
     Clean(clean::Options),
     /// Print a completion script for a shell
     Completions(completions::Options),
-    /// Record, replay and check MCP servers, or serve dsh-test as one
+    /// Record, replay and check MCP servers, or serve a plugin's tools as one
     #[command(subcommand)]
     Mcp(mcp::Command),
+    /// Verify that an action does the same from a command, a tool and a page
+    #[command(subcommand, after_help = parity::EXIT_CODES)]
+    Parity(parity::Command),
     /// The steps of the GitHub Action
     #[command(subcommand, hide = true)]
     Action(action::Step),
-    /// One call of the dsh_test tool, for the DSH bundle
+    /// One call of a tool, for the DSH bundle
     #[command(hide = true)]
     Tool(tool::Options),
 }
@@ -60,6 +64,7 @@ impl Command {
             Self::Clean(options) => options.run(),
             Self::Completions(options) => options.run(),
             Self::Mcp(command) => return command.run(),
+            Self::Parity(command) => return Ok(command.run()),
             Self::Action(step) => step.run(),
             Self::Tool(options) => options.run(),
         };

@@ -1,20 +1,21 @@
-//! One call of the `dsh_test` tool, for the DSH bundle.
+//! One call of a tool, for the DSH bundle.
 //!
 //! The arguments are one line of JSON on standard input. Closing that input cancels the run, which works on every
 //! platform, and also when the host dies. The answer is one line of JSON on standard output.
 
 use std::io::{self, Write};
 
-use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
-use crate::cli::agent_call::{self, Runner};
+use crate::cli::agent_call::{self, Reply, Runner};
 use crate::cli::{Refusal, runtime, signals};
 use crate::report::Verdict;
-use crate::tool::Answer;
+use crate::tool::{Answer, Name};
 
 #[derive(clap::Args)]
 pub struct Options {
+    #[arg(long, default_value = Name::Test.as_str(), value_parser = Name::parse)]
+    name: Name,
     #[command(flatten)]
     settings: agent_call::Settings,
 }
@@ -22,11 +23,11 @@ pub struct Options {
 impl Options {
     pub fn run(self) -> Result<Verdict, Refusal> {
         let answer = self.call().map_err(|refusal| Refusal { text: Answer::fit(&refusal.text), ..refusal })?;
-        writeln!(io::stdout(), "{}", json!(answer)).map_err(Refusal::machine)?;
-        Ok(answer.verdict)
+        writeln!(io::stdout(), "{}", answer.value).map_err(Refusal::machine)?;
+        Ok(Verdict::Passed)
     }
 
-    fn call(self) -> Result<Answer, Refusal> {
+    fn call(self) -> Result<Reply, Refusal> {
         let mut line = String::new();
         io::stdin().read_line(&mut line).map_err(Refusal::invalid)?;
         let arguments = serde_json::from_str(&line).map_err(|error| {
@@ -41,6 +42,6 @@ impl Options {
             let _ = io::copy(&mut io::stdin(), &mut io::sink());
             on_close.cancel();
         });
-        Runner::enter(self.settings)?.call(&arguments, &|_| {}, &cancel)
+        Runner::enter(self.settings)?.call(self.name, &arguments, &|_| {}, &cancel)
     }
 }

@@ -80,6 +80,7 @@ pub fn build(arguments: &Arguments, env: BTreeMap<String, String>) -> Result<Req
         jobs: arguments.jobs.map(usize::from),
         strict: arguments.strict,
         visitor: arguments.shell_on_failure.then_some(super::shell::visit),
+        guest: None,
         base_image: arguments.base_image.clone(),
         memory_mib: arguments.memory,
         offline: arguments.offline,

@@ -62,6 +62,7 @@ pub fn declared_web_need(scenario: &Scenario, manifest: &Manifest) -> Option<Str
         (manifest.has_client(), "the plugin has a browser client"),
         (!scenario.http.routes.is_empty(), "the scenario checks HTTP routes"),
         (scenario.browser != Default::default(), "the scenario checks the web UI"),
+        (scenario.checks_parity(), "the scenario checks action parity"),
     ];
     reasons.into_iter().find(|(holds, _)| *holds).map(|(_, reason)| reason.to_owned())
 }

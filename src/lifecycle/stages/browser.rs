@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
 use crate::finding::{Code, Problem};
-use crate::host::{LiveHost, Wanted};
+use crate::host::{LiveHost, Visit, Wanted};
 use crate::lifecycle::checks;
 use crate::lifecycle::plugin::Packed;
 use crate::lifecycle::trial::Trial;
@@ -16,18 +16,10 @@ const TURN_STATUS: &str = "[role=status]";
 
 pub async fn browse(trial: &Trial<'_>, plugin: &Packed, live: &LiveHost) -> Result<(), Problem> {
     let (log, site, wanted) = (trial.log, trial.site, &trial.scenario.browser);
-    let Some(bare) = &trial.control.visit else {
-        if *wanted != Default::default() || plugin.package.manifest.has_client() {
-            let message = format!("the browser check did not run: the profile {} has no web UI", trial.control.profile);
-            log.report(Code::BrowserNoUi.because(message));
-        }
-        return Ok(());
-    };
-    if let Some(cause) = bare.load_failure() {
-        let message = format!("the browser check did not run: with no plugin installed, the web UI {cause}");
-        log.report(Code::BrowserHostUi.because(excerpt(&message, QUOTED_CHARACTERS)));
+    if trial.control.visit.is_none() && *wanted == Default::default() && !plugin.package.manifest.has_client() {
         return Ok(());
     }
+    let Ok(bare) = working_ui(trial, "browser").map_err(|problem| log.report(problem)) else { return Ok(()) };
     let wait = |timeout_ms: Option<u64>| timeout_ms.unwrap_or(ELEMENT_WAIT_MS);
     let elements =
         wanted.expect.iter().map(|element| (element.selector.as_str(), element.text.clone(), element.timeout_ms));
@@ -37,11 +29,7 @@ pub async fn browse(trial: &Trial<'_>, plugin: &Packed, live: &LiveHost) -> Resu
         .map(|(selector, text, limit)| Wanted { selector: selector.to_owned(), text, timeout_ms: wait(limit) })
         .collect();
 
-    let mut exhausted = site.count(true).await?;
-    let visit = live.visit(&trial.dsh(), &elements, &trial.scenario.network.allow).await?;
-    // Chromium probes for routes of its own accord.
-    exhausted.extend(site.count(false).await?);
-    exhausted.into_iter().for_each(|problem| log.report(problem));
+    let visit = trial.in_browser(live.visit(&trial.dsh(), &elements, &trial.scenario.network.allow)).await?;
     for host in &visit.hosts {
         site.bench.traffic.note(host);
     }
@@ -83,4 +71,15 @@ pub async fn browse(trial: &Trial<'_>, plugin: &Packed, live: &LiveHost) -> Resu
         }
     }
     Ok(())
+}
+
+/// The bare host's page, or why the named check has none to work with.
+pub fn working_ui<'a>(trial: &'a Trial<'_>, check: &str) -> Result<&'a Visit, Problem> {
+    let problem = match trial.control.visit.as_ref().map(|bare| (bare, bare.load_failure())) {
+        Some((bare, None)) => return Ok(bare),
+        Some((_, Some(cause))) => Code::BrowserHostUi.because(format!("with no plugin installed, the web UI {cause}")),
+        None => Code::BrowserNoUi.because(format!("the profile {} has no web UI", trial.control.profile)),
+    };
+    let message = excerpt(&format!("the {check} check did not run: {}", problem.message), QUOTED_CHARACTERS);
+    Err(Problem { message, fix: problem.fix.replace("--skip browser", &format!("--skip {check}")), ..problem })
 }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::calls::make_calls;
+use super::parity::verify_parity;
 use super::register::Sighting;
 use super::toggle::toggle;
 use crate::finding::Problem;
@@ -21,10 +22,16 @@ pub async fn exercise(
     live: &LiveHost,
     mut seen: Sighting,
 ) -> Result<(), Stop> {
+    if let Some(guest) = &trial.attempt.run.request.guest {
+        return guest.stay(trial, live, &seen.offer).await;
+    }
     let (log, runs) = (trial.log, |check| plugin.is_subject && trial.scenario.runs(check));
     live.tree().await?;
     log.check("exercise.runtime-probe", "the host answers its probe", []);
     let calls = make_calls(trial, live, &seen.offer).await?;
+    if runs(Check::Parity) {
+        Box::pin(verify_parity(trial, plugin, live, &seen.offer)).await?;
+    }
 
     if runs(Check::Linger) {
         seen = linger(trial, rows, live, seen).await?;
@@ -59,7 +66,8 @@ pub async fn exercise(
     if plugin.is_subject && trial.observes(trial.scenario.observers.filesystem) {
         checks::writes_in_package(&*trial.site.files.lock().await).into_iter().for_each(|warning| log.report(warning));
     }
-    let done = [Check::Turn, Check::Linger, Check::Toggle, Check::Restart].into_iter().filter(|check| runs(*check));
+    let parity = trial.scenario.parity.iter().map(|_| Check::Parity);
+    let done = parity.chain([Check::Turn, Check::Linger, Check::Toggle, Check::Restart]).filter(|check| runs(*check));
     let mut made = counted(calls.made, "call");
     let left_out = trial.scenario.exercise.len() - calls.made;
     if left_out > 0 && !plan::has_update(trial.scenario) {

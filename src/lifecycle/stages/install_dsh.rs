@@ -26,7 +26,8 @@ pub async fn install_dsh<'a>(attempt: &'a Attempt<'_>, manifest: &Manifest) -> R
     let announce = |text: &str| log.announce(text);
     let preparation = attempt.preparation(&announce);
     let wants_page = manifest.has_client() || scenario.browser != Default::default();
-    let with_browser = wants_page && scenario.runs(Check::Browser) && profile == WEB_PROFILE;
+    let with_browser =
+        (wants_page && scenario.runs(Check::Browser) || scenario.checks_parity()) && profile == WEB_PROFILE;
     let host = run.host(with_browser, profile, &preparation).await?;
     let control = run.control(&host, profile, &preparation).await?;
     let new_host = super::upgrade_host::prepare(attempt, &host, &control).await?;

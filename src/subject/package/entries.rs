@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::Package;
-use super::patch::Row;
+use super::patch::{Disabled, Row};
 use super::resolve::{Loader, Resolution, has_subpaths, is_declaration, select_target};
 use crate::subject::paths;
 
@@ -102,7 +102,7 @@ impl Package {
         })
     }
 
-    fn row_entry(&self, patch: &str, row: &Row) -> Option<Entry> {
+    pub(super) fn row_entry(&self, patch: &str, row: &Row) -> Option<Entry> {
         // Older hosts take relative names from the profile, where this is the way to an installed package.
         let name = row.name.strip_prefix("./node_modules/").unwrap_or(&row.name);
         let target = self.resolve(patch, name, Loader::Import);
@@ -111,7 +111,7 @@ impl Package {
             referrer: format!("the row {:?} in {patch}", row.name),
             declared_in: patch.to_owned(),
             target,
-            is_required: !row.may_be_disabled,
+            is_required: row.disabled == Disabled::No,
         })
     }
 

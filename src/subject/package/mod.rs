@@ -9,7 +9,7 @@ mod tarball;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ops::ControlFlow;
 use std::path::Path;
 
@@ -18,7 +18,7 @@ use super::manifest::{self, MAX_MANIFEST_BYTES};
 use super::yaml::YamlError;
 use super::{Manifest, SubjectError, paths};
 pub(super) use entries::{Entry, Role};
-use patch::Row;
+use patch::{Disabled, Row};
 use resolve::Scope;
 pub(super) use resolve::{Loader, Resolution};
 use script::{Exported, Script};
@@ -37,6 +37,7 @@ pub struct Package {
     /// Every script that an entry leads to, and perhaps others.
     pub(super) scripts: BTreeMap<String, Script>,
     pub(super) credentials: Vec<Defect>,
+    hashes: HashMap<String, [u8; 32]>,
     /// By the directory of each package.json.
     scopes: BTreeMap<String, Scope>,
     /// The last copy of a file wins, so no pass over such a tarball may stop early.
@@ -53,10 +54,11 @@ impl Package {
         Ok(package)
     }
 
-    /// Services that the rows wait for, as far as can be told without running them.
+    /// Services that the rows wait for, as far as can be told without running them. A row that is off waits for none.
     pub fn injected_services(&self) -> BTreeSet<String> {
-        let mut services: BTreeSet<_> = self.patch_rows().flat_map(|(_, row)| row.inject.clone()).collect();
-        let modules = self.entries.iter().filter(|entry| entry.role == Role::Row);
+        let rows = || self.patch_rows().filter(|(_, row)| row.disabled != Disabled::Always);
+        let mut services: BTreeSet<_> = rows().flat_map(|(_, row)| row.inject.clone()).collect();
+        let modules = rows().filter_map(|(patch, row)| self.row_entry(patch, row));
         let mut waiting: Vec<_> =
             modules.flat_map(|it| ["inject", "default"].map(|name| (it.target.clone(), name))).collect();
         let mut seen = HashSet::new();
@@ -80,6 +82,11 @@ impl Package {
         reached.iter().filter_map(|path| self.scripts.get(*path)).flat_map(|it| it.nested_injects.clone()).collect()
     }
 
+    /// The SHA-256 of a packed file, in hex.
+    pub fn hash_of(&self, path: &str) -> Option<String> {
+        self.hashes.get(&paths::join("", path)?).map(hex::encode)
+    }
+
     /// The bundle's patch file, unless it has several.
     pub fn only_patch(&self) -> Option<&str> {
         self.patches.keys().next().filter(|_| self.patches.len() == 1).map(String::as_str)
@@ -87,19 +94,20 @@ impl Package {
 
     fn index(tarball: &Path) -> Result<Self, SubjectError> {
         let digest = tarball::digest(tarball)?;
-        let (mut files, mut scopes) = (BTreeSet::new(), BTreeMap::new());
+        let (mut files, mut scopes, mut hashes) = (BTreeSet::new(), BTreeMap::new(), HashMap::new());
         let mut manifest_bytes = None;
         let mut has_repeated_files = false;
         let mut scanner = CredentialScanner::new();
         tarball::each_file(tarball, |path, content| {
             has_repeated_files |= !files.insert(path.to_owned());
-            let mut head = Vec::new();
+            let (mut head, content) = (Vec::new(), &mut tarball::Hashing::new(content));
             if paths::file_name(path) == "package.json" {
                 head = tarball::read_up_to(content, MAX_MANIFEST_BYTES + 1)?;
                 let json = manifest::parse_json(&head).unwrap_or_default();
                 scopes.insert(paths::parent(path).to_owned(), Scope::of(&json));
             }
-            scanner.scan(path, &mut std::io::Read::chain(head.as_slice(), content))?;
+            scanner.scan(path, &mut std::io::Read::chain(head.as_slice(), &mut *content))?;
+            hashes.insert(path.to_owned(), content.finish()?);
             if path == "package.json" {
                 manifest_bytes = Some(head);
             }
@@ -119,6 +127,7 @@ impl Package {
             entries: Vec::new(),
             scripts: BTreeMap::new(),
             credentials: scanner.finish(),
+            hashes,
             scopes,
             has_repeated_files,
         })

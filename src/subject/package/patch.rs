@@ -10,8 +10,15 @@ pub struct Row {
     pub id: Option<String>,
     pub name: String,
     pub inject: Vec<String>,
-    /// By itself or through its group, always or by an expression.
-    pub may_be_disabled: bool,
+    /// By itself or through its group.
+    pub disabled: Disabled,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Disabled {
+    No,
+    ByExpression,
+    Always,
 }
 
 /// The rows that a patch file inserts.
@@ -26,7 +33,7 @@ pub fn parse(bytes: &[u8]) -> Result<Vec<Row>, YamlError> {
             return Err(refused(format!("entry {number} is not a mapping")));
         }
         match patch.get("insert") {
-            Some(Value::Sequence(inserted)) => collect_rows(inserted, false, &mut rows),
+            Some(Value::Sequence(inserted)) => collect_rows(inserted, Disabled::No, &mut rows),
             Some(Value::Mapping(_)) => return Err(refused(format!("`insert` of entry {number} is not a list"))),
             _ => {}
         }
@@ -34,17 +41,21 @@ pub fn parse(bytes: &[u8]) -> Result<Vec<Row>, YamlError> {
     Ok(rows)
 }
 
-fn collect_rows(entries: &[Value], group_may_be_disabled: bool, rows: &mut Vec<Row>) {
+fn collect_rows(entries: &[Value], group: Disabled, rows: &mut Vec<Row>) {
     for entry in entries {
         let may_be_set = |key| !matches!(entry.get(key), None | Some(Value::Null | Value::Bool(false)));
-        let may_be_disabled = group_may_be_disabled || may_be_set("disabled");
+        let disabled = group.max(match entry.get("disabled") {
+            Some(Value::Bool(true)) => Disabled::Always,
+            _ if may_be_set("disabled") => Disabled::ByExpression,
+            _ => Disabled::No,
+        });
         if let Some(name) = entry.get("name").and_then(literal) {
             let inject = entry.get("inject").map(services).unwrap_or_default();
             let id = entry.get("id").filter(|id| matches!(id, Value::String(_))).and_then(literal);
-            rows.push(Row { id, name, inject, may_be_disabled });
+            rows.push(Row { id, name, inject, disabled });
         }
         if let Some(Value::Sequence(children)) = entry.get("config").filter(|_| may_be_set("group")) {
-            collect_rows(children, may_be_disabled, rows);
+            collect_rows(children, disabled, rows);
         }
     }
 }

@@ -100,6 +100,26 @@ pub fn each_file(
     }
 }
 
+/// Hashes all that is read through it.
+pub struct Hashing<'a>(&'a mut dyn Read, Sha256);
+
+impl<'a> Hashing<'a> {
+    pub fn new(inner: &'a mut dyn Read) -> Self {
+        Self(inner, Sha256::new())
+    }
+
+    /// Reads the rest first.
+    pub fn finish(&mut self) -> io::Result<[u8; 32]> {
+        io::copy(self, &mut io::sink()).map(|_| std::mem::take(&mut self.1).finalize().into())
+    }
+}
+
+impl Read for Hashing<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer).inspect(|count| self.1.update(&buffer[..*count]))
+    }
+}
+
 fn escapes(name: &str) -> bool {
     name.starts_with('/') || name.get(1..3) == Some(":/") || name.split('/').any(|segment| segment == "..")
 }

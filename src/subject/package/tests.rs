@@ -48,6 +48,8 @@ fn rows_include_groups_and_tolerate_expressions() {
     let rows: Vec<_> = package.patch_rows().map(|(_, row)| row.name.as_str()).collect();
     assert_eq!(rows, ["cordis:group", "demo", "other"]);
     assert_eq!(Vec::from_iter(package.injected_services()), ["timer"]);
+    let off = patch.replace("!!js process.platform === 'win32'", "true");
+    assert!(plugin(json!({}), &[("p.yml", &off)]).injected_services().is_empty());
     assert_eq!(plugin(json!({}), &[("p.yml", "- [")]).patch_rows().count(), 0);
 }
 

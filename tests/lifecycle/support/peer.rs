@@ -66,8 +66,13 @@ impl Peer {
     }
 
     #[track_caller]
+    pub fn line(&mut self) -> String {
+        self.lines.recv_timeout(LONGEST_SILENCE).expect("the child has ended, or hangs")
+    }
+
+    #[track_caller]
     pub fn receive(&mut self) -> Value {
-        let line = self.lines.recv_timeout(LONGEST_SILENCE).expect("the child has ended, or hangs");
+        let line = self.line();
         serde_json::from_str(&line).expect(&line)
     }
 

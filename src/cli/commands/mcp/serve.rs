@@ -1,4 +1,4 @@
-//! The `dsh_test` tool as an MCP server on standard input and output.
+//! Our own tools as an MCP server on standard input and output.
 
 use std::io::{self, IsTerminal, Write};
 use std::sync::Arc;
@@ -8,18 +8,19 @@ use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
     PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
 };
-use rmcp::service::{RequestContext, ServerInitializeError};
-use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
-use serde_json::{Value, json};
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer, ServerHandler};
+use serde_json::Value;
 use tokio::sync::{Mutex, mpsc};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use crate::cli::agent_call::{Runner, Settings};
+use super::serving::serve_stdio;
+use crate::cli::agent_call::{Reply, Runner, Settings};
 use crate::cli::{Refusal, runtime, signals};
 use crate::report::{Event, Verdict};
-use crate::tool::{Answer, Definition, NAME, Steps, Update};
+use crate::tool::{Answer, Definition, Name, Steps, Update};
 
 /// Building a host is silent for minutes, and clients give up on a call that shows no progress.
 const LONGEST_SILENCE: Duration = Duration::from_secs(10);
@@ -34,7 +35,7 @@ pub fn run(settings: Settings) -> Result<Verdict, Refusal> {
     let served = runtime.block_on(async {
         let stop = CancellationToken::new();
         signals::watch(stop.clone()).map_err(Refusal::machine)?;
-        let served = serve(server, stop.clone()).await;
+        let served = serve_stdio(server, stop.clone()).await;
         stop.cancel();
         calls.close();
         calls.wait().await;
@@ -43,16 +44,6 @@ pub fn run(settings: Settings) -> Result<Verdict, Refusal> {
     // A read of standard input cannot be cancelled.
     runtime.shutdown_background();
     served.map(|()| Verdict::Passed)
-}
-
-async fn serve(server: Server, stop: CancellationToken) -> Result<(), Refusal> {
-    match server.serve_with_ct(rmcp::transport::stdio(), stop).await {
-        Ok(session) => session.waiting().await.map(drop).map_err(Refusal::machine),
-        Err(ServerInitializeError::ConnectionClosed(_) | ServerInitializeError::Cancelled) => Ok(()),
-        Err(error) => {
-            Err(Refusal::input(format!("no MCP session began: {error}"), "let an MCP client start this command"))
-        }
-    }
 }
 
 struct Server {
@@ -74,12 +65,13 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let Definition { name, description, input_schema, output_schema } = Definition::new();
-        let tool = Tool::new(name, description, input_schema)
-            .with_title("Test a DSH plugin")
-            .with_raw_output_schema(Arc::new(output_schema))
-            .with_annotations(ToolAnnotations::new().read_only(false).open_world(true));
-        Ok(ListToolsResult::with_all_items(vec![tool]))
+        let describe = |name: Name| {
+            let Definition { title, description, input_schema, output_schema, .. } = name.definition();
+            let hints = ToolAnnotations::new().read_only(name == Name::ParityInspect).open_world(name == Name::Test);
+            let tool = Tool::new(name.as_str(), description, input_schema).with_title(title);
+            tool.with_raw_output_schema(Arc::new(output_schema)).with_annotations(hints)
+        };
+        Ok(ListToolsResult::with_all_items(Name::ALL.map(describe).into()))
     }
 
     async fn call_tool(
@@ -87,16 +79,14 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        if request.name != NAME {
-            return Err(ErrorData::invalid_params(format!("there is no tool {}, only {NAME}", request.name), None));
-        }
+        let name = Name::parse(&request.name).map_err(|cause| ErrorData::invalid_params(cause, None))?;
         let (sender, events) = mpsc::unbounded_channel();
-        let call = self.run_in_turn(request.arguments.unwrap_or_default().into(), sender, context.ct.clone());
+        let call = self.run_in_turn(name, request.arguments.unwrap_or_default().into(), sender, context.ct.clone());
         let (answer, ()) = tokio::join!(call, report_progress(events, &context));
         let result = match answer {
-            Ok(answer) => {
-                let mut result = CallToolResult::success(vec![ContentBlock::text(answer.text())]);
-                result.structured_content = Some(json!(answer));
+            Ok(Reply { value, text }) => {
+                let mut result = CallToolResult::success(vec![ContentBlock::text(text)]);
+                result.structured_content = Some(value);
                 result
             }
             // As a result and not a protocol error, so that the model sees the fix.
@@ -109,16 +99,17 @@ impl ServerHandler for Server {
 impl Server {
     async fn run_in_turn(
         &self,
+        name: Name,
         arguments: Value,
         events: mpsc::UnboundedSender<Event>,
         cancel: CancellationToken,
-    ) -> Result<Answer, Refusal> {
+    ) -> Result<Reply, Refusal> {
         let turn = cancel.run_until_cancelled(self.turn.clone().lock_owned()).await;
         let turn = turn.ok_or_else(|| Refusal::machine("the call was cancelled before it began"))?;
         let runner = self.runner.clone();
         let call = self.calls.spawn_blocking(move || {
             let _turn = turn;
-            runner.call(&arguments, &|event| drop(events.send(event)), &cancel)
+            runner.call(name, &arguments, &|event| drop(events.send(event)), &cancel)
         });
         call.await.map_err(Refusal::machine)?
     }

@@ -107,6 +107,7 @@ impl Tester<'_> {
             jobs: None,
             strict: options.strict,
             visitor: None,
+            guest: None,
             is_local: false,
             base_image: options.base_image.clone(),
             memory_mib: options.memory,

@@ -7,7 +7,10 @@ use crate::support::{DshTest, HOST, PYPI_HOST, assert_contains, repository};
 fn passes_on(host: &str) {
     let run = DshTest::new().arg(repository().join("npm")).args(["--dsh", host]).run();
     let added = &run.assert_clean().report()["environment"]["inventory"];
-    assert_eq!((&added["tools"], &added["skills"]), (&json!(["dsh_test"]), &json!(["dsh-testkit"])));
+    assert_eq!(
+        (&added["tools"], &added["skills"]),
+        (&json!(["dsh_action_parity_inspect", "dsh_action_parity_verify", "dsh_test"]), &json!(["dsh-testkit"]))
+    );
     assert_contains(&run.read("evidence/register-inventory.json"), &format!("The default host is {host}."));
 }
 

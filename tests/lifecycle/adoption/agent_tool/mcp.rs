@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{Folders, await_container, read_json};
-use crate::support::{BINARY, Client, HOST, assert_contains, containers_of, eventually, repository};
+use crate::support::{BINARY, Client, HOST, assert_contains, containers_of, eventually, repository, tool_names};
 
 fn connect(folders: &Folders) -> Client {
     let workspace = folders.workspace();
@@ -16,15 +16,16 @@ fn begin_stuck_run(client: &mut Client) {
 }
 
 #[test]
-fn the_client_lists_the_bundles_tool_and_gets_refusals_as_results() {
+fn the_client_lists_the_bundles_tools_and_gets_refusals_as_results() {
     let folders = Folders::new();
     let mut client = connect(&folders);
     assert_eq!(client.greeting["server"], json!({ "name": "dsh-test", "version": env!("CARGO_PKG_VERSION") }));
-    let [tool] = client.greeting["tools"].as_array().unwrap().as_slice() else { panic!("{}", client.greeting) };
-    for (key, value) in read_json(repository().join("npm/bundle/tool.json")).as_object().unwrap() {
-        assert_eq!(&tool[key], value, "{key}");
+    let (tools, bundled) = (client.greeting["tools"].clone(), read_json(repository().join("npm/bundle/tools.json")));
+    assert_eq!(tool_names(&tools), tool_names(&bundled));
+    for (index, tool) in bundled.as_array().unwrap().iter().enumerate() {
+        tool.as_object().unwrap().iter().for_each(|(key, value)| assert_eq!(&tools[index][key], value, "{key}"));
     }
-    assert_eq!(tool["inputSchema"]["required"], json!(["confirm"]));
+    assert_eq!(tools[0]["inputSchema"]["required"], json!(["confirm"]));
 
     for (arguments, cause) in [
         (json!({}), "confirm is not true"),

@@ -1,27 +1,15 @@
 //! The bundle in a real host on this machine, where a scripted model calls it in real turns.
 
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde_json::{Value, json};
 use url::Url;
 
 use super::{Folders, await_container};
 use crate::faults::EngineProxy;
-use crate::runners::locally;
-use crate::support::{
-    BINARY, DshTest, HOST, Peer, assert_contains, containers_of, eventually, repository, script, stdout_of, with_node,
-};
-
-/// The `bin` folder of the host that the local runner installs, with `dsh` and `pnpm`.
-fn installed_host() -> PathBuf {
-    let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).join("local-runner");
-    locally(DshTest::scenario("echo-tool")).case("install-dsh").env("DSH_TEST_CACHE_DIR", &cache).run().assert_exit(0);
-    let folders = cache.join("hosts").read_dir().unwrap().map(|entry| entry.unwrap().path().join("bin"));
-    let is_wanted =
-        |bin: &PathBuf| bin.join("dsh").exists() && stdout_of(with_node(bin.join("dsh")).arg("--version")) == HOST;
-    folders.into_iter().find(is_wanted).unwrap()
-}
+use crate::runners::installed_host;
+use crate::support::{BINARY, Peer, assert_contains, containers_of, eventually, repository, script, with_node};
 
 struct Host {
     user: Peer,

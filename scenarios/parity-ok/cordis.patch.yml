@@ -1,0 +1,3 @@
+- insert:
+    - id: case-parity-ok
+      name: case-parity-ok

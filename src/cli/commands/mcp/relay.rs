@@ -1,0 +1,39 @@
+//! The bridge for the bundle's row, which passes HTTP requests to it.
+//!
+//! The host's tools are reached over standard input and output. When that input closes, the host has gone.
+
+use std::sync::Arc;
+
+use super::block_on;
+use super::serving::{serve_http, warn_of_denied};
+use crate::finding::Trouble;
+use crate::host::Toolbox;
+use crate::mcp::bridge::server::{DEFAULT_PREFIX, Server};
+use crate::mcp::bridge::{Bridge, Policy};
+use crate::mcp::http::Listener;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The address that the host's web server is bound to
+    #[arg(long, value_name = "HOST")]
+    behind: String,
+    /// The row's allowlist, as JSON
+    #[arg(long, value_name = "LIST", default_value = "null")]
+    allowlist: String,
+}
+
+impl Options {
+    pub fn run(self) -> Result<(), Trouble> {
+        let allowlist: Option<Vec<String>> = serde_json::from_str(&self.allowlist)
+            .map_err(|_| Trouble::new("the row's allowlist is not a list of names", "write allowlist: [read, grep]"))?;
+        warn_of_denied(allowlist.as_deref());
+        block_on(async |stop| {
+            let (server, listener) = (Server::new(DEFAULT_PREFIX), Listener::bind("0").await?.behind(&self.behind));
+            serve_http(server.clone(), listener)?;
+            let toolbox = Toolbox::over(tokio::io::stdin(), tokio::io::stdout());
+            stop.run_until_cancelled(server.attach(Bridge { toolbox, policy: Arc::new(Policy::new(allowlist, None)) }))
+                .await;
+            Ok(())
+        })
+    }
+}

@@ -1,0 +1,75 @@
+//! Action parity: one action must do the same from a command line, an MCP tool and a web page.
+//!
+//! The manifest, the observations and the report are dsh-action-parity's formats. `convention` is ours.
+
+pub mod convention;
+mod manifest;
+mod observation;
+mod reading;
+mod report;
+mod root;
+#[cfg(test)]
+mod tests;
+
+use std::fmt::Display;
+
+pub use manifest::{Action, Case, CaseKind, Confirmation, Effect, Manifest, Surface};
+pub use observation::Observation;
+pub use report::{Finding, Judged, Report};
+pub use root::Root;
+use serde::Serialize;
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use crate::finding::Trouble;
+
+const MAX_MANIFEST_BYTES: u64 = 1 << 20;
+const MAX_FILE_BYTES: u64 = 4 << 20;
+
+/// Input that is malformed or unsafe, as opposed to evidence that does not agree.
+#[derive(Debug, Serialize)]
+pub struct Invalid {
+    pub code: &'static str,
+    pub error: String,
+    pub fix: String,
+}
+
+impl Invalid {
+    pub fn new(code: &'static str, error: impl Display, fix: impl Display) -> Self {
+        Self { code, error: error.to_string(), fix: fix.to_string() }
+    }
+}
+
+impl From<Invalid> for Trouble {
+    fn from(Invalid { code, error, fix }: Invalid) -> Self {
+        Self::new(format!("{error} [{code}]"), fix)
+    }
+}
+
+pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
+    hex::encode(Sha256::digest(bytes))
+}
+
+/// Takes the bindings and the fixtures on trust, and reads only the manifest.
+pub fn inspect(root: &Root, manifest: &str) -> Result<Value, Invalid> {
+    Ok(report::inspection(&Manifest::read(root, manifest)?))
+}
+
+/// Publishes the report. Returns it with its `artifact`.
+pub fn verify(root: &Root, manifest: &str, observations: &str, artifact_dir: &str) -> Result<Value, Invalid> {
+    let (manifest, bytes) = (Manifest::read(root, manifest)?, root.read(observations, MAX_FILE_BYTES)?);
+    let seen = Observation::parse_all(&bytes, observations, &manifest)?;
+    let mut hashes = std::collections::HashMap::new();
+    for file in manifest.actions.iter().flat_map(Action::files) {
+        if !hashes.contains_key(&file.path) {
+            hashes.insert(file.path.clone(), root.find(&file.path, MAX_FILE_BYTES)?.map(sha256));
+        }
+    }
+    let report = Report::new(&manifest, &seen, &bytes, &|path| hashes.get(path).cloned().flatten());
+    let (name, text) = report.file();
+    let path = root.publish(artifact_dir, &name, &text)?;
+    let mut answer = json!(report);
+    answer["artifact"] =
+        json!({ "path": path, "sha256": sha256(&text), "bytes": text.len(), "verifiedByReadBack": true });
+    Ok(answer)
+}
