@@ -94,7 +94,7 @@ fn request(number: usize, event: &Event) -> Markup {
             summary.log.call {
                 span { (tone.badge(label)) }
                 span.file { (number) ". " (line(&clean(&format!("{} {name}", event.method)))) }
-                span.time { @if is_error { "error · " } @if let Some(ms) = event.duration_ms { (duration(ms)) } }
+                span.time { @if is_error { "error " } @if let Some(ms) = event.duration_ms { (duration(ms)) } }
             }
             div.output {
                 @if let Some(miss) = &event.miss {
