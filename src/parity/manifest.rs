@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::{Map, Number, Value};
 
 use super::reading::{self, Hash};
 use super::{Invalid, MAX_MANIFEST_BYTES, Root, sha256};
@@ -11,7 +11,7 @@ use super::{Invalid, MAX_MANIFEST_BYTES, Root, sha256};
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Manifest {
-    schema_version: f64,
+    schema_version: Number,
     pub system: System,
     pub required_surfaces: Vec<Surface>,
     pub actions: Vec<Action>,
@@ -146,7 +146,7 @@ impl Manifest {
     fn first_fault(&self) -> Option<(String, String)> {
         let mut ids = HashSet::new();
         let own = first_broken([
-            (self.schema_version == 1.0, "schemaVersion", "write 1"),
+            (self.schema_version.as_f64() == Some(1.0), "schemaVersion", "write 1"),
             (
                 Surface::is_each_once(self.required_surfaces.iter().copied()),
                 "requiredSurfaces",

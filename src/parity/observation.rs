@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Number;
 
 use super::reading::{self, Hash};
 use super::{Action, Case, Effect, Invalid, Manifest, Surface};
@@ -12,7 +13,7 @@ const CODE: &str = "INVALID_OBSERVATION";
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Observation {
-    event_version: u32,
+    event_version: Number,
     idempotency_key: String,
     pub action_id: String,
     pub case_id: String,
@@ -35,7 +36,7 @@ impl Observation {
     ) -> Self {
         let id = &action.action_id;
         Self {
-            event_version: 1,
+            event_version: 1.into(),
             idempotency_key: format!("{id}:{}:{}", case.id, surface.as_str()),
             action_id: id.clone(),
             case_id: case.id.clone(),
@@ -57,7 +58,7 @@ impl Observation {
             let json = reading::json(line, &place, "INVALID_JSONL")?;
             reading::refuse_forbidden(&json, &place)?;
             let seen: Self = reading::typed(json, &place, CODE)?;
-            let (cause, fix) = if seen.event_version != 1 {
+            let (cause, fix) = if seen.event_version.as_f64() != Some(1.0) {
                 ("eventVersion is not 1", "write 1")
             } else if !keys.insert(seen.idempotency_key.clone()) {
                 ("an earlier line has this idempotencyKey", "give each observation its own")
