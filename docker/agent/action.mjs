@@ -17,7 +17,7 @@ import { CHEAP_PAINT, pressAction, watchAction } from './page.mjs'
  * @property {boolean} confirms
  */
 
-/** @typedef {{ outcome: string } | { failure: string }} Acted */
+/** A failure is of an action that could not be tried. @typedef {{ answer: string } | { failure: string }} Acted */
 
 const SLACK_MS = 10_000
 /** A page that asks, and acts whatever the answer, gets this long to show it. */
@@ -58,5 +58,5 @@ async function perform(chromium, { url, loadMs, answerMs, actionId, fields, conf
   const look = () => chromium.evaluate(watchAction(actionId, confirms))
   let seen = await poll(answerMs, look, state => Boolean(state?.outcome) || (!confirms && (sawDialog || state?.isAsking)))
   if (!seen?.outcome && !confirms) seen = await sleep(AFTER_DECLINING_MS).then(look)
-  return seen?.outcome ? { outcome: seen.outcome } : { failure: `no data-action-outcome appeared in ${answerMs} ms` }
+  return { answer: seen?.outcome || 'its element was pressed, and got no data-action-outcome' }
 }

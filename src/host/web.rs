@@ -66,11 +66,11 @@ impl LiveHost {
         self.in_chromium(dsh, "browse", json!({ "watchMs": WATCH_MS, "elements": elements }), allow).await
     }
 
-    /// Performs an action in the UI, as `docker/agent/action.mjs` describes. The inner error is why it has no outcome.
+    /// Performs an action in the UI, as `docker/agent/action.mjs` describes. The inner error is why it was not tried.
     pub async fn act(&self, dsh: &Dsh<'_>, action: Value, allow: &[String]) -> Result<Result<String, String>, Problem> {
         let acted: Value = self.in_chromium(dsh, "act", action, allow).await?;
         let text = |key: &str| acted[key].as_str().map(str::to_owned);
-        Ok(text("outcome").ok_or_else(|| text("failure").unwrap_or_default()))
+        Ok(text("answer").ok_or_else(|| text("failure").unwrap_or_default()))
     }
 
     async fn in_chromium<R: DeserializeOwned>(

@@ -7,7 +7,9 @@ use serde_json::{Map, Value};
 
 use super::reading::{self, Hash};
 use super::{Action, Confirmation, Effect, Invalid, MAX_FILE_BYTES, Manifest, Root, sha256};
+use crate::redact::excerpt;
 
+const QUOTED_CHARACTERS: usize = 300;
 const STATE_ROOTS: [&str; 4] = ["~", "$DSH_HOME", "$WORKSPACE", "$TMPDIR"];
 
 /// A manifest with its fixtures, by path.
@@ -89,11 +91,12 @@ impl Fixture {
 }
 
 impl Outcome {
-    /// All of the text, or else its last line, so that a command may log before it answers.
+    /// All of the text, or else its last line, so that a command may log before it answers. Other text is its own error.
     pub fn parse(text: &str) -> Result<Self, String> {
         let last = text.trim().lines().last().unwrap_or_default();
-        let json = serde_json::from_str(text).or_else(|_| serde_json::from_str(last)).map_err(|_| "it is not JSON")?;
-        reading::typed(json, "it is no outcome", "").map_err(|invalid| invalid.error)
+        let json = serde_json::from_str(text).or_else(|_| serde_json::from_str(last));
+        let json = json.map_err(|_| excerpt(text.trim(), QUOTED_CHARACTERS))?;
+        reading::typed(json, "its JSON", "").map_err(|invalid| invalid.error)
     }
 
     pub fn effect(&self) -> Effect {

@@ -11,8 +11,8 @@ use crate::host::{LiveHost, Offer};
 use crate::lifecycle::checks;
 use crate::lifecycle::plugin::Packed;
 use crate::lifecycle::trial::Trial;
-use crate::parity::convention::{Fixture, Plan};
-use crate::parity::{Action, CaseKind, Confirmation, Observation, Report, Surface};
+use crate::parity::convention::{Fixture, Outcome, Plan};
+use crate::parity::{Action, Case, CaseKind, Confirmation, Observation, Report, Surface};
 
 pub async fn verify_parity(trial: &Trial<'_>, plugin: &Packed, live: &LiveHost, offer: &Offer) -> Result<(), Problem> {
     let (Some(settings), Some(plan)) = (&trial.scenario.parity, &trial.attempt.run.request.attachments.parity) else {
@@ -75,19 +75,19 @@ impl<'a> Capture<'a> {
         // Only a case that would succeed can show that the lack of a confirmation is what stops it.
         let telling = cases.clone().find(|(case, _)| case.expected.success).filter(|_| confirms);
         let is_enforced = match telling {
-            Some((_, fixture)) => self.refuses_unconfirmed(action, fixture, surface).await?,
+            Some((case, fixture)) => self.refuses_unconfirmed(action, case, fixture, surface).await?,
             None => false,
         };
         for (case, fixture) in cases {
             let key = (action.action_id.as_str(), case.id.as_str());
-            let (outcome, changed) = self.surfaces.run(action, fixture, surface, confirms).await?;
+            let (said, changed) = self.surfaces.run(action, fixture, surface, confirms).await?;
             let problems = self.taken.problems.entry(key).or_default();
             if let Some(file) = changed.filter(|_| case.kind == CaseKind::StaleConflict) {
                 problems.push(
                     Code::ParityStaleWrite.because(format!("the {name} changes {file}, though its version is stale")),
                 );
             }
-            match outcome {
+            match said.and_then(|text| Outcome::parse(&text)) {
                 Ok(outcome) => {
                     self.taken.results.insert((key, surface), outcome.canonical_result());
                     let seen = Observation::new(action, case, surface, &fixture.sha256, outcome.effect(), is_enforced);
@@ -99,8 +99,17 @@ impl<'a> Capture<'a> {
         Ok(())
     }
 
-    async fn refuses_unconfirmed(&self, action: &Action, fixture: &Fixture, surface: Surface) -> Result<bool, Problem> {
-        let (outcome, changed) = self.surfaces.run(action, fixture, surface, false).await?;
-        Ok(changed.is_none() && !outcome.is_ok_and(|outcome| outcome.success))
+    /// A run that never reached the action has refused nothing, and is a problem of its own.
+    async fn refuses_unconfirmed(
+        &mut self,
+        action: &'a Action,
+        case: &'a Case,
+        fixture: &Fixture,
+        surface: Surface,
+    ) -> Result<bool, Problem> {
+        let (said, changed) = self.surfaces.run(action, fixture, surface, false).await?;
+        let unreached = said.as_ref().err().map(|cause| checks::no_outcome(surface, cause).when("unconfirmed"));
+        self.taken.problems.entry((&action.action_id, &case.id)).or_default().extend(unreached);
+        Ok(changed.is_none() && !said.and_then(|text| Outcome::parse(&text)).is_ok_and(|outcome| outcome.success))
     }
 }

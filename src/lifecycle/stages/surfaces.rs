@@ -12,15 +12,12 @@ use crate::lifecycle::guest::Loan;
 use crate::lifecycle::plugin::Packed;
 use crate::lifecycle::trial::Trial;
 use crate::mcp::bridge::{Bridge, Policy, Refused};
-use crate::parity::convention::{Fixture, Outcome, tool_name};
+use crate::parity::convention::{Fixture, tool_name};
 use crate::parity::{Action, Surface};
-use crate::redact::excerpt;
 use crate::scenario::Parity;
 
-const QUOTED_CHARACTERS: usize = 300;
-
-/// The text that should be an outcome, or why there is none.
-type Said = Result<String, String>;
+/// What the surface answered, or why the action could not be put to it or never ended.
+pub type Said = Result<String, String>;
 
 pub struct Surfaces<'a> {
     trial: &'a Trial<'a>,
@@ -53,7 +50,7 @@ impl<'a> Surfaces<'a> {
         fixture: &'f Fixture,
         surface: Surface,
         confirms: bool,
-    ) -> Result<(Result<Outcome, String>, Option<&'f str>), Problem> {
+    ) -> Result<(Said, Option<&'f str>), Problem> {
         let (agent, layout) = (self.trial.site.bench.agent(), &self.trial.site.layout);
         let files: Vec<_> = fixture.state().map(|(path, text)| (layout.resolve(path), text)).collect();
         agent.write(&[], &files).await.map_err(|problem| Code::ParityNoOutcome.because(problem.message))?;
@@ -64,19 +61,14 @@ impl<'a> Surfaces<'a> {
         };
         // A surface that fails because the host has died is not at fault itself.
         self.live.tree().await?;
-        let outcome = said.and_then(|text| {
-            self.trial
-                .attempt
-                .evidence
-                .search_for_canary(&format!("the outcome of {}", action.action_id), text.as_bytes());
-            Outcome::parse(&text).map_err(|cause| format!("{cause}\n{}", excerpt(text.trim(), QUOTED_CHARACTERS)))
-        });
+        let place = format!("the outcome of {}", action.action_id);
+        said.iter().for_each(|text| self.trial.attempt.evidence.search_for_canary(&place, text.as_bytes()));
         for ((shown, _), (path, before)) in fixture.state().zip(&files) {
             if !agent.read(path).await?.is_some_and(|after| is_same_state(before, &after)) {
-                return Ok((outcome, Some(shown)));
+                return Ok((said, Some(shown)));
             }
         }
-        Ok((outcome, None))
+        Ok((said, None))
     }
 
     async fn command(&self, action: &Action, fixture: &Fixture, confirms: bool) -> Result<Said, Problem> {
@@ -96,11 +88,10 @@ impl<'a> Surfaces<'a> {
         let ran = site.bench.run("parity-cli", &site.layout.command(&argv, Some(self.limit))).await?;
         Ok(match ran.limit_reached(name) {
             Some(problem) => Err(problem.message),
-            None if ran.stdout.trim().is_empty() => Err(format!(
-                "{name} {} and printed nothing\n{}",
-                ran.exit.describe(),
-                excerpt(&ran.stderr, QUOTED_CHARACTERS)
-            )),
+            None if ran.stdout.trim().is_empty() => {
+                let cause = format!("{name} {} and printed nothing\n{}", ran.exit.describe(), ran.stderr);
+                if ran.exit.error.is_some() { Err(cause) } else { Ok(cause) }
+            }
             None => Ok(ran.stdout.clone()),
         })
     }
