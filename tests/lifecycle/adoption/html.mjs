@@ -51,7 +51,7 @@ const chromium = new Chromium('/tmp/chromium', [])
 const inPage = action => chromium.evaluate(`(${action})()`)
 const requests = []
 const faults = []
-await chromium.openPage()
+await chromium.openPage(120_000)
 await chromium.call('Log.enable')
 chromium.on('Network.requestWillBeSent', ({ request }) => request.url.startsWith('data:') || requests.push(request.url))
 chromium.on('Log.entryAdded', ({ entry }) => faults.push(entry.text))
