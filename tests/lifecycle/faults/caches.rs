@@ -38,6 +38,7 @@ fn image(run: &Run, fact: &str) -> String {
 
 /// One test, because each build of a host is dear.
 #[test]
+#[ignore = "long tier"]
 fn a_host_is_built_once_and_again_only_if_it_is_half_built_or_damaged() {
     let (base, cache) = (FreshBase::new(), tempfile::tempdir().unwrap());
     let test = || {
