@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 
 use super::parts::{Tone, code, file_link, line, prose, table};
-use super::{document, findings, plugin_name, title};
+use super::{document, findings, heading, title};
 use crate::redact::sanitise;
 use crate::render::matrix::{COLUMNS, cause, declared, report_as};
 use crate::render::wording::{duration, lead, verdict_name};
@@ -21,11 +21,7 @@ fn header(outcome: &Outcome) -> Markup {
     let Report { subject, scenario, verdict, run_id, reproduction_command, .. } = &outcome.report;
     html! {
         header.card.(Tone::from(*verdict).class()) {
-            p.product { "dsh-test" }
-            h1 {
-                span.verdict { (verdict_name(*verdict)) } " "
-                span.plugin { (line(&plugin_name(&outcome.report))) }
-            }
+            (heading(&outcome.report))
             p.note { (lead(outcome)) }
             dl.tested {
                 div { dt { "Scenario" } dd { (line(&scenario.name)) } }

@@ -55,15 +55,21 @@ fn plugin_name(report: &Report) -> String {
     format!("{} {}", subject.package_name, subject.package_version)
 }
 
+fn heading(report: &Report) -> Markup {
+    html! {
+        p.product { "dsh-test" }
+        h1 {
+            span.verdict { (verdict_name(report.verdict)) } " "
+            span.plugin { (line(&plugin_name(report))) }
+        }
+    }
+}
+
 fn header(outcome: &Outcome) -> Markup {
     let Report { subject, scenario, environment, verdict, dsh, stages, reproduction_command, .. } = &outcome.report;
     html! {
         header.card.(Tone::from(*verdict).class()) {
-            p.product { "dsh-test" }
-            h1 {
-                span.verdict { (verdict_name(*verdict)) } " "
-                span.plugin { (line(&plugin_name(&outcome.report))) }
-            }
+            (heading(&outcome.report))
             @if let Some(stage) = decisive_stage(stages, *verdict) {
                 p.cause { strong { (stage.id.as_str()) ":" } " " (prose(&stage.summary)) }
             }
