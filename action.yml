@@ -9,7 +9,7 @@ inputs:
     description: A directory, a tarball, an exact npm spec or a Git spec with a full commit. By default the scenario's, or the workspace.
     default: ''
   dsh-version:
-    description: The host, as an exact version, a dist-tag or pypi:VERSION. By default the scenario's.
+    description: The host, as an exact version, a dist-tag or pypi:VERSION. By default the scenario's, or the newest that the plugin declares.
     default: ''
   config:
     description: The scenario. By default dsh-testkit.yaml in the workspace, or else in the plugin's directory.

@@ -23,6 +23,7 @@ mod render;
 mod report;
 mod sandbox;
 mod scenario;
+mod selftest;
 mod subject;
 mod survey;
 mod tool;

@@ -1,6 +1,7 @@
 // Performs one action in the web UI, as a person would: fills its form, presses its element, and confirms or declines.
 import { rmSync } from 'node:fs'
 import { setTimeout as sleep } from 'node:timers/promises'
+import { PREPARATIONS } from '../../npm/lib/adapter/page.mjs'
 import { poll, TIMED_OUT, within } from '../common/waiting.mjs'
 import { Chromium } from './chromium.mjs'
 import { CHEAP_PAINT, pressAction, watchAction } from './page.mjs'
@@ -50,8 +51,7 @@ async function perform(chromium, { url, loadMs, answerMs, actionId, fields, conf
     sawDialog = true
     chromium.call('Page.handleJavaScriptDialog', { accept: confirms }).catch(() => {})
   })
-  await chromium.call('Page.addScriptToEvaluateOnNewDocument', { source: CHEAP_PAINT })
-  await chromium.call('Page.navigate', { url })
+  await chromium.navigate(url, [...PREPARATIONS, CHEAP_PAINT])
   const failure = await poll(loadMs, () => chromium.evaluate(pressAction(actionId, fields)), why => why === '')
   if (failure !== '') return { failure: failure ?? 'the page did not load' }
 

@@ -1,8 +1,11 @@
 // Loads the web UI and reports what the page did.
 import { setTimeout as sleep } from 'node:timers/promises'
+import { hideDialogs, PAGE_STATE, plantFaults, PREPARATIONS, SILENT_FAULTS } from '../../npm/lib/adapter/page.mjs'
 import { poll, TIMED_OUT, within } from '../common/waiting.mjs'
 import { Chromium } from './chromium.mjs'
-import { CATCH_ROOT, CHEAP_PAINT, hideDialogs, PAGE_STATE, SILENT_FAULTS } from './page.mjs'
+import { CHEAP_PAINT } from './page.mjs'
+
+/** @import { PageState } from '../../npm/lib/adapter/page.mjs' */
 
 /**
  * @typedef {object} BrowseRequest
@@ -12,10 +15,13 @@ import { CATCH_ROOT, CHEAP_PAINT, hideDialogs, PAGE_STATE, SILENT_FAULTS } from 
  * @property {number} loadMs
  * @property {number} watchMs How long to keep watching the loaded page.
  * @property {{ selector: string, text: string | null, timeoutMs: number }[]} elements
+ * @property {string | null} witness Only for the control: the mark of faults to plant once the page has been seen.
  */
 
 const MAX_MESSAGES = 50
 const ANSWER_MS = 10_000
+/** How long the control waits for a page that has loaded to turn into the UI, and for planted faults to show. */
+const PROOF_MS = 3000
 
 /** @param {BrowseRequest} request */
 export async function browse(request) {
@@ -25,7 +31,10 @@ export async function browse(request) {
     const events = watch(chromium)
     const patience = request.elements.reduce((sum, { timeoutMs }) => sum + timeoutMs, request.loadMs + request.watchMs)
     const page = await within(patience + ANSWER_MS, inspect(chromium, request))
-    return { ...events, hosts: [...events.hosts], page: page === TIMED_OUT ? null : page }
+    const seen = { ...structuredClone(events), hosts: [...events.hosts], page: page === TIMED_OUT ? null : page }
+    if (!request.witness || !seen.page?.isUi) return seen
+    const planted = await within(ANSWER_MS, plant(chromium, request.witness, seen.page))
+    return { ...seen, planted: planted === TIMED_OUT ? null : planted }
   } finally {
     chromium.close()
   }
@@ -62,10 +71,14 @@ function watch(chromium) {
  * @param {Chromium} chromium
  * @param {BrowseRequest} request
  */
-async function inspect(chromium, { url, loadMs, watchMs, elements }) {
-  for (const source of [CATCH_ROOT, CHEAP_PAINT]) await chromium.call('Page.addScriptToEvaluateOnNewDocument', { source })
-  await chromium.call('Page.navigate', { url })
-  await poll(loadMs, () => chromium.evaluate(PAGE_STATE), state => state?.loading === false)
+async function inspect(chromium, { url, loadMs, watchMs, elements, witness }) {
+  await chromium.navigate(url, [...PREPARATIONS, CHEAP_PAINT])
+  const look = () => chromium.evaluate(PAGE_STATE)
+  /** @type {(state: PageState | undefined) => boolean} */
+  const hasEnded = state => state !== undefined && (state.status >= 400 || (!state.loading && (state.isUi || state.bootScreen !== null)))
+  // On a host whose UI cannot be recognised, the control would otherwise wait out its whole deadline.
+  if (witness) await poll(loadMs, look, state => hasEnded(state) || state?.loading === false)
+  await poll(witness ? PROOF_MS : loadMs, look, hasEnded)
   await sleep(watchMs)
   const texts = []
   for (const { selector, text, timeoutMs } of elements) {
@@ -74,9 +87,28 @@ async function inspect(chromium, { url, loadMs, watchMs, elements }) {
     const matches = found => found?.some(content => content.includes(text ?? '')) ?? false
     texts.push((await poll(timeoutMs, () => chromium.evaluate(query), matches)) ?? null)
   }
-  const state = (await chromium.evaluate(PAGE_STATE)) ?? { loading: true, bootScreen: null, slotErrors: [] }
-  const faults = await chromium.evaluate(SILENT_FAULTS)
+  const state = await observe(chromium)
   await chromium.evaluate(hideDialogs(elements.map(({ selector }) => selector)))
   const { data } = await chromium.call('Page.captureScreenshot', { format: 'png' })
-  return { ...state, ...faults, texts, screenshot: data }
+  return { ...state, texts, screenshot: data }
+}
+
+/**
+ * @param {Chromium} chromium
+ * @returns {Promise<PageState & { faultsError?: string }>}
+ */
+async function observe(chromium) {
+  const state = (await chromium.evaluate(PAGE_STATE)) ?? { loading: true }
+  return { ...state, ...((await chromium.evaluate(SILENT_FAULTS)) ?? { faultsError: 'the page went away' }) }
+}
+
+/**
+ * @param {Chromium} chromium
+ * @param {string} mark
+ * @param {PageState} before
+ */
+async function plant(chromium, mark, before) {
+  const planting = await chromium.evaluate(plantFaults(mark))
+  if (planting?.faultsError) return planting
+  return poll(PROOF_MS, () => observe(chromium), state => state.slotErrors?.length > before.slotErrors.length)
 }

@@ -75,6 +75,15 @@ export class Chromium extends EventEmitter {
   }
 
   /**
+   * @param {string} url
+   * @param {string[]} scripts To run before the page's own.
+   */
+  async navigate(url, scripts) {
+    for (const source of scripts) await this.call('Page.addScriptToEvaluateOnNewDocument', { source })
+    await this.call('Page.navigate', { url })
+  }
+
+  /**
    * @param {string} method
    * @param {object} [params]
    * @returns {Promise<any>}

@@ -1,33 +1,33 @@
-// Requests to the host's own web server.
-import { service } from '../../npm/lib/agent.mjs'
+// Requests to the host's own web server, as a user who has logged in.
+import { hasRoute, webAddress } from '../../npm/lib/adapter/index.mjs'
 
-/** @import { Context } from '../../npm/lib/agent.mjs' */
+/** @import { Context } from '../../npm/lib/adapter/index.mjs' */
 
 const MAX_BODY_CHARACTERS = 512 * 1024
-
-/**
- * The address that the host gives its user, with the launch token on hosts that want one.
- * @param {Context} root
- * @returns {string}
- */
-export function webAddress(root) {
-  const plain = `http://127.0.0.1:${service(root, 'webServer').port}/`
-  return root.get('connection')?.authenticatedUrl?.(plain) ?? plain
-}
 
 /**
  * @param {Context} root
  * @param {{ path: string, timeoutMs: number }} request
  */
 export async function get(root, { path, timeoutMs }) {
-  /** @type {RequestInit} */
-  const options = { redirect: 'manual', signal: AbortSignal.timeout(timeoutMs) }
-  const address = new URL(webAddress(root))
-  const index = await fetch(address, options)
+  const entry = new URL(webAddress(root))
+  const url = new URL(`${entry.origin}${path}`)
+  const response = await logInAndFetch(entry, url, AbortSignal.timeout(timeoutMs)).catch(error => {
+    // A failed `fetch` is a TypeError, which must not pass for a mistake in the probe.
+    throw new Error(error.message, { cause: error.cause })
+  })
+  return { ...response, isFallback: !hasRoute(root, url.pathname) }
+}
+
+/**
+ * @param {URL} entry The host exchanges its token for a cookie.
+ * @param {URL} url
+ * @param {AbortSignal} signal
+ */
+async function logInAndFetch(entry, url, signal) {
+  const index = await fetch(entry, { redirect: 'manual', signal })
   await index.body?.cancel()
   const cookie = index.headers.getSetCookie().map(header => header.split(';')[0]).join('; ')
-  const response = await fetch(`${address.origin}${path}`, { ...options, headers: cookie ? { cookie } : {} })
-  const body = (await response.text()).slice(0, MAX_BODY_CHARACTERS)
-  // Unknown paths get the UI's own page, with status 200.
-  return { status: response.status, body, isFallback: service(root, 'webServer').match?.(new URL(response.url).pathname) === undefined }
+  const response = await fetch(url, { redirect: 'manual', signal, headers: cookie ? { cookie } : {} })
+  return { status: response.status, body: (await response.text()).slice(0, MAX_BODY_CHARACTERS) }
 }

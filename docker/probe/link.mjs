@@ -2,31 +2,29 @@
 import { writeSync } from 'node:fs'
 import { Socket } from 'node:net'
 import { createInterface } from 'node:readline'
+import { isOurFault, MissingCapability } from '../../npm/lib/adapter/index.mjs'
+import { describeError } from '../../npm/lib/errors.mjs'
 import { toJson } from '../../npm/lib/json.mjs'
-import { describeError } from './errors.mjs'
 
-/** @import { Context } from '../../npm/lib/agent.mjs' */
+/** @typedef {Record<string, (request: any) => unknown>} Operations */
 
 const DESCRIPTOR = 3
 
 export class Link {
-  #socket = new Socket({ fd: DESCRIPTOR, readable: true, writable: true })
+  #socket = new Socket({ fd: DESCRIPTOR, readable: true, writable: true }).on('error', () => {})
 
-  /**
-   * @param {Context} root
-   * @param {Record<string, (root: Context, request: any) => unknown>} operations
-   */
-  constructor(root, operations) {
-    this.#socket.on('error', () => {})
-    createInterface({ input: this.#socket }).on('line', async text => {
-      const request = JSON.parse(text)
-      try {
-        const value = (await operations[request.op]?.(root, request)) ?? null
-        this.#socket.write(line({ id: request.id, value }))
-      } catch (error) {
-        this.#socket.write(line({ id: request.id, error: describeError(error) }))
-      }
+  /** @param {Operations} operations */
+  serve(operations) {
+    this.#answer(async request => {
+      const operation = operations[request.op]
+      if (!operation) throw new TypeError(`the probe has no operation ${request.op}`)
+      return { value: (await operation(request)) ?? null }
     })
+  }
+
+  /** @param {unknown} error Why the probe could not start. */
+  refuse(error) {
+    this.#answer(async () => ({ ...failure(error), isProbeFault: true }))
   }
 
   /**
@@ -41,15 +39,33 @@ export class Link {
   /**
    * For the last moment of the process, when nothing asynchronous runs.
    * @param {string} id
-   * @param {unknown} value
+   * @param {() => unknown} look
    */
-  replyNow(id, value) {
+  replyNow(id, look) {
     try {
-      writeSync(DESCRIPTOR, line({ id, value }))
+      writeSync(DESCRIPTOR, line({ id, value: look() }))
     } catch {
-      // The driver treats a missing reply as unknown.
+      // The driver reports a missing reply.
     }
   }
+
+  /** @param {(request: any) => Promise<object>} reply */
+  #answer(reply) {
+    createInterface({ input: this.#socket }).on('line', async text => {
+      const request = JSON.parse(text)
+      try {
+        this.#socket.write(line({ id: request.id, ...(await reply(request)) }))
+      } catch (error) {
+        this.#socket.write(line({ id: request.id, ...failure(error) }))
+      }
+    })
+  }
+}
+
+/** @param {unknown} error */
+function failure(error) {
+  const capability = error instanceof MissingCapability ? error.capability : null
+  return { error: describeError(error), isProbeFault: isOurFault(error), capability }
 }
 
 /**

@@ -1,8 +1,9 @@
 // The sessions that the driver opens, by id.
 import { randomUUID } from 'node:crypto'
-import { composition, createAgent, service } from '../../npm/lib/agent.mjs'
+import { createAgent, resumeAgent, saveSession } from '../../npm/lib/adapter/index.mjs'
 
-/** @import { Context, Handle, Model } from '../../npm/lib/agent.mjs' */
+/** @import { Handle, Model } from '../../npm/lib/adapter/agents.mjs' */
+/** @import { Context } from '../../npm/lib/adapter/index.mjs' */
 
 /** Not the working directory, which a plugin can change. */
 export const workspace = process.env.DSH_TEST_WORKSPACE
@@ -25,7 +26,7 @@ export async function agentFor(root, { session, model, preset }) {
  * Lends an agent that lasts for one look.
  * @template T
  * @param {Context} root
- * @param {string | undefined} preset
+ * @param {string | null} preset
  * @param {(agent: any) => Promise<T>} look
  */
 export async function withAgent(root, preset, look) {
@@ -38,13 +39,11 @@ export async function withAgent(root, preset, look) {
 }
 
 /**
- * Loads a stored session as a user who returns to it would.
  * @param {Context} root
  * @param {{ session: string, model: Model | null, preset: string | null }} request
  */
 export async function reopen(root, { session, model, preset }) {
-  const { setup } = await composition(root, preset)
-  const handle = await service(root, 'agents').resume({ resumeSessionId: session, agentOptions: model ?? {}, setup })
+  const handle = await resumeAgent(root, { sessionId: session, model, preset })
   await handle.dispose()
 }
 
@@ -53,7 +52,7 @@ export async function closeSessions(root) {
   const handles = [...open.values()]
   open.clear()
   for (const handle of handles) {
-    await root.get('sessions')?.flush(handle.agent.session)
+    await saveSession(root, handle.agent)
     await handle.dispose()
   }
 }

@@ -1,11 +1,10 @@
 // Turns rows off and on in the live host.
 import { createHook } from 'node:async_hooks'
-import { service } from '../../npm/lib/agent.mjs'
+import { isOurFault, setRowsDisabled, watchDisposal } from '../../npm/lib/adapter/index.mjs'
+import { describeError } from '../../npm/lib/errors.mjs'
 import { TIMED_OUT, within } from '../common/waiting.mjs'
-import { describeError } from './errors.mjs'
-import { unfinishedDisposals, watchDisposal } from './rows.mjs'
 
-/** @import { Context } from '../../npm/lib/agent.mjs' */
+/** @import { Context } from '../../npm/lib/adapter/index.mjs' */
 
 const PLUGIN_FRAME = /\/profiles\/[^/]+\/node_modules\/([^)\n]+)/
 
@@ -21,27 +20,22 @@ const timerHook = createHook({
 })
 
 /**
- * Uses `entry.update`, because `loader.update` would rewrite the profile's files.
  * @param {Context} root
  * @param {{ rows: string[], disabled: boolean, timeoutMs: number }} request
  */
 export async function setDisabled(root, { rows, disabled, timeoutMs }) {
-  const loader = service(root, 'loader')
-  const entries = [...loader.entries()].filter(entry => rows.includes(entry.options.id))
-  const watched = watchDisposal(root)
+  const stuckRows = watchDisposal(root)
   if (disabled) timerHook.disable()
   else timerHook.enable()
-  const change = async () => {
-    await Promise.all(entries.map(entry => entry.update({ disabled: disabled || null })))
-    // Newer loaders start a disposal without waiting for it.
-    await Promise.allSettled(watched.map(({ fiber }) => fiber.inertia))
-    await loader.await()
-  }
-  const outcome = await within(timeoutMs, change().then(() => null, describeError))
+  const change = setRowsDisabled(root, rows, disabled).then(
+    () => null,
+    error => (isOurFault(error) ? Promise.reject(error) : describeError(error)),
+  )
+  const outcome = await within(timeoutMs, change)
   return {
     timedOut: outcome === TIMED_OUT,
     error: outcome === TIMED_OUT ? null : outcome,
-    unloading: unfinishedDisposals(watched),
+    unloading: stuckRows(),
     intervals: intervals.filter(({ timer }) => !timer._destroyed).map(({ place }) => place),
     processListeners: Object.fromEntries(process.eventNames().map(event => [String(event), process.listenerCount(event)])),
   }

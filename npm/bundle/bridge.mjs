@@ -4,12 +4,13 @@ import { once } from 'node:events'
 import { request as httpRequest } from 'node:http'
 import { createInterface } from 'node:readline'
 import { pipeline } from 'node:stream'
+import { boundHost, registerOpenRoute, rootOf } from '../lib/adapter/index.mjs'
 import { findBinary, listeningAddress } from '../lib/binary.cjs'
 import { toJson } from '../lib/json.mjs'
 import { Toolbox } from '../lib/toolbox.mjs'
 
 /** @import { IncomingMessage, ServerResponse } from 'node:http' */
-/** @import { Context } from '../lib/agent.mjs' */
+/** @import { Context } from '../lib/adapter/index.mjs' */
 
 /** @typedef {{ path?: string, allowlist?: string[], workspace?: string }} Config */
 /** @typedef {{ url: Promise<string>, ended: Promise<unknown>, stop: () => void }} Relay */
@@ -38,7 +39,7 @@ export function apply(ctx, config) {
       if (!response.headersSent) response.writeHead(503, { 'content-type': 'application/json' }).end(JSON.stringify(body))
     }
   }
-  ctx.effect(() => ctx.webServer.register({ kind: 'exact', path: config?.path ?? '/mcp', handler }))
+  ctx.effect(() => registerOpenRoute(ctx, config?.path ?? '/mcp', handler))
   ctx.effect(() => async () => {
     relay?.stop()
     await relay?.ended
@@ -51,9 +52,9 @@ export function apply(ctx, config) {
  * @returns {Relay}
  */
 function start(ctx, { allowlist, workspace }) {
-  const flags = [`--behind=${ctx.webServer.host}`, `--allowlist=${JSON.stringify(allowlist ?? null)}`]
+  const flags = [`--behind=${boundHost(ctx)}`, `--allowlist=${JSON.stringify(allowlist ?? null)}`]
+  const toolbox = new Toolbox(rootOf(ctx), workspace ?? process.cwd())
   const child = spawn(findBinary(), ['mcp', 'relay', ...flags], { windowsHide: true })
-  const toolbox = new Toolbox(ctx.root, workspace ?? process.cwd())
   child.stdin.on('error', () => {})
   createInterface({ input: child.stdout }).on('line', async line => {
     const { id, op, ...request } = JSON.parse(line)

@@ -1,12 +1,12 @@
 // The DSH bundle. It asks for approval and carries calls to the binary, which holds every other guard.
 import { readFileSync } from 'node:fs'
 import { resolve } from 'node:path'
+import { hostVersion, sessionFolder } from '../lib/adapter/index.mjs'
 import { callBinary } from './call.mjs'
-import { hostVersion } from './host.mjs'
 
-/** @import { Context } from '../lib/agent.mjs' */
+/** @import { Context } from '../lib/adapter/index.mjs' */
 
-/** @typedef {{ name: string, arguments: any, signal: AbortSignal, agent?: { session: { header: { cwd?: string } } } }} Execution */
+/** @typedef {{ name: string, arguments: any, signal: AbortSignal, agent?: unknown }} Execution */
 /** @typedef {{ kind: 'allow' | 'deny' | 'ask', reason?: string }} Decision */
 
 export const name = 'dsh-test'
@@ -81,7 +81,7 @@ function executor(ctx, host) {
 
 /** @param {Execution} execution */
 function workspaceOf({ agent }) {
-  return agent?.session.header.cwd ?? process.cwd()
+  return (agent ? sessionFolder(agent) : undefined) ?? process.cwd()
 }
 
 /**

@@ -1,9 +1,11 @@
 // The host's end of the bridge, in the bundle and in the sandbox's probe. It holds no policy: the binary does.
 import { randomUUID } from 'node:crypto'
 import { EventEmitter, once } from 'node:events'
-import { createAgent, service } from './agent.mjs'
+import { callTool, createAgent, listTools, onToolDecision, onToolsChange, readImage } from './adapter/index.mjs'
 
-/** @import { Context, Handle } from './agent.mjs' */
+/** @import { Handle } from './adapter/agents.mjs' */
+/** @import { Context } from './adapter/index.mjs' */
+/** @import { Decision, ToolResult } from './adapter/tools.mjs' */
 
 /** The link drops a line of 8 MiB. */
 const MAX_RESULT_BYTES = 6 * 1024 * 1024
@@ -29,16 +31,14 @@ export class Toolbox {
     this.#root = root
     this.#cwd = cwd
     this.#stops = [
-      root.on('tools/change', () => this.#changes.emit('change', ++this.#revision), { global: true }),
-      root.on('tools/pre-execute', this.#answerAsk.bind(this), { global: true, prepend: true }),
+      onToolsChange(root, () => this.#changes.emit('change', ++this.#revision)),
+      onToolDecision(root, (callId, decision) => this.#answerAsk(callId, decision)),
     ]
   }
 
   /** @param {{ preset: string | null }} request */
   async listTools({ preset }) {
-    /** @type {any[]} */
-    const tools = service(this.#root, 'tools').schemas(await this.#agent(preset))
-    return tools.map(({ name, description, parameters }) => ({ name: String(name), description, parameters }))
+    return listTools(this.#root, await this.#agent(preset))
   }
 
   /** @param {{ call: string, name: string, arguments: object, preset: string | null, approves: boolean, givesValue: boolean }} request */
@@ -47,7 +47,7 @@ export class Toolbox {
     this.#calls.set(callId, { cancel, approves })
     try {
       const execution = { callId, name, arguments: args, agent: await this.#agent(preset), signal: cancel.signal }
-      const result = await service(this.#root, 'tools').execute(execution)
+      const result = await callTool(this.#root, execution)
       return await this.#inMcpForm(givesValue ? result : { ...result, value: undefined })
     } finally {
       this.#calls.delete(callId)
@@ -85,16 +85,16 @@ export class Toolbox {
 
   /**
    * Every other hook has decided by now. Only a question is answered here, and a denial stands.
-   * @param {{ callId: string }} execution
-   * @param {() => Promise<{ kind: string, reason?: string }>} next
+   * @param {string} callId
+   * @param {Decision | undefined} decision
    */
-  async #answerAsk({ callId }, next) {
-    const [call, decision] = [this.#calls.get(callId), await next()]
+  #answerAsk(callId, decision) {
+    const call = this.#calls.get(callId)
     if (!call || decision?.kind !== 'ask') return decision
     return call.approves ? { kind: 'allow' } : { kind: 'deny', reason: NOBODY_TO_ASK }
   }
 
-  /** @param {{ isError: boolean, content?: any[], value?: unknown, error?: { message: string } }} result */
+  /** @param {ToolResult} result */
   async #inMcpForm({ isError, content = [], value, error }) {
     const blocks = await Promise.all(content.map(block => this.#block(block)))
     const isObject = typeof value === 'object' && value !== null && !Array.isArray(value)
@@ -110,8 +110,8 @@ export class Toolbox {
   /** @param {any} block */
   async #block(block) {
     if (block.type !== 'image') return text(block.type === 'text' ? block.text : JSON.stringify(block))
-    const { ref, data } = await service(this.#root, 'attachments').readImage(block.attachment)
-    return { type: 'image', mimeType: ref.mediaType, data: Buffer.from(data).toString('base64') }
+    const { mimeType, bytes } = await readImage(this.#root, block)
+    return { type: 'image', mimeType, data: Buffer.from(bytes).toString('base64') }
   }
 }
 

@@ -5,15 +5,15 @@ use std::path::PathBuf;
 use clap::{Parser, ValueEnum, value_parser};
 
 use super::commands::Command;
+pub use crate::host::DEFAULT_BASE_IMAGE;
 use crate::report::StageId;
 use crate::scenario::{Check, Dsh, Suite, validate_profile};
 
-pub const DEFAULT_BASE_IMAGE: &str = "node:24-bookworm";
 pub const DEFAULT_MEMORY_MIB: u32 = 4096;
 
 const AFTER_HELP: &str = "\
 Examples:
-  dsh-test . --dsh 0.1.0-rc.8                  test the plugin in this directory
+  dsh-test                                     test the plugin in this directory
   dsh-test . --dsh pypi:0.2.1-rc.2             on a host from the makers' wheel
   dsh-test my-plugin@1.2.0 --dsh latest        test a published version
   dsh-test --config dsh-testkit.yaml --suite full
@@ -40,6 +40,7 @@ pub struct Arguments {
     pub source: Option<String>,
 
     /// The host: an exact version, a dist-tag, or pypi:VERSION; repeat it to test several side by side
+    /// [default: the scenario's, or the newest release that the plugin declares]
     #[arg(long, value_name = "VERSION", value_parser = Dsh::parse)]
     pub dsh: Vec<Dsh>,
     /// An older host to install and use the plugin on first, then upgrade from
@@ -49,7 +50,7 @@ pub struct Arguments {
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
     /// Read no scenario, even if there is a dsh-testkit.yaml
-    #[arg(long, conflicts_with = "config", requires = "dsh")]
+    #[arg(long, conflicts_with = "config")]
     pub no_config: bool,
     /// The profile to install into [default: web if the plugin needs it, or else dsh-testkit]
     #[arg(long, value_name = "NAME", value_parser = |name: &str| validate_profile(name).map(|()| name.to_owned()))]

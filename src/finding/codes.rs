@@ -125,8 +125,14 @@ codes! {
         "There is no such version of DSH.",
         "choose one of the versions listed";
     HostUndrivable "host.undrivable" Error Unsupported,
-        "The host runs, but lacks an interface that the probe needs.",
-        "choose another host version, or upgrade dsh-test";
+        "A check needs a capability that could not be proved on the bare host, so it did not run.",
+        "upgrade dsh-test, or choose another host version; `dsh-test selftest` lists the checks that work on a host";
+    ProbeFailed "probe.failed" Error Unsupported,
+        "The code of dsh-test inside the host threw an error, so a check has no result.",
+        "upgrade dsh-test; if the error stays, report it to dsh-test's maintainers";
+    HostNode "host.node" Error Machine,
+        "The host's `engines.node` excludes the Node that would run it. No plugin code has run.",
+        "pull a newer base image, or name one in --base-image";
     HostInstallFailed "host.install-failed" Error Host,
         "The host itself cannot be installed.",
         "choose another host version, or a registry that has all of its packages";

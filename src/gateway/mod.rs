@@ -50,6 +50,13 @@ pub struct Settings {
     pub env: BTreeMap<String, String>,
 }
 
+impl Settings {
+    /// For DSH's own packages, which a plugin's settings must never choose.
+    pub fn for_hosts(cache_dir: PathBuf, offline: bool, env: BTreeMap<String, String>) -> Self {
+        Self { cache_dir, offline, allow_private: true, anonymous: false, project_dir: None, env }
+    }
+}
+
 /// A verified file in the cache.
 #[derive(Clone, Debug)]
 pub struct Download {

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use strum::IntoEnumIterator;
 
-use super::{Boot, InstalledPackage, Layout, LiveHost};
+use super::{Boot, Capability, InstalledPackage, Launch, Layout, LiveHost, Unproved};
 use crate::finding::Problem;
 use crate::scenario::Timeouts;
 use crate::workbench::{Ran, Workbench};
@@ -18,14 +19,6 @@ pub struct Dsh<'a> {
     pub layout: &'a Layout,
     pub profile: &'a str,
     pub timeouts: &'a Timeouts,
-}
-
-/// How a profile is made to start and stay up, found by the control.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Launch {
-    pub arguments: Vec<String>,
-    /// Rows that would run one task and end the process.
-    pub one_shot_rows: Vec<String>,
 }
 
 /// What the package manager has put in a profile.
@@ -59,7 +52,7 @@ impl Dsh<'_> {
     pub async fn plugin(&self, label: &str, arguments: &[&str]) -> Result<Arc<Ran>, Problem> {
         let argv = [&["dsh", "plugin", "--profile", self.profile], arguments].concat();
         let deadline = Duration::from_millis(self.timeouts.install_ms);
-        self.bench.run_online(label, &self.layout.command(&argv, Some(deadline))).await
+        self.bench.run_online(label, &self.layout.host_command(&argv, Some(deadline))).await
     }
 
     pub async fn add(&self, label: &str, spec: &str) -> Result<Arc<Ran>, Problem> {
@@ -78,18 +71,37 @@ impl Dsh<'_> {
     }
 
     /// Starts the host with the probe in it, and waits until its rows have settled.
-    pub async fn boot(&self, label: &str, launch: &Launch, patches: &[Value]) -> Result<Boot, Problem> {
-        let probe = url::Url::parse("file:///").map(|mut url| {
-            url.set_path(&self.layout.probe);
-            url.to_string()
-        });
+    pub async fn boot(
+        &self,
+        label: &str,
+        launch: &Launch,
+        unproved: &Unproved,
+        patches: &[Value],
+    ) -> Result<Boot, Problem> {
+        let without: Vec<_> = Capability::iter().filter(|capability| unproved.includes(*capability)).collect();
+        let config = json!({ "ownRow": PROBE_ROW, "without": without });
+        let probe = json!({ "id": PROBE_ROW, "name": self.layout.module_url("index"), "config": config });
         let ours = launch.one_shot_rows.iter().map(|id| json!({ "id": id, "disabled": true }));
-        let ours = ours.chain([json!({ "insert": [{ "id": PROBE_ROW, "name": probe.unwrap_or_default() }] })]);
+        let ours = ours.chain([json!({ "insert": [probe] })]);
         let overlay = self.write_overlay("boot", &patches.iter().cloned().chain(ours).collect::<Vec<_>>()).await?;
-        let mut command = self.layout.command(&["dsh", "--profile", self.profile, "--patch", &overlay], None);
+        let mut command = self.layout.host_command(&["dsh", "--profile", self.profile, "--patch", &overlay], None);
         command.argv.extend(launch.arguments.iter().cloned());
         command.linked = true;
-        LiveHost::start(self.bench, label, &command, self.timeouts).await
+        for script in self.preloads(launch).await? {
+            // A wheel ignores `--import`.
+            *command.env.entry("NODE_OPTIONS".to_owned()).or_default() += &format!(" --require {}", json!(script));
+        }
+        LiveHost::start(self.bench, label, &command, self.timeouts, without).await
+    }
+
+    async fn preloads(&self, launch: &Launch) -> Result<Vec<String>, Problem> {
+        let mut scripts = Vec::from_iter(launch.is_mended.then(|| self.layout.mend()));
+        if let Some(text) = &launch.preload {
+            let path = format!("{}/preload.cjs", self.layout.scratch);
+            self.bench.agent().write(&[], &[(path.clone(), text.clone())]).await?;
+            scripts.push(path);
+        }
+        Ok(scripts)
     }
 
     pub async fn state(&self) -> Result<ProfileState, Problem> {

@@ -45,6 +45,10 @@ impl Dump {
         self.rows.iter().any(|row| row.id.as_deref() == Some(id))
     }
 
+    pub fn has_web_server(&self) -> bool {
+        self.rows.iter().any(|row| row.name == "@deepseek-ai/dsh-host-webserver")
+    }
+
     /// The rows that `control` lacks.
     pub fn added_to(&self, control: &Self) -> Vec<DumpRow> {
         let is_known =

@@ -196,9 +196,8 @@ pub struct InstalledPackage {
 }
 
 impl InstalledPackage {
-    /// Released together with DSH, under its version.
     pub fn is_of_host_family(&self) -> bool {
-        self.name == super::release::NPM_PACKAGE || self.name.starts_with("@deepseek-ai/dsh-")
+        super::release::is_of_host_family(&self.name)
     }
 
     /// Holds symbols or state that work only if the process has one copy. DSH's pure libraries do not.

@@ -29,7 +29,9 @@ pub struct Layout {
     pub temporary: String,
     /// Our own files and the package managers' caches. No observer looks here.
     pub scratch: String,
-    pub probe: String,
+    kit: String,
+    /// Holds the pnpm that the host ships or names, if it does.
+    host_tools: String,
     node_headers: String,
     env: BTreeMap<String, String>,
     uid: Option<u32>,
@@ -70,7 +72,8 @@ impl Layout {
         ];
         Self {
             temporary: places.temporary.clone(),
-            probe: format!("{}/docker/probe/index.mjs", places.kit),
+            kit: places.kit.clone(),
+            host_tools: format!("{installation}/host-bin"),
             node_headers: format!("{installation}/node/include"),
             env: variables.into_iter().map(|(name, value)| (name.to_owned(), value)).collect(),
             uid: None,
@@ -94,6 +97,17 @@ impl Layout {
         let files = [(format!("{folder}/installVersion"), HEADERS_REVISION), (format!("{home}/.npmrc"), NPM_SETTINGS)];
         bench.agent().write(&[], &files.map(|(path, text)| (path, text.to_owned()))).await?;
         bench.agent().call("link", json!({ "path": format!("{folder}/include"), "target": self.node_headers })).await
+    }
+
+    /// The URL of a module in the probe's folder, as a row names it.
+    pub(super) fn module_url(&self, name: &str) -> String {
+        let mut url = url::Url::parse("file:///").ok();
+        url.iter_mut().for_each(|url| url.set_path(&format!("{}/docker/probe/{name}.mjs", self.kit)));
+        url.map(String::from).unwrap_or_default()
+    }
+
+    pub(super) fn mend(&self) -> String {
+        format!("{}/npm/lib/adapter/mend.cjs", self.kit)
     }
 
     pub fn turn_reading(&self) -> String {
@@ -124,6 +138,13 @@ impl Layout {
             deadline,
             ..Command::default()
         }
+    }
+
+    /// Like `command`, but `pnpm` is the host's own, where it has one.
+    pub fn host_command(&self, argv: &[&str], deadline: Option<Duration>) -> Command {
+        let mut command = self.command(argv, deadline);
+        command.env.entry("PATH".to_owned()).and_modify(|path| *path = format!("{}:{path}", self.host_tools));
+        command
     }
 
     /// The real place of a path that starts with one of the roots, such as `$DSH_HOME/notes`.

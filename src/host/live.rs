@@ -7,8 +7,8 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::probe::Probe;
-use super::{Offer, Scope, Toggled, Toolbox, Tree, diagnosis};
+use super::probe::{Probe, Thrown};
+use super::{Capability, Offer, Scope, Toggled, Toolbox, Tree, diagnosis};
 use crate::finding::{Code, Problem};
 use crate::sandbox::Command;
 use crate::scenario::Timeouts;
@@ -24,6 +24,8 @@ pub struct LiveHost {
     probe: Probe,
     running: Running,
     timeouts: Timeouts,
+    /// Capabilities that are not proved, and so are not used.
+    without: Vec<Capability>,
     pub argv: Vec<String>,
     pub settled_at: Instant,
 }
@@ -32,14 +34,16 @@ pub enum Boot {
     /// The loader has finished, well or badly, and the process is there.
     Settled(Box<LiveHost>, Tree),
     Ended(Arc<Ran>),
+    /// The probe cannot see the rows. The host has been killed.
+    Undrivable(Thrown),
     /// It has been killed. The tree is there if the probe still answered.
     TimedOut(Arc<Ran>, Option<Tree>),
 }
 
 pub struct Stopped {
     pub ran: Arc<Ran>,
-    /// Rows that had not finished unloading when the process ended.
-    pub stuck_rows: Vec<String>,
+    /// Rows that had not finished unloading when the process ended. The error is why the probe did not say.
+    pub stuck_rows: Result<Vec<String>, String>,
     pub had_to_kill: bool,
 }
 
@@ -49,27 +53,26 @@ impl LiveHost {
         label: &str,
         command: &Command,
         timeouts: &Timeouts,
+        without: Vec<Capability>,
     ) -> Result<Boot, Problem> {
         let mut running = bench.start(label, command);
         let link =
             running.link.take().ok_or_else(|| Code::EngineFailed.because("the host has no link to its probe"))?;
         let (replies, requests) = tokio::io::split(link);
         let (probe, argv) = (Probe::new(replies, requests), command.argv.clone());
-        let mut host = Self { probe, running, timeouts: *timeouts, argv, settled_at: Instant::now() };
+        let mut host = Self { probe, running, timeouts: *timeouts, without, argv, settled_at: Instant::now() };
         match timeout(host.patience(), host.probe.send("settle", json!({}))).await {
-            Ok(Ok(Err(cause))) => {
-                host.kill().await?;
-                Err(Code::HostUndrivable.because(cause))
-            }
-            Ok(reply) => match reply.ok().and_then(|reply| serde_json::from_value::<Tree>(reply.ok()?).ok()) {
-                Some(tree) if !tree.aborted => {
+            Ok(Ok(reply)) => match parse::<Tree>(reply) {
+                Ok(tree) if tree.aborted => host.let_end().await.map(Boot::Ended),
+                Ok(tree) => {
                     host.settled_at = Instant::now();
                     Ok(Boot::Settled(Box::new(host), tree))
                 }
-                _ => host.let_end().await.map(Boot::Ended),
+                Err(thrown) => host.kill().await.map(|_| Boot::Undrivable(thrown)),
             },
+            Ok(Err(_)) => host.let_end().await.map(Boot::Ended),
             Err(_) => {
-                let tree = timeout(LAST_LOOK_WAIT, host.probe.send("tree", json!({}))).await;
+                let tree = timeout(LAST_LOOK_WAIT, host.probe.send("tree", json!({ "without": host.without }))).await;
                 let tree = tree.ok().and_then(|reply| serde_json::from_value(reply.ok()?.ok()?).ok());
                 Ok(Boot::TimedOut(host.kill().await?, tree))
             }
@@ -85,12 +88,20 @@ impl LiveHost {
     }
 
     pub async fn tree(&self) -> Result<Tree, Problem> {
-        let tree: Tree = self.ask("tree", json!({}), "list its rows").await?;
+        self.tree_without(&self.without).await
+    }
+
+    pub(super) async fn tree_without(&self, without: &[Capability]) -> Result<Tree, Problem> {
+        let tree: Tree = self.ask("tree", json!({ "without": without }), "list its rows").await?;
         if tree.aborted { Err(self.crash().await) } else { Ok(tree) }
     }
 
     pub async fn offer(&self, scope: Scope) -> Result<Offer, Problem> {
-        self.ask("inventory", json!({ "scope": scope }), "list what it offers").await
+        self.offer_without(scope, &self.without).await
+    }
+
+    pub(super) async fn offer_without(&self, scope: Scope, without: &[Capability]) -> Result<Offer, Problem> {
+        self.ask("inventory", json!({ "scope": scope, "without": without }), "list what it offers").await
     }
 
     pub async fn set_disabled(&self, rows: &[String], disabled: bool, limit: Duration) -> Result<Toggled, Problem> {
@@ -109,15 +120,17 @@ impl LiveHost {
 
     /// Sends SIGTERM to the host alone, as a user who quits does.
     pub async fn stop(&self) -> Result<Stopped, Problem> {
-        let report = self.probe.send("shutDown", json!({}));
+        let report = self.probe.send("shutDown", json!({ "without": self.without }));
         let (ran, had_to_kill) =
             match timeout(Duration::from_millis(self.timeouts.cleanup_ms), self.running.ended.clone()).await {
                 Ok(ran) => (ran?, false),
                 Err(_) => (self.kill().await?, true),
             };
-        let stuck_rows =
-            timeout(LAST_LOOK_WAIT, report).await.ok().and_then(|reply| serde_json::from_value(reply.ok()?.ok()?).ok());
-        Ok(Stopped { ran, stuck_rows: stuck_rows.unwrap_or_default(), had_to_kill })
+        let stuck_rows = match timeout(LAST_LOOK_WAIT, report).await {
+            Ok(Ok(reply)) => parse(reply).map_err(|thrown| thrown.message),
+            _ => Err("it sent no report".to_owned()),
+        };
+        Ok(Stopped { ran, stuck_rows, had_to_kill })
     }
 
     pub async fn kill(&self) -> Result<Arc<Ran>, Problem> {
@@ -144,7 +157,8 @@ impl LiveHost {
         })
     }
 
-    /// The outer error is that the host has ended or does not answer; the inner one is what the operation threw.
+    /// The outer error is that the host has ended or does not answer, or that the probe itself failed. The inner one is
+    /// what the host or a plugin threw.
     pub(super) async fn try_ask<R: DeserializeOwned>(
         &self,
         operation: &str,
@@ -153,10 +167,14 @@ impl LiveHost {
         limit: Duration,
     ) -> Result<Result<R, String>, Problem> {
         match timeout(limit, self.probe.send(operation, request)).await {
-            Ok(Ok(Ok(value))) => Ok(serde_json::from_value(value).map_err(|error| error.to_string())),
-            // A host that is going down fails requests in passing; its own error is the cause.
-            Ok(Ok(Err(error))) if self.is_sound().await => Ok(Err(error)),
-            Ok(_) => Err(self.crash().await),
+            Ok(Ok(reply)) => match parse(reply) {
+                Ok(value) => Ok(Ok(value)),
+                // A host that is going down fails requests in passing; its own error is the cause.
+                Err(_) if !self.is_sound().await => Err(self.crash().await),
+                Err(thrown) if thrown.is_probe_fault => Err(thrown.into_problem(purpose).with_evidence(self.logs())),
+                Err(thrown) => Ok(Err(thrown.message)),
+            },
+            Ok(Err(_)) => Err(self.crash().await),
             Err(_) => {
                 self.kill().await?;
                 let message =
@@ -167,8 +185,10 @@ impl LiveHost {
     }
 
     async fn is_sound(&self) -> bool {
-        let tree = timeout(LAST_LOOK_WAIT, self.probe.send("tree", json!({}))).await;
-        matches!(tree, Ok(Ok(Ok(tree))) if tree.get("aborted") == Some(&Value::Bool(false)))
+        let tree = timeout(LAST_LOOK_WAIT, self.probe.send("tree", json!({ "without": self.without }))).await;
+        // A probe that cannot describe the rows is still in a host that answers.
+        matches!(tree, Ok(Ok(Err(_))))
+            || matches!(tree, Ok(Ok(Ok(tree))) if tree.get("aborted") == Some(&Value::Bool(false)))
     }
 
     /// Waits, because a signal would turn the host's failure into a clean exit with nothing said.
@@ -185,4 +205,8 @@ impl LiveHost {
             .await
             .map_or_else(|problem| problem, |ran| diagnosis::crash(&ran, &format!("{after:.1} s after it started")))
     }
+}
+
+fn parse<R: DeserializeOwned>(reply: Result<Value, Thrown>) -> Result<R, Thrown> {
+    serde_json::from_value(reply?).map_err(|error| Thrown::malformed(&error))
 }

@@ -10,9 +10,11 @@ use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::codec::{AnyDelimiterCodec, FramedRead};
 
+use crate::finding::{Code, Problem};
+
 const MAX_LINE_BYTES: usize = 8 * 1024 * 1024;
 
-type Waiting = Mutex<Option<HashMap<String, oneshot::Sender<Result<Value, String>>>>>;
+type Waiting = Mutex<Option<HashMap<String, oneshot::Sender<Result<Value, Thrown>>>>>;
 
 /// Plugin code can write to the link too. A line counts only if it has the random id of a request.
 #[derive(Clone)]
@@ -22,11 +24,35 @@ pub struct Probe {
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Reply {
     id: String,
     #[serde(default)]
     value: Value,
     error: Option<String>,
+    #[serde(default)]
+    is_probe_fault: bool,
+    capability: Option<String>,
+}
+
+/// An error that the probe met.
+pub struct Thrown {
+    pub message: String,
+    /// The probe's own code failed, and not the host's or a plugin's.
+    pub is_probe_fault: bool,
+    /// The capability of which the host has no known form.
+    pub capability: Option<String>,
+}
+
+impl Thrown {
+    pub(super) fn malformed(error: &serde_json::Error) -> Self {
+        Self { message: format!("its answer is malformed: {error}"), is_probe_fault: true, capability: None }
+    }
+
+    /// For a fault of the probe. `purpose` completes "the probe could not …".
+    pub fn into_problem(self, purpose: &str) -> Problem {
+        Code::ProbeFailed.because(format!("the probe could not {purpose}: {}", self.message))
+    }
 }
 
 impl Probe {
@@ -45,8 +71,8 @@ impl Probe {
         Self { requests, waiting }
     }
 
-    /// The receiver fails if the link closes first. The inner error is one that the probe met.
-    pub fn send(&self, operation: &str, mut request: Value) -> oneshot::Receiver<Result<Value, String>> {
+    /// The receiver fails if the link closes first.
+    pub fn send(&self, operation: &str, mut request: Value) -> oneshot::Receiver<Result<Value, Thrown>> {
         let id = format!("{:032x}", fastrand::u128(..));
         let (sender, reply) = oneshot::channel();
         let mut waiting = self.waiting.lock().unwrap_or_else(PoisonError::into_inner);
@@ -66,7 +92,10 @@ async fn read_replies(reader: impl AsyncRead + Unpin, waiting: Arc<Waiting>) {
     loop {
         match lines.next().await {
             Some(Ok(line)) => {
-                let Ok(Reply { id, value, error }) = serde_json::from_slice(&line) else { continue };
+                let Ok(Reply { id, value, error, is_probe_fault, capability }) = serde_json::from_slice(&line) else {
+                    continue;
+                };
+                let error = error.map(|message| Thrown { message, is_probe_fault, capability });
                 let mut waiting = waiting.lock().unwrap_or_else(PoisonError::into_inner);
                 if let Some(sender) = waiting.as_mut().and_then(|waiting| waiting.remove(&id)) {
                     let _ = sender.send(error.map_or(Ok(value), Err));

@@ -1,6 +1,7 @@
 //! Provides hosts and their controls, each made once however many runs ask at the same time.
 
 use std::path::PathBuf;
+use std::time::SystemTime;
 
 use super::cache::{Entry, key};
 use super::recipe::{Installed, PNPM_VERSION, RECIPE_VERSION, Recipe};
@@ -12,6 +13,7 @@ use crate::sandbox::{Engine, Image, Purpose, kit_digest};
 use crate::scenario::{Dsh, HostOrigin};
 use crate::workbench::{Runner, Workbench};
 
+pub const DEFAULT_BASE_IMAGE: &str = "node:24-bookworm";
 pub const IMAGE_REPOSITORY: &str = "dsh-test-host";
 const INSTALLATION_IN_IMAGE: &str = "/opt/dsh-test";
 
@@ -22,6 +24,12 @@ pub struct Hosts {
     pub base_image: String,
     pub offline: bool,
     pub memory_mib: u32,
+    /// The text of a script that Node loads before the host.
+    pub preload: Option<String>,
+    /// The pnpm for `dsh plugin`, in place of the host's own choice.
+    pub pnpm: Option<String>,
+    /// A cached control with a failed proof is measured again if it is older than this.
+    pub failed_proofs_since: SystemTime,
 }
 
 /// Where the work of making a host is logged and announced.
@@ -73,32 +81,43 @@ impl Hosts {
         let Runner::Docker(engine) = &self.runner else {
             return self.local_host(&dsh, with_browser, preparation).await;
         };
-        let base = self.base(engine, preparation).await?;
-        let host = self.layer(engine, &dsh, &base.id, None, preparation).await?;
+        let mut base = self.base(engine, preparation).await?;
+        let host = match self.layer(engine, &dsh, &base.id, None, preparation).await {
+            Err(problem) if problem.code == Code::HostNode => {
+                base = self.renew_base(engine, &base, problem, preparation).await?;
+                self.layer(engine, &dsh, &base.id, None, preparation).await?
+            }
+            host => host?,
+        };
         let host =
             if with_browser { self.layer(engine, &dsh, &host.image, Some(&host), preparation).await? } else { host };
         Ok(Host { base_image: Some(base.id), ..host })
     }
 
     pub async fn control(&self, host: &Host, profile: &str, preparation: &Preparation<'_>) -> Result<Control, Problem> {
-        let identity =
-            [&host.image, profile, &host.has_browser.to_string(), &kit_digest(), env!("CONTROL_CODE_DIGEST")];
-        let entry = Entry::new(&self.cache_dir, "controls", &key(&identity));
-        if let Some(control) = entry.read() {
+        let entry = Entry::new(&self.cache_dir, "controls", &self.control_key(host, profile));
+        let cached = || entry.read().filter(|control: &Control| control.holds_since(self.failed_proofs_since));
+        if let Some(control) = cached() {
             return Ok(control);
         }
         let _lock = entry.lock(|| (preparation.announce)("waiting for another run to boot the bare host")).await?;
-        if let Some(control) = entry.read() {
+        if let Some(control) = cached() {
             return Ok(control);
         }
         (preparation.announce)(&format!("booting the bare host on the {profile} profile, once"));
         let bench = self.open(host, &self.gateway, preparation.evidence).await?;
-        let control = Control::measure(&bench, host, profile).await;
+        let control = Control::measure(&bench, host, profile, self.preload.as_deref()).await;
         let control = bench.close_after(control).await?;
-        if control.is_sound() {
+        if control.is_worth_caching() {
             entry.write(&control)?;
         }
         Ok(control)
+    }
+
+    /// The kit's digest covers the mend, which a wheel with a browser gets.
+    pub(super) fn control_key(&self, host: &Host, profile: &str) -> String {
+        let (has_browser, preload) = (host.has_browser.to_string(), self.preload.as_deref().unwrap_or_default());
+        key(&[&host.image, profile, &has_browser, preload, &kit_digest(), env!("CONTROL_CODE_DIGEST")])
     }
 
     pub async fn open(&self, host: &Host, gateway: &Gateway, evidence: &Evidence) -> Result<Workbench, Problem> {
@@ -130,6 +149,24 @@ impl Hosts {
             .ok_or_else(|| Code::EngineBaseImage.because(format!("the engine has no image {name}")))
     }
 
+    /// The default image's tag moves on with Node's releases. An image that the user named is never replaced.
+    async fn renew_base(
+        &self,
+        engine: &Engine,
+        old: &Image,
+        too_old: Problem,
+        preparation: &Preparation<'_>,
+    ) -> Result<Image, Problem> {
+        if self.base_image != DEFAULT_BASE_IMAGE || self.offline {
+            return Err(too_old);
+        }
+        (preparation.announce)(&format!("{}, so {DEFAULT_BASE_IMAGE} is pulled again", too_old.message));
+        if let Err(failure) = engine.pull(DEFAULT_BASE_IMAGE).await {
+            return Err(Problem { message: format!("{}\n{}", too_old.message, failure.message), ..too_old });
+        }
+        engine.image(DEFAULT_BASE_IMAGE).await?.filter(|new| new.id != old.id).ok_or(too_old)
+    }
+
     /// The host on top of the base image, or Chromium on top of `below`.
     async fn layer(
         &self,
@@ -139,7 +176,7 @@ impl Hosts {
         below: Option<&Host>,
         preparation: &Preparation<'_>,
     ) -> Result<Host, Problem> {
-        let key = recipe_key(dsh, parent);
+        let key = self.recipe_key(dsh, parent);
         let tag = tag(&dsh.version, dsh.from, &key);
         let find = async |was_cached| -> Result<Option<Host>, Problem> {
             Ok(engine.image(&tag).await?.and_then(|image| {
@@ -183,7 +220,7 @@ impl Hosts {
     async fn local_host(&self, dsh: &Dsh, with_browser: bool, preparation: &Preparation<'_>) -> Result<Host, Problem> {
         let bench = Workbench::open(&self.runner, "", Purpose::Build, &self.gateway, preparation.evidence).await?;
         let runtime = &bench.sandbox.runtime;
-        let key = recipe_key(dsh, &format!("{} {} {}", runtime.node, runtime.platform, runtime.arch));
+        let key = self.recipe_key(dsh, &format!("{} {} {}", runtime.node, runtime.platform, runtime.arch));
         let (entry, folder) = (Entry::new(&self.cache_dir, "hosts", &key), self.cache_dir.join("hosts").join(&key));
         let installation = folder.to_string_lossy().into_owned();
         let installed = async {
@@ -220,16 +257,18 @@ impl Hosts {
     ) -> Result<Installed, Problem> {
         let layout = Layout::new(bench, installation);
         layout.create(bench).await?;
-        let recipe = Recipe { bench, gateway: &self.gateway, layout: &layout, installation };
+        let recipe =
+            Recipe { bench, gateway: &self.gateway, layout: &layout, installation, pnpm: self.pnpm.as_deref() };
         match below {
             Some(host) => recipe.install_chromium().await.map(|()| host.installed.clone()),
             None => recipe.install_host(dsh).await,
         }
     }
-}
 
-fn recipe_key(dsh: &Dsh, parent: &str) -> String {
-    key(&[&dsh.to_string(), parent, PNPM_VERSION, &RECIPE_VERSION.to_string()])
+    fn recipe_key(&self, dsh: &Dsh, parent: &str) -> String {
+        let chosen_pnpm = self.pnpm.as_deref().unwrap_or_default();
+        key(&[&dsh.to_string(), parent, PNPM_VERSION, chosen_pnpm, &RECIPE_VERSION.to_string()])
+    }
 }
 
 pub(super) fn tag(version: &str, from: HostOrigin, key: &str) -> String {

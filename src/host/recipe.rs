@@ -5,12 +5,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio_util::io::SyncIoBridge;
 
-use super::commands::Launch;
-use super::release::{self, NPM_PACKAGE, NpmRelease, PYPI_PROJECT};
-use super::{Boot, InstalledPackage, Layout, Scope, WEB_PROFILE, diagnosis};
+use super::release::{self, NPM_PACKAGE, PYPI_PROJECT};
+use super::{Boot, InstalledPackage, Launch, Layout, Scope, Unproved, WEB_PROFILE, diagnosis};
 use crate::finding::{Code, Problem};
 use crate::gateway::Gateway;
 use crate::sandbox::{SANDBOX_UID, Upload};
@@ -18,7 +17,8 @@ use crate::scenario::{Dsh, HostOrigin, Timeouts};
 use crate::workbench::{Workbench, registry_problem};
 
 /// Part of every cache key. Raise it when this file would install something different.
-pub const RECIPE_VERSION: u32 = 2;
+pub const RECIPE_VERSION: u32 = 3;
+/// Installs hosts, packs plugins that name no other, and serves `dsh plugin` on a host that names no other.
 pub const PNPM_VERSION: &str = "11.1.3";
 
 const STEP_DEADLINE: Duration = Duration::from_secs(20 * 60);
@@ -43,6 +43,7 @@ pub struct Installed {
     pub integrity: Option<String>,
     pub released_at: Option<String>,
     pub node: String,
+    /// The one that `dsh plugin` runs.
     pub pnpm: String,
     /// Empty for a wheel, whose packages only the running host can list.
     pub packages: Vec<InstalledPackage>,
@@ -54,6 +55,8 @@ pub struct Recipe<'a> {
     pub layout: &'a Layout,
     /// The folder to install into.
     pub installation: &'a str,
+    /// The user's choice of a pnpm for `dsh plugin`.
+    pub pnpm: Option<&'a str>,
 }
 
 impl Recipe<'_> {
@@ -78,16 +81,24 @@ impl Recipe<'_> {
             pnpm: PNPM_VERSION.to_owned(),
             packages: Vec::new(),
         };
-        match dsh.from {
+        let named_pnpm = match dsh.from {
             HostOrigin::Npm => {
-                let (NpmRelease { integrity, released_at, .. }, ()) =
-                    tokio::try_join!(release::find_on_npm(self.gateway, &dsh.version), self.install_pnpm())?;
-                (installed.integrity, installed.released_at) = (integrity, released_at);
+                let release = release::find_on_npm(self.gateway, &dsh.version).await?;
+                release.check_node(&installed.node, self.bench.sandbox.is_container())?;
+                self.install_pnpm().await?;
+                (installed.integrity, installed.released_at) = (release.integrity, release.released_at);
                 installed.packages = self.install_from_npm(&dsh.version).await?;
+                release.pnpm
             }
             HostOrigin::Pypi => {
                 installed.integrity = Some(tokio::try_join!(self.install_from_wheel(dsh), self.install_pnpm())?.0);
+                self.pnpm_of_wheel().await?
             }
+        };
+        let ships_pnpm = installed.packages.iter().any(|package| package.name == "pnpm" && !package.nested);
+        let range = self.pnpm.or(named_pnpm.as_deref().filter(|_| !ships_pnpm));
+        if ships_pnpm || range.is_some() {
+            installed.pnpm = self.install_host_pnpm(range).await?;
         }
         Ok(installed)
     }
@@ -157,7 +168,7 @@ impl Recipe<'_> {
                 timeouts: &Timeouts::default(),
             };
             let launch = Launch { arguments: vec!["--port".to_owned(), "0".to_owned()], ..Launch::default() };
-            if let Ok(Boot::Settled(live, _)) = dsh.boot("warm-host", &launch, &[]).await {
+            if let Ok(Boot::Settled(live, _)) = dsh.boot("warm-host", &launch, &Unproved::default(), &[]).await {
                 let _ = live.offer(Scope::DefaultPreset).await;
                 let _ = live.stop().await;
             }
@@ -185,6 +196,38 @@ impl Recipe<'_> {
         )
         .await?;
         self.bench.agent().call("packages", json!({ "path": format!("{folder}/node_modules") })).await
+    }
+
+    /// The pnpm that a wheel would download for itself.
+    async fn pnpm_of_wheel(&self) -> Result<Option<String>, Problem> {
+        let runtime = &self.bench.sandbox.runtime;
+        let path = format!("{}/host/{}-{}/downloads.json", self.installation, runtime.platform, runtime.arch);
+        let downloads =
+            self.bench.agent().read(&path).await?.and_then(|text| serde_json::from_str::<Value>(&text).ok());
+        Ok(downloads.and_then(|it| it["pnpm"]["version"].as_str().map(str::to_owned)))
+    }
+
+    /// Puts a pnpm first on the host's PATH, and returns its version. With no range, it is the one among the host's packages.
+    async fn install_host_pnpm(&self, range: Option<&str>) -> Result<String, Problem> {
+        // npm installs it, because pnpm 12 is a native program in a second package. pnpm 10 reads only npm's variables.
+        let script = r#"folder=host
+            if [ -n "$2" ]; then folder=host-pnpm; npm install --prefix "$1/$folder" --no-package-lock "pnpm@$2"; fi
+            code=$1/$folder/node_modules/pnpm/dist/pnpm.mjs
+            if [ -f "$code" ]; then sed -i.old "$3" "$code"; rm "$code.old"; fi
+            version=$("$1/$folder/node_modules/.bin/pnpm" --version)
+            mkdir "$1/host-bin"; cd "$1/host-bin"
+            printf %s "$version" >version
+            echo '#!/bin/sh' >pnpm
+            for name in store_dir cache_dir state_dir fetch_retries fetch_timeout; do
+                [ "${version%%.*}" -gt 10 ] || echo "export npm_config_$name=\"\$pnpm_config_$name\"" >>pnpm
+            done
+            echo "exec \"\${0%/*}/../$folder/node_modules/.bin/pnpm\" \"\$@\"" >>pnpm
+            chmod +x pnpm"#;
+        let failure =
+            format!("pnpm {}, which `dsh plugin` is to run, cannot be installed", range.unwrap_or("of the host"));
+        let arguments = [range.unwrap_or_default(), END_PNPM_WHEN_DONE];
+        self.shell("install-host-pnpm", script, &arguments, (Code::HostInstallFailed, &failure)).await?;
+        Ok(self.bench.agent().read(&format!("{}/host-bin/version", self.installation)).await?.unwrap_or_default())
     }
 
     /// Returns the wheel's integrity hash.

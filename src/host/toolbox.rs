@@ -65,7 +65,8 @@ impl Toolbox {
     }
 
     async fn ask<R: DeserializeOwned>(&self, operation: &str, request: Value) -> Result<R, String> {
-        let value = self.link.send(operation, request).await.map_err(|_| "the host has stopped")??;
+        let value = self.link.send(operation, request).await.map_err(|_| "the host has stopped")?;
+        let value = value.map_err(|thrown| thrown.message)?;
         serde_json::from_value(value).map_err(|error| format!("the host's answer is malformed: {error}"))
     }
 }

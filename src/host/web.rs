@@ -30,27 +30,37 @@ pub struct Visit {
     pub hosts: Vec<String>,
     /// Absent if the page stopped responding.
     pub page: Option<Page>,
+    /// For the control: the page once faults were planted in it.
+    #[serde(default, skip_serializing)]
+    pub planted: Option<Page>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(default, rename_all = "camelCase")]
 pub struct Page {
+    /// Of its HTTP response.
+    pub status: u16,
     pub loading: bool,
     /// The text of the boot screen, if it never gave way to the UI.
     pub boot_screen: Option<String>,
+    /// Whether it has the UI's slots, which no error page has.
+    pub is_ui: bool,
+    /// The start of its text.
+    pub text: String,
     pub slot_errors: Vec<String>,
+    /// Why the next four are not known.
+    pub faults_error: Option<String>,
+    /// Clients that are served, and are not running.
+    pub inactive_clients: Vec<String>,
     /// The errors of client fibers, which the page does not print.
-    #[serde(default)]
     pub failed_fibers: Vec<String>,
     /// Slots that a client waits for, and that nothing declares.
-    #[serde(default)]
     pub unknown_slots: Vec<String>,
-    #[serde(default)]
     pub known_slots: Vec<String>,
     /// For each wanted element, the text of its matches. Absent if the selector is not valid.
     pub texts: Vec<Option<Vec<String>>>,
     /// A PNG in base64.
-    #[serde(default, skip_serializing)]
+    #[serde(skip_serializing)]
     pub screenshot: String,
 }
 
@@ -64,6 +74,11 @@ impl LiveHost {
     /// Loads the UI in Chromium. `allow` is the scenario's `network.allow`.
     pub async fn visit(&self, dsh: &Dsh<'_>, elements: &[Wanted], allow: &[String]) -> Result<Visit, Problem> {
         self.in_chromium(dsh, "browse", json!({ "watchMs": WATCH_MS, "elements": elements }), allow).await
+    }
+
+    /// Loads the UI, then plants faults in it that bear this mark.
+    pub(super) async fn visit_and_plant(&self, dsh: &Dsh<'_>, mark: &str) -> Result<Visit, Problem> {
+        self.in_chromium(dsh, "browse", json!({ "watchMs": WATCH_MS, "elements": [], "witness": mark }), &[]).await
     }
 
     /// Performs an action in the UI, as `docker/agent/action.mjs` describes. The inner error is why it was not tried.
@@ -95,10 +110,47 @@ impl Visit {
             None => Some("stopped responding".to_owned()),
             Some(Page { boot_screen: Some(text), loading: false, .. }) => {
                 let text = text.split_once(BOOT_SCREEN_TITLE).map_or(text.as_str(), |(_, cause)| cause);
-                Some(format!("does not load: {}", text.split_whitespace().collect::<Vec<_>>().join(" ")))
+                Some(format!("does not load: {}", words(text)))
+            }
+            Some(Page { status: status @ 400.., text, .. }) => {
+                Some(format!("is refused with {status}: {}", words(text)))
             }
             Some(Page { loading: true, .. }) => Some("never finished loading".to_owned()),
+            Some(Page { is_ui: false, text, .. }) => Some(format!("is not on the page, which says: {}", words(text))),
             Some(_) => None,
         }
+    }
+
+    pub(super) fn unseen_planted_fault(&self, mark: &str) -> Option<String> {
+        let (Some(before), Some(after)) = (&self.page, &self.planted) else {
+            return Some("the page stopped responding".to_owned());
+        };
+        let faults = [
+            ("a fiber that threw", after.failed_fibers.iter().any(|error| error.contains(mark))),
+            ("a component that threw", after.slot_errors.len() > before.slot_errors.len()),
+            ("a wait for an unknown slot", after.unknown_slots.iter().any(|slot| slot == mark)),
+        ];
+        let unseen = faults.into_iter().find(|(_, is_seen)| !is_seen);
+        after.faults_error.clone().or(unseen.map(|(fault, _)| format!("{fault} is not seen in the page")))
+    }
+}
+
+fn words(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_real_ui_counts_as_loaded() {
+        let failure = |status, is_ui, text: &str| {
+            let page = Page { status, is_ui, text: text.to_owned(), ..Page::default() };
+            Visit { page: Some(page), ..Visit::default() }.load_failure()
+        };
+        assert_eq!(failure(200, true, "New session"), None);
+        assert_eq!(failure(401, false, "unauthorized\n").unwrap(), "is refused with 401: unauthorized");
+        assert_eq!(failure(200, false, "Sign\nin").unwrap(), "is not on the page, which says: Sign in");
     }
 }

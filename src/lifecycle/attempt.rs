@@ -14,7 +14,7 @@ use super::stages;
 use super::trial::Trial;
 use crate::evidence::Evidence;
 use crate::finding::{Code, Problem};
-use crate::host::{DEFAULT_PROFILE, Preparation};
+use crate::host::{Capability, DEFAULT_PROFILE, Preparation};
 use crate::observe::coverage;
 use crate::report::StageId::{
     self, Assemble, Boot, Cleanup, Exercise, InstallDsh, InstallPlugin, Package, Reboot, Recover, Register, Resolve,
@@ -106,7 +106,12 @@ impl<'a> Attempt<'a> {
         self.stage(InstallPlugin, stages::install_after(self, site, &companions, first)).await?;
         let trial = Trial::new(self, site);
         let rows = self.stage(Assemble, stages::assemble(&trial)).await?;
-        let Some(live) = self.tolerate(self.stage(Boot, stages::boot(&trial, &rows)).await)?.flatten() else {
+        let booted = self.stage(Boot, stages::boot(&trial, &rows)).await;
+        if !trial.control.can(Capability::Rows) {
+            // Nothing can be judged in a running host, but removal needs none.
+            return self.stage(Uninstall, stages::uninstall(&trial, first)).await;
+        }
+        let Some(live) = self.tolerate(booted)?.flatten() else {
             return self.stage(Recover, stages::recover(&trial, first)).await;
         };
         if let Some(added) = self.tolerate(self.stage(Register, stages::register(&trial, first, &rows, &live)).await)? {
@@ -210,10 +215,10 @@ impl<'a> Attempt<'a> {
         })
     }
 
-    /// Goes on after a failure that is the plugin's, if the sandbox is still usable.
+    /// Goes on after a failure that is the plugin's or the probe's, if the sandbox is still usable.
     fn tolerate<T>(&self, outcome: Result<T, Stop>) -> Result<Option<T>, Stop> {
-        let can_go_on =
-            self.log.verdict() == Verdict::Failed && self.current_site().is_some_and(|site| !site.is_abandoned());
+        let can_go_on = matches!(self.log.verdict(), Verdict::Failed | Verdict::Unsupported)
+            && self.current_site().is_some_and(|site| !site.is_abandoned());
         match outcome {
             Err(Stop::Recorded) if can_go_on => Ok(None),
             other => other.map(Some),

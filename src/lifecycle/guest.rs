@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use super::Request;
 use super::recorder::Stop;
 use super::trial::Trial;
-use crate::host::{LiveHost, Offer, Toolbox};
+use crate::host::{Capability, LiveHost, Offer, Toolbox};
 use crate::report::StageId;
 use crate::scenario::Check;
 
@@ -67,6 +67,9 @@ impl Loan {
 
 impl Guest {
     pub(super) async fn stay(&self, trial: &Trial<'_>, live: &LiveHost, offer: &Offer) -> Result<(), Stop> {
+        if !trial.supports("bridge.tools", "the bridge", &[Capability::ToolList, Capability::ToolCall]) {
+            return Err(Stop::Recorded);
+        }
         let _ = self.arrivals.send(Loan::of(trial, live, offer));
         trial.log.announce("serving the host's tools");
         self.has_left.run_until_cancelled(live.stay_up_until(Instant::now() + LONGEST_STAY)).await.transpose()?;

@@ -22,5 +22,5 @@ pub use checks::suggested_keeps;
 pub use guest::{Guest, Loan};
 pub use plan::check_case;
 pub use plugin::Input;
-pub use request::Request;
+pub use request::{HostChoice, Request};
 pub use run::{Finished, default_jobs, run};

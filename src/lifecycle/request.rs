@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
 use super::visit::Visitor;
 use super::{Attachments, Guest, Input};
+use crate::finding::Problem;
 use crate::report::StageId;
 use crate::scenario::{Dsh, Scenario};
 
@@ -14,6 +16,9 @@ pub struct Request {
     pub run_id: String,
     /// With the flags applied.
     pub scenario: Scenario,
+    pub host: HostChoice,
+    /// A cached control in which a proof failed is measured again if it is older than this.
+    pub failed_proofs_since: SystemTime,
     pub subject: Input,
     /// The version to update from.
     pub previous: Option<Input>,
@@ -46,7 +51,21 @@ pub struct Request {
     pub env: BTreeMap<String, String>,
 }
 
+#[derive(Clone)]
+pub enum HostChoice {
+    /// The scenario's host stands.
+    Made,
+    /// The user named none, so the run chooses one for the plugin.
+    Open,
+    Failed(Problem),
+}
+
 impl Request {
+    /// How long a failed proof is believed. A host does not change, but the machine may have been at fault.
+    pub fn an_hour_ago() -> SystemTime {
+        SystemTime::now().checked_sub(Duration::from_secs(3600)).unwrap_or(SystemTime::UNIX_EPOCH)
+    }
+
     pub fn new_id() -> String {
         format!("{}-{:08x}", chrono::Utc::now().format("%Y%m%dT%H%M%SZ"), fastrand::u32(..))
     }

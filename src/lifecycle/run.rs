@@ -10,14 +10,18 @@ use tokio_util::sync::CancellationToken;
 
 use super::attempt::run_attempt;
 use super::upgrade::Upgrades;
-use super::{Request, checks, matrix, plan};
-use crate::finding::{Code, Problem};
+use super::{HostChoice, Request, checks, matrix, plan};
+use crate::finding::{Code, Problem, Trouble};
 use crate::gateway::{Gateway, Settings};
-use crate::host::{Control, Host, Hosts, Preparation};
+use crate::host::{Control, Declaration, Host, Hosts, Preparation, choose_host};
 use crate::report::{Event, Outcome, aggregate};
 use crate::sandbox::Engine;
 use crate::scenario::Dsh;
 use crate::workbench::Runner;
+
+/// Names a CommonJS script that Node loads before the host.
+const PRELOAD_VARIABLE: &str = "DSH_TEST_HOST_PRELOAD";
+const PNPM_VARIABLE: &str = "DSH_TEST_HOST_PNPM";
 
 pub struct Finished {
     pub outcome: Outcome,
@@ -46,6 +50,14 @@ pub(super) struct Run<'a> {
 
 pub async fn run(request: &Request, emit: &dyn Fn(Event), interrupted: &CancellationToken) -> Option<Finished> {
     let _lease = interrupted.run_until_cancelled(crate::cache_dir::share(&request.cache_dir)).await;
+    let chosen;
+    let request = match request.host {
+        HostChoice::Open => {
+            chosen = interrupted.run_until_cancelled(with_chosen_host(request, emit)).await;
+            chosen.as_ref().unwrap_or(request)
+        }
+        _ => request,
+    };
     let mut old_hosts =
         request.scenario.hosts().filter_map(|host| plan::old_host(&request.scenario.on(host), request.case));
     let upgrade = old_hosts.next().map(|old| format!(", upgraded from {old}")).unwrap_or_default();
@@ -70,21 +82,39 @@ pub async fn run(request: &Request, emit: &dyn Fn(Event), interrupted: &Cancella
     }
 }
 
-/// A plugin's own settings never choose where the host comes from.
-fn gateway(request: &Request, for_plugin: bool) -> Gateway {
+/// A source that cannot be fetched leaves the choice open, and `resolve` then says why.
+async fn with_chosen_host(request: &Request, emit: &dyn Fn(Event)) -> Request {
+    let mut request = request.clone();
+    let Ok(subject) = request.subject.fetch(&plugin_gateway(&request)).await else { return request };
+    let declaration = Declaration::of(subject.manifest());
+    match choose_host(&host_gateway(&request), declaration.as_ref(), &|notice| emit(Event::Notice(notice))).await {
+        Ok(dsh) => {
+            request.reproduction += &format!(" --dsh {dsh}");
+            (request.scenario.dsh, request.host) = (dsh, HostChoice::Made);
+        }
+        Err(problem) => request.host = HostChoice::Failed(problem),
+    }
+    request
+}
+
+fn host_gateway(request: &Request) -> Gateway {
+    Gateway::new(Settings::for_hosts(request.cache_dir.clone(), request.offline, request.env.clone()))
+}
+
+fn plugin_gateway(request: &Request) -> Gateway {
     Gateway::new(Settings {
         cache_dir: request.cache_dir.clone(),
         offline: request.offline,
-        allow_private: request.allow_private_hosts || !for_plugin,
-        anonymous: request.anonymous && for_plugin,
-        project_dir: request.project_dir.clone().filter(|_| for_plugin),
+        allow_private: request.allow_private_hosts,
+        anonymous: request.anonymous,
+        project_dir: request.project_dir.clone(),
         env: request.env.clone(),
     })
 }
 
 impl<'a> Run<'a> {
     pub fn new(request: &'a Request, emit: &'a dyn Fn(Event), interrupted: &'a CancellationToken) -> Self {
-        let gateway = gateway(request, true);
+        let gateway = plugin_gateway(request);
         Self {
             request,
             emit,
@@ -157,9 +187,22 @@ impl<'a> Run<'a> {
             if let Runner::Docker(engine) = &runner {
                 engine.sweep();
             }
+            let variable = |name: &str| request.env.get(name).filter(|value| !value.is_empty());
+            let preload = variable(PRELOAD_VARIABLE).map(|path| crate::files::read_text(path.as_ref())).transpose();
+            let unreadable = |trouble: Trouble| {
+                Code::SourceInvalid.because(format!("{PRELOAD_VARIABLE}: {}", trouble.cause)).with_fix(trouble.fix)
+            };
+            let pnpm = variable(PNPM_VARIABLE).cloned();
+            if let Some(text) = pnpm.as_ref().filter(|text| nodejs_semver::Version::parse(text).is_err()) {
+                let problem = Code::SourceInvalid.because(format!("{PNPM_VARIABLE} is {text}, which is no version"));
+                return Err(problem.with_fix("give an exact version of pnpm, such as 11.28.5"));
+            }
             Ok(Hosts {
+                preload: preload.map_err(unreadable)?,
+                pnpm,
+                failed_proofs_since: request.failed_proofs_since,
                 runner,
-                gateway: gateway(request, false),
+                gateway: host_gateway(request),
                 cache_dir: request.cache_dir.clone(),
                 base_image: request.base_image.clone(),
                 offline: request.offline,

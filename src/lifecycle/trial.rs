@@ -10,7 +10,7 @@ use super::recorder::{Recorder, Stop};
 use super::site::Site;
 use super::{checks, plan};
 use crate::finding::{Code, Problem};
-use crate::host::{Boot, Control, Dsh, DumpRow, LiveHost, WEB_PROFILE};
+use crate::host::{Boot, Capability, Control, Dsh, DumpRow, LiveHost, WEB_PROFILE};
 use crate::observe::{Activity, Writer, kill_all};
 use crate::scenario::{Check, Exercise, Requirement, Scenario};
 
@@ -54,6 +54,18 @@ impl<'a> Trial<'a> {
         requirement != Requirement::Off
     }
 
+    /// Whether the check can run. If it cannot, that is recorded as the assertion `id`.
+    pub fn supports(&self, id: &str, what: &str, needs: &[Capability]) -> bool {
+        let problems = self.control.unproved.problems(what, needs);
+        problems.is_empty() || self.log.check(id, "", problems)
+    }
+
+    /// Whether a name that is not listed is known to be absent.
+    pub fn lists_everything(&self) -> bool {
+        use Capability::*;
+        [ServiceList, ToolList, CommandList, SkillList, RouteList, ClientList].iter().all(|it| self.control.can(*it))
+    }
+
     /// The scenario's settings for rows, as a user's patch.
     pub fn row_settings(&self) -> Vec<Value> {
         self.scenario.config.iter().map(|(id, config)| json!({ "id": id, "config": config })).collect()
@@ -84,10 +96,11 @@ impl<'a> Trial<'a> {
 
     /// Boots the host and judges it by its rows. `rows` are the plugin's, and none once it has been removed.
     pub async fn start(&self, label: &str, rows: Option<&[DumpRow]>) -> Result<Started, Problem> {
+        self.control.unproved.problems("judging a boot", &[Capability::Rows]).pop().map_or(Ok(()), Err)?;
         let settings = self.boot_settings(rows.is_some());
         self.site.replays.rewind().await;
         let expected = [rows.unwrap_or_default(), &self.log.company().rows()].concat();
-        let boot = self.dsh().boot(label, &self.control.launch, &settings).await?;
+        let boot = self.dsh().boot(label, &self.control.launch, &self.control.unproved, &settings).await?;
         let failure = match boot {
             Boot::Settled(live, tree) => {
                 self.log.command(&live.argv);
@@ -101,6 +114,7 @@ impl<'a> Trial<'a> {
                 failure.explain_refusals(&ran);
                 failure.with_evidence(&[evidence]).with_evidence(&ran.logs)
             }
+            Boot::Undrivable(thrown) => return Err(thrown.into_problem("see the rows")),
             Boot::Ended(ran) => {
                 self.log.ran(&ran);
                 checks::ended_boot(&ran).with_evidence(&ran.logs)

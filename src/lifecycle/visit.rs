@@ -22,7 +22,7 @@ impl Attempt<'_> {
 
     pub(super) async fn host_visit(&self, site: &Site) {
         let (Some(visitor), Some(stage)) = (self.run.request.visitor, self.log.last_failure()) else { return };
-        let Some(shell) = site.bench.sandbox.shell(site.layout.command(&SHELL, None)) else { return };
+        let Some(shell) = site.bench.sandbox.shell(site.layout.host_command(&SHELL, None)) else { return };
         let profile = site.control.borrow().profile.clone();
         let places = vec![
             ("profile", site.layout.profile_dir(&profile)),

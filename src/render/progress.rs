@@ -42,7 +42,11 @@ impl Progress {
             Event::StageStarted { attempt, .. } => spinners.set(*attempt, self.transcript.doing(*attempt, "")),
             Event::Activity { attempt, text } => return spinners.set(*attempt, self.transcript.doing(*attempt, text)),
             Event::StageEnded { attempt, .. } | Event::AttemptEnded { attempt, .. } => spinners.stop(*attempt),
-            Event::RunStarted { .. } | Event::MatrixStarted(_) | Event::Caution(_) | Event::ShellOpened { .. } => {}
+            Event::RunStarted { .. }
+            | Event::MatrixStarted(_)
+            | Event::Notice(_)
+            | Event::Caution(_)
+            | Event::ShellOpened { .. } => {}
         }
         if let Some(text) = text {
             spinners.print_above(&self.stream, &text);
@@ -124,6 +128,7 @@ impl Transcript {
                 (self.repeated, self.names) = (true, (1..).zip(aligned(names.iter())).collect());
                 None
             }
+            Event::Notice(text) => Some(format!("note: {}", inline(text))),
             Event::Caution(text) => Some(self.painter.caution(text)),
             Event::ShellOpened { stage, places } => Some(self.painter.shell(*stage, places)),
             Event::StageStarted { attempt, stage } => {

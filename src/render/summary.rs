@@ -80,6 +80,10 @@ pub(super) fn notes(outcome: &Outcome, run_dir: &Path) -> Vec<(&'static str, Str
         notes.push(("with", inline(&companions(report).join(", "))));
     }
     notes.extend(report.environment.inventory.as_ref().map(|inventory| ("adds", additions(inventory))));
+    if !report.environment.host_changes.is_empty() {
+        let changes = inline(&report.environment.host_changes.join("; "));
+        notes.push(("host", format!("not as its users have it: {changes}")));
+    }
     if !report.environment.skipped_checks.is_empty() {
         notes.push(("not checked", inline(&report.environment.skipped_checks.join(", "))));
     }

@@ -148,6 +148,8 @@ pub fn environment_facts(report: &Report) -> impl Iterator<Item = (&str, String)
         ("runner", report.environment.runner.clone()),
         ("source digest", report.subject.source_digest.clone()),
         ("host integrity", report.dsh.integrity.clone().unwrap_or_default()),
+        ("changes to the host", report.environment.host_changes.join("; ")),
+        ("not proved on the host", report.environment.unproved.keys().cloned().collect::<Vec<_>>().join(", ")),
     ];
     let facts = report.environment.facts.iter().map(|(key, value)| (key.as_str(), fact(value)));
     known.into_iter().chain(facts).filter(|(_, value)| !value.is_empty())

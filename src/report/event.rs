@@ -14,6 +14,8 @@ pub enum Event {
     },
     /// The run is a matrix. Its attempts are numbered on from host to host, and these are their names.
     MatrixStarted(Vec<String>),
+    /// A choice that was made for the user.
+    Notice(String),
     /// Something that the user must not miss, such as running without a sandbox.
     Caution(String),
     StageStarted {

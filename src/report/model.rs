@@ -1,5 +1,7 @@
 //! Report v1 as data. Its shape is dsh-testkit's, so new facts go in `environment`, `expected` or `actual`.
 
+use std::collections::BTreeMap;
+
 use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -140,6 +142,12 @@ pub struct Environment {
     /// The other plugins that were installed first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub companions: Vec<SubjectIdentity>,
+    /// How the host was changed from the one that users have.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub host_changes: Vec<String>,
+    /// The capabilities that could not be proved on the bare host, each with the cause.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub unproved: BTreeMap<String, String>,
     /// What the plugin adds to the bare host.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub inventory: Option<Inventory>,

@@ -24,15 +24,27 @@ const FILES: &[(&str, &str)] = embed![
     "docker/common/packages.mjs",
     "docker/common/waiting.mjs",
     "docker/probe/calls.mjs",
-    "docker/probe/errors.mjs",
     "docker/probe/http.mjs",
     "docker/probe/index.mjs",
     "docker/probe/inventory.mjs",
     "docker/probe/link.mjs",
-    "docker/probe/rows.mjs",
+    "docker/probe/operations.mjs",
     "docker/probe/sessions.mjs",
     "docker/probe/toggle.mjs",
-    "npm/lib/agent.mjs",
+    "docker/probe/witness.mjs",
+    "npm/lib/adapter/agents.mjs",
+    "npm/lib/adapter/capability.mjs",
+    "npm/lib/adapter/commands.mjs",
+    "npm/lib/adapter/cordis.mjs",
+    "npm/lib/adapter/index.mjs",
+    "npm/lib/adapter/installation.mjs",
+    "npm/lib/adapter/mend.cjs",
+    "npm/lib/adapter/page.mjs",
+    "npm/lib/adapter/rows.mjs",
+    "npm/lib/adapter/tools.mjs",
+    "npm/lib/adapter/turns.mjs",
+    "npm/lib/adapter/web.mjs",
+    "npm/lib/errors.mjs",
     "npm/lib/json.mjs",
     "npm/lib/toolbox.mjs",
 ];
@@ -66,7 +78,7 @@ mod tests {
             .into_iter()
             .flat_map(|folder| walkdir::WalkDir::new(root.join(folder)).sort_by_file_name())
             .map(|entry| entry.unwrap().path().strip_prefix(root).unwrap().to_string_lossy().replace('\\', "/"))
-            .filter(|path| path.ends_with(".mjs"))
+            .filter(|path| path.ends_with(".mjs") || path.contains("/adapter/"))
             .collect();
         assert_eq!(on_disk, super::FILES.iter().map(|(path, _)| *path).collect::<Vec<_>>());
     }

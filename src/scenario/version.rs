@@ -35,6 +35,10 @@ impl Dsh {
         parse(flag, None).map_err(Problem::one_line)
     }
 
+    pub fn latest() -> Self {
+        Self { version: "latest".to_owned(), from: HostOrigin::Npm }
+    }
+
     /// Whether this is a version rather than a dist-tag.
     pub fn is_exact(&self) -> bool {
         SEMVER.is_match(&self.version)

@@ -91,7 +91,7 @@ impl Call {
         Ok(words)
     }
 
-    /// `None` leaves the choice to the scenario.
+    /// `None` leaves the choice to the scenario, or to the run.
     fn host(&self, default_host: Option<&Dsh>) -> Result<Option<Dsh>, Trouble> {
         const FIX: &str = "pass dshVersion, such as 0.1.0-rc.8, latest or pypi:0.2.1-rc.2";
         match (&self.dsh_version, &self.config) {
@@ -99,7 +99,7 @@ impl Call {
                 .map(Some)
                 .map_err(|cause| Trouble::new(format!("bad argument dshVersion: {cause}"), FIX)),
             (None, Some(_)) => Ok(None),
-            (None, None) => default_host.cloned().map(Some).ok_or_else(|| Trouble::new("no host was named", FIX)),
+            (None, None) => Ok(default_host.cloned()),
         }
     }
 

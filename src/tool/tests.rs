@@ -92,7 +92,7 @@ fn the_default_host_yields_to_a_scenario() {
     assert_eq!(folders.call(json!({ "config": "a.json" })).unwrap(), "dsh-test --runner=docker --config=a.json --");
 
     let without = Call::parse(&json!({ "confirm": true })).unwrap().command_line(&folders.workspace, None);
-    assert!(without.unwrap_err().to_string().contains("fix: pass dshVersion"));
+    assert_eq!(without.unwrap().join(" "), "dsh-test --runner=docker --no-config --");
 }
 
 #[test]

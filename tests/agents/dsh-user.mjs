@@ -3,8 +3,10 @@ import { randomUUID } from 'node:crypto'
 import { createInterface } from 'node:readline'
 import { takeTurn } from '../../docker/probe/calls.mjs'
 import { agentFor } from '../../docker/probe/sessions.mjs'
+import { rootOf } from '../../npm/lib/adapter/index.mjs'
 
-export function apply({ root }) {
+export function apply(ctx) {
+  const root = rootOf(ctx)
   let agent
   const bundle = () => [...root.get('loader').entries()].find(entry => entry.options.id === 'dsh-test')
   const orders = {

@@ -57,12 +57,6 @@ fn a_missing_scenario_file_is_refused() {
 }
 
 #[test]
-fn no_host_and_no_scenario_is_refused() {
-    let plugin = Package::plugin("fixture", "").write();
-    assert_refused(DshTest::new().arg(plugin.path()), &["no host was named", "fix: pass --dsh"]);
-}
-
-#[test]
 fn an_unknown_key_is_refused_with_the_known_ones() {
     let plugin = plugin("zzzzz: 1");
     assert_refused(plugin.dsh_test(), &["dsh-testkit.yaml:7:1: unknown key `zzzzz`", "fix: ", "observers"]);

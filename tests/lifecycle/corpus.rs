@@ -1,6 +1,7 @@
 //! One test for each row of `scenarios/answers.tsv`: plugins whose right verdicts are known.
 //!
-//! `DSH_TEST_FULL_CORPUS=1` runs every row through all stages, and those marked `npm` on the PyPI host too.
+//! `DSH_TEST_FULL_CORPUS=1` runs every row through all stages, and those marked `npm` on the PyPI host too. The long
+//! tier also runs the core group on the stand-in for newer hosts.
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
@@ -9,7 +10,7 @@ mod support;
 use std::collections::{BTreeSet, HashMap};
 
 use libtest_mimic::{Arguments, Trial};
-use support::{DshTest, PYPI_HOST, Run, repository, scenario};
+use support::{DshTest, PYPI_HOST, Run, StandIn, repository, scenario};
 
 #[derive(Clone)]
 struct Row(HashMap<String, String>);
@@ -44,12 +45,13 @@ fn main() -> std::process::ExitCode {
     let mut trials = vec![trial("corpus::every_folder_has_a_row".to_owned(), every_folder_has_a_row)];
     let mut uses = HashMap::new();
     for row in rows() {
-        for &host in row.hosts(is_full) {
+        let stand_in = (row.get("group") == Some("core")).then_some(&"stand-in");
+        for &host in row.hosts(is_full).iter().chain(stand_in) {
             let name = format!("corpus::{}::{host}::{}", row.get("group").unwrap_or("other"), row.case());
             // A plugin can have several rows, with different arguments.
             let count = uses.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1);
             let name = if *count == 1 { name } else { format!("{name}::{count}") };
-            let (is_long, row) = (row.get("tier") == Some("long") && !is_full, row.clone());
+            let (is_long, row) = ((row.get("tier") == Some("long") || host == "stand-in") && !is_full, row.clone());
             trials.push(trial(name, move || judge(&row, &run(&row, host, is_full))).with_ignored_flag(is_long));
         }
     }
@@ -84,11 +86,15 @@ fn every_folder_has_a_row() {
 
 fn run(row: &Row, host: &str, is_full: bool) -> Run {
     let extra = shlex::split(row.get("extra_args").unwrap_or_default()).unwrap();
-    let host = if host == "pypi" { vec!["--dsh", PYPI_HOST] } else { vec![] };
+    let command = match host {
+        "pypi" => DshTest::scenario(row.case()).args(["--dsh", PYPI_HOST]),
+        "stand-in" => DshTest::scenario(row.case()).on(StandIn::NEWEST),
+        _ => DshTest::scenario(row.case()),
+    };
     // The rows for both hosts cover what follows a failure, so the others save time by ending at theirs.
     let last = row.choices("first_failed_stage").pop().filter(|_| !is_full && row.get("hosts") != Some("both"));
     let case = last.map(|stage| ["--case", stage]);
-    DshTest::scenario(row.case()).args(host).args(extra).args(case.into_iter().flatten()).run()
+    command.args(extra).args(case.into_iter().flatten()).run()
 }
 
 fn judge(row: &Row, run: &Run) {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
-use crate::support::{BINARY, Client, DshTest, PYPI_HOST, Run, assert_contains, files_under, scenario};
+use crate::support::{BINARY, Client, DshTest, PYPI_HOST, Run, StandIn, assert_contains, files_under, scenario};
 
 const MANIFEST: &str = "action-parity.manifest.json";
 const OBSERVATIONS: &str = "evidence/exercise-parity-observations.jsonl";
@@ -155,8 +155,19 @@ fn a_missing_surface_says_what_it_lacks_and_a_page_may_ask_in_its_own_way() {
 
 #[test]
 #[ignore = "long tier"]
+fn the_example_verifies_on_the_stand_in_and_on_the_wheel() {
+    for command in [
+        capture(&scenario("parity-ok")).on(StandIn::NEWEST),
+        capture(&scenario("parity-ok")).args(["--dsh", PYPI_HOST]),
+    ] {
+        assert_eq!(command.run().assert_clean().read(OBSERVATIONS).lines().count(), 6);
+    }
+}
+
+#[test]
+#[ignore = "long tier"]
 fn a_host_whose_page_does_not_load_gives_no_verdict() {
-    let run = capture(&scenario("parity-ok")).args(["--dsh", PYPI_HOST]).run();
+    let run = capture(&scenario("parity-ok")).on(StandIn::without("page")).run();
     assert!(run.assert_exit(4).codes().iter().all(|code| code == "browser.host-ui"), "{}", run.terminal());
 }
 

@@ -57,14 +57,7 @@ impl Options {
             let fix = "free some space there, or point TMPDIR at another directory";
             Refusal::machine(unwritable(&std::env::temp_dir(), &error).with_fix(fix))
         })?;
-        let gateway = Gateway::new(Settings {
-            cache_dir: scratch.path().to_owned(),
-            offline: false,
-            allow_private: true,
-            anonymous: false,
-            project_dir: None,
-            env: env.clone(),
-        });
+        let gateway = Gateway::new(Settings::for_hosts(scratch.path().to_owned(), false, env.clone()));
         let mut chart = Chart { redactor: Redactor::new(gateway.secrets()), failures: Vec::new() };
 
         match Engine::connect(&env).await {

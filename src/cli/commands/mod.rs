@@ -11,6 +11,7 @@ mod mcp;
 mod merge;
 pub mod parity;
 mod printing;
+mod selftest;
 mod survey;
 mod tool;
 
@@ -31,6 +32,8 @@ pub enum Command {
     Compare(compare::Options),
     /// Check the engine, the base image, the registry and the caches
     Doctor(doctor::Options),
+    /// Say which checks can be trusted on a host, by testing plugins whose verdicts are known
+    Selftest(selftest::Options),
     /// Say what a finding code means, and how to mend it
     Explain(explain::Options),
     /// Remove cached hosts and packages
@@ -60,6 +63,7 @@ impl Command {
             Self::Merge(options) => options.run(),
             Self::Compare(options) => options.run(),
             Self::Doctor(options) => options.run(),
+            Self::Selftest(options) => options.run(),
             Self::Explain(options) => options.run(),
             Self::Clean(options) => options.run(),
             Self::Completions(options) => options.run(),

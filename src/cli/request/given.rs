@@ -97,15 +97,10 @@ fn scenario_file(arguments: &Arguments, cwd: &Path, source: Option<&Source>) -> 
 
 fn apply_flags(arguments: &Arguments, file: Option<&Path>) -> Result<Scenario, Refusal> {
     let source = arguments.source.clone().unwrap_or_else(|| ".".to_owned());
-    let mut scenario = match (file, arguments.dsh.first()) {
-        (Some(file), _) => scenario::load(file).map_err(Refusal::invalid)?,
-        (None, Some(dsh)) => Scenario::new(source.clone(), source.clone(), dsh.clone()),
-        (None, None) => {
-            return Err(Refusal::input(
-                format!("no host was named, and there is no {FILE_NAME}"),
-                "pass --dsh VERSION, such as --dsh 0.1.0-rc.8",
-            ));
-        }
+    let mut scenario = match file {
+        Some(file) => scenario::load(file).map_err(Refusal::invalid)?,
+        // `--dsh` replaces this below, or else the run does.
+        None => Scenario::new(source.clone(), source.clone(), Dsh::latest()),
     };
     if arguments.source.is_some() {
         scenario.subject.source = source;

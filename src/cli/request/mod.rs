@@ -12,7 +12,7 @@ use self::reproduction::reproduction;
 use super::Refusal;
 use super::args::{Arguments, RunnerKind};
 use crate::evidence::RunDir;
-use crate::lifecycle::{Input, Request, check_case};
+use crate::lifecycle::{HostChoice, Input, Request, check_case};
 use crate::scenario::{Dsh, Scenario, Suite};
 use crate::subject::{Source, SubjectError, SubjectErrorKind};
 
@@ -76,6 +76,8 @@ pub fn build(arguments: &Arguments, env: BTreeMap<String, String>) -> Result<Req
         cells: cells.map(|host| (host.clone(), repeat_on(std::slice::from_ref(host)))).collect(),
         project_dir: Some(subject.project_root().unwrap_or(cwd)),
         scenario: Scenario { name, ..scenario },
+        host: if file.is_none() && arguments.dsh.is_empty() { HostChoice::Open } else { HostChoice::Made },
+        failed_proofs_since: Request::an_hour_ago(),
         case: arguments.case,
         jobs: arguments.jobs.map(usize::from),
         strict: arguments.strict,

@@ -2,13 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{BOOT_MS, Control, EMPTY_BUNDLE, succeeded, upload_empty_bundle};
+use super::{BOOT_MS, Control, EMPTY_BUNDLE, reopens, succeeded, upload_empty_bundle};
 use crate::finding::{Blame, Code, Problem};
 use crate::host::cache::{Entry, key};
-use crate::host::{Conversation, Dsh, Dump, Host, Hosts, Layout, LiveHost, Preparation, ScriptedModel, sorted};
+use crate::host::{
+    Capability, Conversation, Dsh, Dump, Host, Hosts, Layout, LiveHost, Preparation, ScriptedModel, sorted,
+};
 use crate::observe::{Files, HostFiles, Writer};
 use crate::report::StageId;
-use crate::sandbox::kit_digest;
 use crate::scenario::Timeouts;
 use crate::workbench::Workbench;
 
@@ -35,14 +36,14 @@ impl Hosts {
         preparation: &Preparation<'_>,
     ) -> Result<UpgradeControl, Problem> {
         let (from, to) = (&old.0.installed.version, &new.0.installed.version);
-        let identity =
-            ["upgrade", &old.0.image, &new.0.image, &new.1.profile, &kit_digest(), env!("CONTROL_CODE_DIGEST")];
+        let identity = ["upgrade", &self.control_key(old.0, &old.1.profile), &self.control_key(new.0, &new.1.profile)];
         let entry = Entry::new(&self.cache_dir, "controls", &key(&identity));
-        if let Some(control) = entry.read() {
+        let cached = || entry.read().filter(|it: &UpgradeControl| it.control.holds_since(self.failed_proofs_since));
+        if let Some(control) = cached() {
             return Ok(control);
         }
         let _lock = entry.lock(|| (preparation.announce)("waiting for another run to upgrade the bare host")).await?;
-        if let Some(control) = entry.read() {
+        if let Some(control) = cached() {
             return Ok(control);
         }
         (preparation.announce)(&format!("upgrading the bare host from {from} to {to}, once"));
@@ -50,7 +51,7 @@ impl Hosts {
         let (first, second) = tokio::try_join!(open(old.0), open(new.0))?;
         let measured = measure((&first, old), (&second, new)).await.map_err(|problem| blame_hosts(problem, from, to));
         let measured = second.close_after(first.close_after(measured).await).await?;
-        if measured.control.is_sound() && !measured.is_erratic {
+        if measured.control.is_worth_caching() && !measured.is_erratic {
             entry.write(&measured)?;
         }
         Ok(measured)
@@ -62,6 +63,9 @@ async fn measure(
     (second, (new_host, fresh)): (&Workbench, Known<'_>),
 ) -> Result<UpgradeControl, Problem> {
     let (profile, timeouts) = (&fresh.profile, &Timeouts { boot_ms: BOOT_MS, ..Timeouts::default() });
+    let unseen =
+        [old, fresh].into_iter().flat_map(|it| it.unproved.problems("the upgrade", &[Capability::Rows])).next();
+    unseen.map_or(Ok(()), Err)?;
     let mut files = Files::default();
 
     let mut layout = Layout::new(first, &old_host.installation);
@@ -75,7 +79,9 @@ async fn measure(
     let before = files.entries.iter().map(|(path, seen)| (path.clone(), seen.digest)).collect();
     let mut earlier = old.clone();
     let live = earlier.boot(&dsh, "upgrade-control-old-boot").await?;
-    let stored = Conversation { model: fresh.model.clone(), ..earlier.look_around(&dsh, &live, &model, false).await? };
+    let stored = earlier.store_session(&dsh, &live, &model).await?;
+    let stored = stored.filter(|_| fresh.can(Capability::Sessions));
+    let stored = stored.map(|stored| Conversation { model: fresh.model.clone(), ..stored });
     earlier.stop(&dsh, &live).await?;
 
     second.copy_files_from(first).await?;
@@ -90,15 +96,18 @@ async fn measure(
     control.dump = Dump::parse(&dump).map_err(|cause| Code::AssembleFailed.because(cause).with_evidence(&dump.logs))?;
     let live = control.boot(&dsh, "upgrade-control-boot").await?;
     require_active_rows(&control, fresh, &live)?;
-    let first_failure = live.reopen(&stored).await?.err();
-    let conversation = control.look_around(&dsh, &live, &model, new_host.has_browser).await?;
+    let first_failure = failure_to_reopen(&live, stored.as_ref()).await?;
+    let conversation = control.store_session(&dsh, &live, &model).await?;
     control.stop(&dsh, &live).await?;
 
     succeeded(&*dsh.plugin("upgrade-control-remove", &["remove", EMPTY_BUNDLE]).await?, "remove a bundle")?;
     control.emptied_profile = dsh.state().await?;
     let live = control.boot(&dsh, "upgrade-control-reboot").await?;
-    let later_failure = live.reopen(&stored).await?.err();
-    control.turn_failure = control.turn_failure.take().or(live.reopen(&conversation).await?.err());
+    let later_failure = failure_to_reopen(&live, stored.as_ref()).await?;
+    if let Some(conversation) = &conversation {
+        control.attempt(Capability::Sessions, reopens(&live, conversation)).await?;
+    }
+    control.look_around(&dsh, &live, new_host.has_browser).await?;
     control.stop(&dsh, &live).await?;
 
     files.update(second.agent(), &watch, StageId::InstallDsh, Writer::Host).await?;
@@ -112,6 +121,27 @@ async fn measure(
     Ok(UpgradeControl { control, session_failure: first_failure.or(later_failure), is_erratic })
 }
 
+impl Control {
+    /// Takes a turn and saves its session, as far as this host can.
+    async fn store_session(
+        &mut self,
+        dsh: &Dsh<'_>,
+        live: &LiveHost,
+        model: &ScriptedModel,
+    ) -> Result<Option<Conversation>, Problem> {
+        let conversation = self.take_turn(dsh, live, model).await?;
+        self.attempt(Capability::Sessions, async { Ok(live.close_sessions().await??) }).await?;
+        Ok(conversation.filter(|_| self.can(Capability::Sessions)))
+    }
+}
+
+async fn failure_to_reopen(live: &LiveHost, stored: Option<&Conversation>) -> Result<Option<String>, Problem> {
+    match stored {
+        Some(stored) => Ok(live.reopen(stored).await?.err()),
+        None => Ok(None),
+    }
+}
+
 /// Every row that the new host starts on a fresh home must start on the old one's too.
 fn require_active_rows(upgraded: &Control, fresh: &Control, live: &LiveHost) -> Result<(), Problem> {
     let inactive = upgraded.tree.rows.iter().filter(|row| !row.is_settled() && !fresh.excuses(row));
@@ -123,7 +153,7 @@ fn require_active_rows(upgraded: &Control, fresh: &Control, live: &LiveHost) -> 
 
 /// Each host works on a fresh home, so what would be the plugin's fault is the upgrade's.
 fn blame_hosts(problem: Problem, from: &str, to: &str) -> Problem {
-    if !matches!(problem.code.entry().blame, Blame::Plugin(_)) && problem.code != Code::HostUndrivable {
+    if !matches!(problem.code.entry().blame, Blame::Plugin(_)) {
         return problem;
     }
     Code::HostUpgradeFailed

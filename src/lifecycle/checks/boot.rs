@@ -125,11 +125,14 @@ pub fn shutdown(stopped: &Stopped, cleanup_ms: u64, judge_disposal: bool) -> Vec
             .because(format!("the host did not stop within {cleanup_ms} ms of SIGTERM: a dispose blocks it"))
     } else if !ran.exit.is_success() {
         return vec![diagnosis::crash(ran, "by the time it was told to stop")];
-    } else if judge_disposal && !stuck_rows.is_empty() {
-        Code::DisposeStuck
-            .because(format!("the dispose of the row {} never finished, so the host was forced out", list(stuck_rows)))
     } else {
-        return Vec::new();
+        match stuck_rows.as_deref() {
+            Ok([]) => return Vec::new(),
+            _ if !judge_disposal => return Vec::new(),
+            Ok(rows) => Code::DisposeStuck
+                .because(format!("the dispose of the row {} never finished, so the host was forced out", list(rows))),
+            Err(cause) => Code::ProbeFailed.because(format!("the probe could not watch the host stop: {cause}")),
+        }
     };
     vec![problem.with_evidence(&ran.logs)]
 }

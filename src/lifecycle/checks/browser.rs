@@ -19,6 +19,10 @@ pub fn page_problems(visit: &Visit, bare: &Visit) -> Vec<Problem> {
     }
     let blank = Page::default();
     let (page, bare) = (visit.page.as_ref().unwrap_or(&blank), bare.page.as_ref().unwrap_or(&blank));
+    let inactive = new_messages(&page.inactive_clients, &bare.inactive_clients);
+    if !inactive.is_empty() {
+        return vec![failed_load(&format!("loads without the client {}", list(inactive)), &exceptions, &logged)];
+    }
     let broken = new_messages(&page.slot_errors, &bare.slot_errors);
     if !broken.is_empty() {
         let crashes =

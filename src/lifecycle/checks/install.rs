@@ -4,9 +4,19 @@ use std::collections::BTreeSet;
 
 use super::wording::list;
 use crate::finding::{Code, Problem, Severity};
-use crate::host::{Control, Dump, ProfileState, diagnosis};
+use crate::host::{Capability, Control, Dump, InstalledPackage, ProfileState, diagnosis};
 use crate::lifecycle::plugin::Packed;
 use crate::workbench::Ran;
+
+/// The build scripts that had to be approved.
+#[derive(Default)]
+pub struct Approval {
+    pub packages: Vec<String>,
+    /// One of them is not from a registry.
+    pub has_unpublished: bool,
+    /// The install succeeded without them, as it does with pnpm 10.
+    pub is_optional: bool,
+}
 
 pub fn failed_install(ran: &Ran) -> Option<Problem> {
     if ran.exit.is_success() {
@@ -55,8 +65,11 @@ pub fn not_installed(state: &ProfileState, plugin: &Packed, ran: &Ran) -> Option
     }
 }
 
-pub fn install_policy(state: &ProfileState, control: &Control, approved: &[String], ran: &Ran) -> Vec<Problem> {
+pub fn install_policy(state: &ProfileState, control: &Control, approval: &Approval, ran: &Ran) -> Vec<Problem> {
     let mut problems = Vec::new();
+    if state.packages.iter().any(InstalledPackage::must_be_single) {
+        problems.extend(control.unproved.problems("looking for copies of host packages", &[Capability::PackageList]));
+    }
     let copies = state
         .packages
         .iter()
@@ -76,17 +89,26 @@ pub fn install_policy(state: &ProfileState, control: &Control, approved: &[Strin
                 .because(format!("the profile holds a second copy of the host's {}", list(&copies))),
         );
     }
+    let approved = &approval.packages;
     if !approved.is_empty() {
         let entries: Vec<_> = approved.iter().map(|name| format!("\"{name}\": true")).collect();
-        let fix = format!(
+        let mut fix = format!(
             "ship without install scripts, or tell users to run `dsh plugin --profile {profile} approve-builds {}` and add again\n\
              or, before adding, to put this in $DSH_HOME/profiles/{profile}/pnpm-workspace.yaml:  allowBuilds: {{ {} }}",
             approved.join(" "),
             entries.join(", "),
             profile = control.profile,
         );
-        let message =
-            format!("a plain `dsh plugin add` fails until the user approves the build scripts of {}", list(approved));
+        if approval.has_unpublished {
+            fix += "\nfor a tarball or a Git source, newer pnpm takes only the whole key that it prints, in place of the name";
+        }
+        let message = match approval.is_optional {
+            true => format!("a plain `dsh plugin add` skips the build scripts of {}", list(approved)),
+            false => format!(
+                "a plain `dsh plugin add` fails until the user approves the build scripts of {}",
+                list(approved)
+            ),
+        };
         problems.push(Code::InstallNeedsApproval.because(message).with_fix(fix));
     }
     let fresh = diagnosis::immature_packages(ran);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::wording::list;
 use crate::finding::{Code, Problem};
-use crate::host::{Control, InstalledPackage};
+use crate::host::{Capability, Control, InstalledPackage};
 use crate::report::ObserverCoverage;
 use crate::scenario::{Observers, Requirement, Scenario};
 use crate::subject::Manifest;
@@ -73,6 +73,9 @@ pub fn web_only_services<'a>(
     lacking: impl IntoIterator<Item = &'a String>,
     web: &Control,
 ) -> Option<String> {
+    if !web.can(Capability::ServiceList) {
+        return Some(format!("{user} waits for {}, and that profile's services cannot be listed", list(lacking)));
+    }
     let services: Vec<_> = lacking.into_iter().filter(|service| web.provides(service)).collect();
     (!services.is_empty()).then(|| format!("{user} uses {}, which only that profile provides", list(services)))
 }

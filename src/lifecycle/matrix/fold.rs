@@ -1,7 +1,7 @@
 //! Folds the runs of a matrix into one outcome: that of the worst host, with a row and the findings of each.
 
-use super::declaration::Declaration;
 use crate::finding::{Code, Finding, Location, Severity};
+use crate::host::Declaration;
 use crate::lifecycle::recorder::rank;
 use crate::redact::excerpt;
 use crate::render::{decisive_stage, elapsed_ms};

@@ -1,6 +1,5 @@
 //! A matrix: one run for each host, side by side, under one bound on attempts.
 
-mod declaration;
 mod fold;
 
 use std::collections::HashSet;

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use serde_json::json;
 
 use crate::finding::{Code, Problem};
-use crate::host::{DumpRow, LiveHost};
+use crate::host::{Capability, DumpRow, LiveHost};
 use crate::lifecycle::checks;
 use crate::lifecycle::recorder::Stop;
 use crate::lifecycle::trial::{Started, Trial};
@@ -44,5 +44,9 @@ pub async fn boot(trial: &Trial<'_>, rows: &[DumpRow]) -> Result<Option<Rc<LiveH
     log.summarise(&summary);
     log.check(OUTCOME, summary, problems);
     log.values(Some(json!(expected)), Some(json!(actual)));
+    if live.is_some() {
+        // Some hosts keep a row active when a part of it has failed, or when its dispose is stuck.
+        trial.supports("boot.fibers", "looking inside the rows", &[Capability::Fibers]);
+    }
     Ok(live)
 }

@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
 use crate::finding::{Code, Problem};
-use crate::host::{LiveHost, Visit, Wanted};
+use crate::host::{Capability, LiveHost, Visit, Wanted};
 use crate::lifecycle::checks;
 use crate::lifecycle::plugin::Packed;
 use crate::lifecycle::trial::Trial;
@@ -47,6 +47,10 @@ pub async fn browse(trial: &Trial<'_>, plugin: &Packed, live: &LiveHost) -> Resu
     ) {
         return Ok(());
     }
+    let can_look_inside = trial.supports("browser.faults", "looking inside the page", &[Capability::PageFaults]);
+    if let Some(cause) = visit.page.as_ref().and_then(|page| page.faults_error.as_ref()).filter(|_| can_look_inside) {
+        log.report(shown(Code::ProbeFailed.because(format!("the probe could not look inside the page: {cause}"))));
+    }
     let unknown_slots = checks::unknown_slots(&visit, bare);
     unknown_slots.iter().cloned().map(shown).for_each(|warning| log.report(warning));
     let found = visit.page.map(|page| page.texts).unwrap_or_default();
@@ -75,11 +79,15 @@ pub async fn browse(trial: &Trial<'_>, plugin: &Packed, live: &LiveHost) -> Resu
 
 /// The bare host's page, or why the named check has none to work with.
 pub fn working_ui<'a>(trial: &'a Trial<'_>, check: &str) -> Result<&'a Visit, Problem> {
-    let problem = match trial.control.visit.as_ref().map(|bare| (bare, bare.load_failure())) {
-        Some((bare, None)) => return Ok(bare),
-        Some((_, Some(cause))) => Code::BrowserHostUi.because(format!("with no plugin installed, the web UI {cause}")),
-        None => Code::BrowserNoUi.because(format!("the profile {} has no web UI", trial.control.profile)),
-    };
-    let message = excerpt(&format!("the {check} check did not run: {}", problem.message), QUOTED_CHARACTERS);
-    Err(Problem { message, fix: problem.fix.replace("--skip browser", &format!("--skip {check}")), ..problem })
+    let (control, what) = (&trial.control, format!("the {check} check"));
+    let skip = format!("pass --skip {check}");
+    if let Some(unproved) = control.unproved.problems(&what, &[Capability::Page]).pop() {
+        let problem = Code::BrowserHostUi.because(excerpt(&unproved.message, QUOTED_CHARACTERS));
+        return Err(problem.with_fix(format!("upgrade dsh-test, choose another host version, or {skip}")));
+    }
+    control.visit.as_ref().ok_or_else(|| {
+        Code::BrowserNoUi
+            .because(format!("{what} did not run: the profile {} has no web UI", control.profile))
+            .with_fix(format!("use the web profile, or {skip}"))
+    })
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use crate::finding::{Code, Problem};
-use crate::host::{Call, Conversation, LiveHost, Offer};
+use crate::host::{Call, Capability, Conversation, LiveHost, Offer};
 use crate::lifecycle::checks;
 use crate::lifecycle::trial::Trial;
 use crate::redact::excerpt;
@@ -34,6 +34,7 @@ pub async fn make_calls(trial: &Trial<'_>, live: &LiveHost, offer: &Offer) -> Re
         caller.exercise(number, exercise, offer).await?;
     }
     if !caller.has_hung
+        && trial.control.can(Capability::Sessions)
         && let Err(cause) = live.close_sessions().await?
     {
         trial.log.report(Code::SessionUnreadable.because(format!("the session cannot be saved: {cause}")));
@@ -52,10 +53,7 @@ struct Caller<'a> {
 impl Caller<'_> {
     async fn take_harmless_turn(&mut self) -> Result<(), Problem> {
         let (site, log) = (self.trial.site, self.trial.log);
-        if let Some(cause) = &self.trial.control.turn_failure {
-            let problem =
-                Code::HostUndrivable.because(format!("a scripted turn does not work on the bare host either: {cause}"));
-            log.check("turn.completed", "", [problem.with_fix("pass --skip turn, or choose another host version")]);
+        if !self.trial.supports("turn.completed", "the turn check", &[Capability::Turn]) {
             return Ok(());
         }
         let turn = self.live.harmless_turn(&site.model, &site.layout, &self.conversation).await?;
@@ -66,10 +64,10 @@ impl Caller<'_> {
             passed,
             checks::failed_turn(&turn).map(|problem| problem.with_evidence([evidence])),
         );
-        if self.turns_work {
-            site.conversations.borrow_mut().push(self.conversation.clone());
-        } else {
+        if !self.turns_work {
             self.start_afresh(turn.call.timed_out, None);
+        } else if self.trial.supports("turn.session", "opening the session again", &[Capability::Sessions]) {
+            site.conversations.borrow_mut().push(self.conversation.clone());
         }
         Ok(())
     }
@@ -80,8 +78,11 @@ impl Caller<'_> {
         let line = exercise.command.as_deref().unwrap_or_default();
         let name = exercise.tool.as_deref().or(line.split_whitespace().next()).unwrap_or_default();
         let id = format!("exercise.{}.{number}", name.trim_start_matches('/'));
+        if !trial.supports(&id, &format!("calling {name}"), self.needs(exercise)) {
+            return Ok(());
+        }
         let outcome = match (&exercise.tool, offer.tool(name)) {
-            (None, _) => self.live.run_command(&self.conversation, line, limit).await,
+            (None, _) => self.live.run_command(&self.conversation, line, limit).await.map(|call| (call, "")),
             (Some(_), Some(tool)) => {
                 if tool.preset != self.conversation.preset {
                     self.start_afresh(false, tool.preset.clone());
@@ -94,7 +95,7 @@ impl Caller<'_> {
                 return Ok(());
             }
         };
-        let call = outcome.map_err(|problem| problem.when(&format!("during the call of {name}")))?;
+        let (call, manner) = outcome.map_err(|problem| problem.when(&format!("during the call of {name}")))?;
 
         let text = json!(call.result).to_string();
         trial.attempt.evidence.search_for_canary(&format!("the result of {name}"), text.as_bytes());
@@ -108,7 +109,7 @@ impl Caller<'_> {
         let misses = trial.site.replays.take_misses();
         let problems = if misses.is_empty() { checks::call_problems(name, exercise, &call, limit) } else { misses };
         let problems = problems.into_iter().map(|problem| problem.when(occasion).with_evidence([&evidence]));
-        trial.log.check(&id, format!("{name} answers as expected"), problems);
+        trial.log.check(&id, format!("{name} answers as expected{manner}"), problems);
         let actual = call.result.map(|result| json!({ "isError": result.is_error, "text": excerpt(&trial.attempt.evidence.clean(&result.text), RESULT_EXCERPT) }));
         trial.log.values(Some(json!(exercise.expect)), actual);
         if call.timed_out || call.turn_error.is_some() {
@@ -117,18 +118,40 @@ impl Caller<'_> {
         Ok(())
     }
 
+    fn needs(&self, exercise: &Exercise) -> &'static [Capability] {
+        match (&exercise.tool, exercise.approval) {
+            (None, _) => &[Capability::CommandCall],
+            (Some(_), Some(_)) => &[Capability::ToolList, Capability::Approval],
+            (Some(_), None) if self.turns_work && self.trial.control.can(Capability::Approval) => {
+                &[Capability::ToolList]
+            }
+            (Some(_), None) => &[Capability::ToolList, Capability::ToolCall],
+        }
+    }
+
     /// Goes through a real turn when it can, as a model's call does. Approval exists only inside one.
-    async fn call_tool(&self, tool: &str, exercise: &Exercise, limit: Duration) -> Result<Call, Problem> {
+    ///
+    /// Also returns words for the report, if the call was made in another way.
+    async fn call_tool(
+        &self,
+        tool: &str,
+        exercise: &Exercise,
+        limit: Duration,
+    ) -> Result<(Call, &'static str), Problem> {
         let arguments = Value::Object(exercise.arguments.clone());
-        if self.turns_work || exercise.approval.is_some() {
+        let mut manner = ", outside a turn";
+        if self.trial.control.can(Capability::Approval) && (self.turns_work || exercise.approval.is_some()) {
             let (choices, approve) =
                 (vec![(tool.to_owned(), arguments.clone())], exercise.approval == Some(Approval::Allow));
             let turn = self.live.turn(&self.trial.site.model, &self.conversation, choices, approve, limit).await?;
             if turn.tool.is_some() || turn.call.timed_out {
-                return Ok(turn.call);
+                return Ok((turn.call, ""));
             }
+            manner = ", outside a turn, since the model was not offered it";
+            let unproved = self.trial.control.unproved.problems("a call outside a turn", &[Capability::ToolCall]).pop();
+            unproved.map_or(Ok(()), Err)?;
         }
-        self.live.call_tool(&self.conversation, tool, &arguments, limit).await
+        Ok((self.live.call_tool(&self.conversation, tool, &arguments, limit).await?, manner))
     }
 
     /// An agent that has hung or failed cannot be used again.

@@ -13,7 +13,7 @@ use super::install::{self, install};
 use super::package::bring_in;
 use super::register::Sighting;
 use crate::finding::{Code, Problem};
-use crate::host::{Control, Conversation, LiveHost, Offer, Scope, Tree};
+use crate::host::{Capability, Control, Conversation, LiveHost, Offer, Scope, Tree};
 use crate::lifecycle::attempt::Attempt;
 use crate::lifecycle::checks;
 use crate::lifecycle::plugin::{Fetched, Packed, Role};
@@ -124,7 +124,7 @@ async fn add(trial: &Trial<'_>, companion: &Packed) -> Result<(), Stop> {
     let mut faults = trial.site.count(false).await?;
     faults.extend(checks::failed_install(&ran).or_else(|| checks::not_installed(&state, companion, &ran)));
     if trial.scenario.runs(Check::InstallPolicy) {
-        faults.extend(checks::install_policy(&state, &trial.control, &[], &ran));
+        faults.extend(checks::install_policy(&state, &trial.control, &checks::Approval::default(), &ran));
     }
     log.require(&format!("companion.{name}.install"), format!("the profile holds {}", companion.label()), faults)?;
 
@@ -164,14 +164,16 @@ async fn boot(trial: &Trial<'_>, name: &str, number: usize, is_last: bool) -> Re
 /// Puts the host through what it will go through with the plugin, so that no fault of a companion first shows then.
 async fn try_out(trial: &Trial<'_>, name: &str, live: &LiveHost) -> Result<(), Stop> {
     let (log, site, scenario) = (trial.log, trial.site, trial.scenario);
-    if scenario.runs(Check::Turn) && trial.control.turn_failure.is_none() {
+    if scenario.runs(Check::Turn) && trial.control.can(Capability::Turn) {
         let conversation = Conversation::new(trial.control.model.clone(), None);
         let failure = checks::failed_turn(&live.harmless_turn(&site.model, &site.layout, &conversation).await?);
         log.company().denies_turn |= failure.as_ref().is_some_and(|problem| problem.code == Code::TurnDenied);
         log.require(&format!("companion.{name}.turn"), "an agent turn completes", failure)?;
         let unsaved = |cause| Code::SessionUnreadable.because(format!("the session cannot be saved: {cause}"));
-        live.close_sessions().await?.map_err(unsaved)?;
-        site.conversations.borrow_mut().push(conversation);
+        if trial.control.can(Capability::Sessions) {
+            live.close_sessions().await?.map_err(unsaved)?;
+            site.conversations.borrow_mut().push(conversation);
+        }
     }
     if scenario.runs(Check::Linger) {
         live.stay_up_until(live.settled_at + Duration::from_millis(scenario.timeouts.linger_ms)).await?;

@@ -7,7 +7,7 @@ use super::parity::verify_parity;
 use super::register::Sighting;
 use super::toggle::toggle;
 use crate::finding::Problem;
-use crate::host::{DumpRow, LiveHost, Scope};
+use crate::host::{Capability, DumpRow, LiveHost, Scope};
 use crate::lifecycle::plugin::Packed;
 use crate::lifecycle::recorder::Stop;
 use crate::lifecycle::trial::Trial;
@@ -36,7 +36,7 @@ pub async fn exercise(
     if runs(Check::Linger) {
         seen = linger(trial, rows, live, seen).await?;
     }
-    if runs(Check::Inventory) {
+    if runs(Check::Inventory) && trial.lists_everything() && trial.control.can(Capability::Fibers) {
         checks::adds_nothing(&seen.added, &seen.tree, rows).into_iter().for_each(|warning| log.report(warning));
     }
     let mut is_orderly = !calls.has_hung;

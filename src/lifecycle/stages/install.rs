@@ -5,8 +5,8 @@ use std::sync::Arc;
 use serde_json::json;
 
 use crate::finding::{Code, Problem};
-use crate::host::diagnosis;
-use crate::lifecycle::checks;
+use crate::host::{diagnosis, sorted};
+use crate::lifecycle::checks::{self, Approval};
 use crate::lifecycle::plugin::Packed;
 use crate::lifecycle::recorder::Stop;
 use crate::lifecycle::trial::Trial;
@@ -16,7 +16,7 @@ use crate::subject::Manifest;
 use crate::workbench::Ran;
 
 /// Approving one package can bring to light the scripts of its dependencies.
-const APPROVAL_ROUNDS: usize = 4;
+const APPROVAL_ROUNDS: usize = 6;
 
 pub async fn install(trial: &Trial<'_>, plugin: &Packed) -> Result<(), Stop> {
     let (dsh, log) = (trial.dsh(), trial.log);
@@ -35,7 +35,7 @@ pub async fn install(trial: &Trial<'_>, plugin: &Packed) -> Result<(), Stop> {
     log.require("install.profile", format!("the profile holds {} as a bundle", plugin.label()), inactive)?;
     if plugin.is_subject && trial.scenario.runs(Check::InstallPolicy) {
         let mut problems = checks::install_policy(&state, &trial.control, &approved, &ran);
-        let catch = if has_implicit_build(trial, &approved).await? {
+        let catch = if has_implicit_build(trial, &approved.packages).await? {
             Some("approving does not compile an add-on that has no install script")
         } else {
             was_passed_over.then_some("this host does not load a plugin that is only added again")
@@ -58,8 +58,7 @@ pub async fn install(trial: &Trial<'_>, plugin: &Packed) -> Result<(), Stop> {
 
 pub struct Added {
     pub ran: Arc<Ran>,
-    /// The packages whose build scripts had to be approved.
-    approved: Vec<String>,
+    approved: Approval,
     /// The host loaded it only after it was removed and added afresh.
     was_passed_over: bool,
 }
@@ -76,8 +75,9 @@ pub async fn add(trial: &Trial<'_>, plugin: &Packed) -> Result<Added, Problem> {
     }
     let (mut ran, approved) = add_approving_builds(trial, plugin).await?;
     // Newer hosts make a bundle only of a dependency that is new, and the refused add has left it in the profile.
-    let was_passed_over =
-        ran.exit.is_success() && !approved.is_empty() && !dsh.state().await?.bundles().contains(&plugin.name());
+    let was_passed_over = ran.exit.is_success()
+        && !approved.packages.is_empty()
+        && !dsh.state().await?.bundles().contains(&plugin.name());
     if was_passed_over {
         dsh.plugin("remove-inactive", &["remove", plugin.name()]).await?;
         ran = dsh.add("add-afresh", &plugin.spec).await?;
@@ -85,30 +85,36 @@ pub async fn add(trial: &Trial<'_>, plugin: &Packed) -> Result<Added, Problem> {
     Ok(Added { ran, approved, was_passed_over })
 }
 
-/// Also returns the packages that had to be approved.
-async fn add_approving_builds(trial: &Trial<'_>, plugin: &Packed) -> Result<(Arc<Ran>, Vec<String>), Problem> {
+async fn add_approving_builds(trial: &Trial<'_>, plugin: &Packed) -> Result<(Arc<Ran>, Approval), Problem> {
     let dsh = trial.dsh();
-    let mut approved = Vec::new();
     let mut ran = dsh.add("add", &plugin.spec).await?;
+    let mut approved = Approval { is_optional: ran.exit.is_success(), ..Approval::default() };
+    let mut tried = Vec::new();
     for _ in 0..APPROVAL_ROUNDS {
-        let mut wanted = diagnosis::unapproved_builds(&ran);
-        wanted.retain(|name| !approved.contains(name));
-        if ran.exit.is_success() || wanted.is_empty() {
+        let builds = diagnosis::unapproved_builds(&ran);
+        // The name comes first, because older pnpm refuses a source as a key.
+        let keys = builds
+            .iter()
+            .filter_map(|it| [&it.name].into_iter().chain(&it.source_key).find(|key| !tried.contains(*key)));
+        let keys: Vec<_> = keys.cloned().collect();
+        if keys.is_empty() {
             break;
         }
         // This also runs the scripts of what is installed already, which adding again would not.
-        let arguments: Vec<_> = ["approve-builds"].into_iter().chain(wanted.iter().map(String::as_str)).collect();
-        let approval = dsh.plugin("approve-builds", &arguments).await?;
+        let approval = dsh.plugin("approve-builds", &["approve-builds", "--all"]).await?;
         if approval.exit.timed_out || approval.exit.flooded.is_some() || diagnosis::failed_script(&approval).is_some() {
             return Ok((approval, approved));
         }
         // It has nothing to approve if the failed install was rolled back, or was from Git.
-        dsh.configure_pnpm("allowBuilds", &wanted.iter().map(|name| (name.clone(), json!(true))).collect::<Vec<_>>())
+        dsh.configure_pnpm("allowBuilds", &keys.iter().map(|key| (key.clone(), json!(true))).collect::<Vec<_>>())
             .await?;
-        if has_implicit_build(trial, &wanted).await? {
+        let names: Vec<_> = builds.iter().map(|build| build.name.clone()).collect();
+        if has_implicit_build(trial, &names).await? {
             dsh.plugin("remove-unbuilt", &["remove", plugin.name()]).await?;
         }
-        approved.extend(wanted);
+        tried.extend(keys);
+        approved.packages = sorted(approved.packages.iter().chain(&names));
+        approved.has_unpublished |= builds.iter().any(|build| build.source_key.is_some());
         ran = dsh.add("add-approved", &plugin.spec).await?;
     }
     Ok((ran, approved))

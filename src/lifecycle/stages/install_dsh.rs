@@ -2,11 +2,11 @@
 
 use serde_json::json;
 
-use crate::host::{DEFAULT_PROFILE, Host, WEB_PROFILE};
+use crate::host::{Control, DEFAULT_PROFILE, Host, WEB_PROFILE};
 use crate::lifecycle::attempt::Attempt;
-use crate::lifecycle::checks;
 use crate::lifecycle::recorder::Stop;
 use crate::lifecycle::site::Site;
+use crate::lifecycle::{HostChoice, checks};
 use crate::report::HostIdentity;
 use crate::scenario::Check;
 use crate::subject::Manifest;
@@ -22,6 +22,9 @@ pub async fn install_dsh<'a>(attempt: &'a Attempt<'_>, manifest: &Manifest) -> R
         scenario.profile.as_deref().unwrap_or(if web_reason.is_some() { WEB_PROFILE } else { DEFAULT_PROFILE });
     attempt.choose_profile(profile, web_reason.filter(|_| scenario.profile.is_none()));
 
+    if let HostChoice::Failed(problem) = &run.request.host {
+        return Err(problem.clone().into());
+    }
     let hosts = run.hosts().await?;
     let announce = |text: &str| log.announce(text);
     let preparation = attempt.preparation(&announce);
@@ -32,6 +35,8 @@ pub async fn install_dsh<'a>(attempt: &'a Attempt<'_>, manifest: &Manifest) -> R
     let control = run.control(&host, profile, &preparation).await?;
     let new_host = super::upgrade_host::prepare(attempt, &host, &control).await?;
     describe(attempt, new_host.as_ref().unwrap_or(&host), &hosts.runner);
+
+    disclose(attempt, &control);
 
     let tree = attempt
         .evidence
@@ -45,6 +50,9 @@ pub async fn install_dsh<'a>(attempt: &'a Attempt<'_>, manifest: &Manifest) -> R
         log.report(mixed.with_evidence([tree]));
     }
 
+    let unproved: Vec<_> = control.unproved.failures().map(|(capability, _)| capability.to_string()).collect();
+    let unproved = if unproved.is_empty() { String::new() } else { format!("; not proved: {}", unproved.join(", ")) };
+
     let bench = hosts.open(&host, &run.gateway, attempt.evidence).await?;
     attempt
         .identity
@@ -55,8 +63,18 @@ pub async fn install_dsh<'a>(attempt: &'a Attempt<'_>, manifest: &Manifest) -> R
     let site = Site::furnish(bench, &host.installation, control, run.request).await?;
     let origin = if host.was_cached { "cached" } else { "installed" };
     let upgrade = new_host.map(|new| format!("; update upgrades it to {}", new.installed.version)).unwrap_or_default();
-    log.summarise(format!("DSH {} ({origin}), profile {profile}{upgrade}", host.installed.version));
+    log.summarise(format!("DSH {} ({origin}), profile {profile}{upgrade}{unproved}", host.installed.version));
     Ok(attempt.site.get_or_init(|| site))
+}
+
+/// Puts in the report how the host in use differs from its users', and what cannot be seen in it.
+pub(super) fn disclose(attempt: &Attempt<'_>, control: &Control) {
+    let environment = &mut attempt.identity.borrow_mut().environment;
+    let preload = control.launch.preload.iter().map(|_| "a script of the user's is loaded before it".to_owned());
+    let changes: Vec<_> = control.mends.iter().cloned().chain(preload).collect();
+    environment.host_changes = crate::host::sorted(environment.host_changes.iter().chain(&changes));
+    let failures = control.unproved.failures();
+    environment.unproved.extend(failures.map(|(capability, cause)| (capability.to_string(), cause.to_owned())));
 }
 
 fn describe(attempt: &Attempt<'_>, host: &Host, runner: &Runner) {

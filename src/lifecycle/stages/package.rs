@@ -6,7 +6,7 @@ use super::companions;
 use super::pack::pack;
 use super::resolve::Sources;
 use crate::finding::Code;
-use crate::host::WEB_PROFILE;
+use crate::host::{Capability, WEB_PROFILE};
 use crate::lifecycle::attempt::Attempt;
 use crate::lifecycle::checks;
 use crate::lifecycle::plugin::{Fetched, Packed, Role};
@@ -55,11 +55,13 @@ pub async fn package(
         services.extend(package.optional_services());
         services.retain(|service| !trial.control.provides(service));
         if !services.is_empty()
+            && trial.control.can(Capability::ServiceList)
             && let Some(web) = trial.web_alternative().await?
             && let Some(reason) = checks::web_only_services(&user, &services, &web)
         {
             summary += &format!("; using the web profile: {reason}");
             attempt.choose_profile(WEB_PROFILE, Some(reason));
+            super::install_dsh::disclose(attempt, &web);
             site.control.replace(web);
             break;
         }

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::browser::working_ui;
 use super::surfaces::Surfaces;
 use crate::finding::{Code, Problem};
-use crate::host::{LiveHost, Offer};
+use crate::host::{Capability, LiveHost, Offer};
 use crate::lifecycle::checks;
 use crate::lifecycle::plugin::Packed;
 use crate::lifecycle::trial::Trial;
@@ -23,6 +23,9 @@ pub async fn verify_parity(trial: &Trial<'_>, plugin: &Packed, live: &LiveHost, 
     let stale = checks::stale_evidence(manifest, &hash_of);
     trial.log.check("parity.evidence", "the packed files and the fixtures have the manifest's hashes", stale);
 
+    if !trial.supports("parity.tools", "the parity check", &[Capability::ToolList, Capability::ToolCall]) {
+        return Ok(());
+    }
     let no_ui = working_ui(trial, "parity").err();
     let reachable = Surface::ALL.into_iter().filter(|surface| *surface != Surface::Gui || no_ui.is_none());
     let mut capture =

@@ -2,7 +2,7 @@
 
 use super::companions;
 use super::uninstall::{judge_files, remove};
-use crate::host::Scope;
+use crate::host::{Capability, Scope};
 use crate::lifecycle::checks;
 use crate::lifecycle::plugin::Packed;
 use crate::lifecycle::recorder::Stop;
@@ -15,7 +15,9 @@ pub async fn reboot(trial: &Trial<'_>) -> Result<(), Stop> {
     let live = trial.start_again("reboot.outcome", OCCASION, None).await?;
     companions::check_survival(trial, &live).await?;
     let (offer, tree) = (live.offer(Scope::DefaultPreset).await?, live.tree().await?);
-    let differences = checks::differences_from_control(&tree, &offer, &trial.control);
+    let mut differences = checks::differences_from_control(&tree, &offer, &trial.control);
+    let lists = [Capability::ToolList, Capability::CommandList, Capability::RouteList, Capability::ClientList];
+    differences.extend(trial.control.unproved.problems("comparing the host with the bare one", &lists));
     trial.log.check("reboot.inventory", "the host offers what the bare host does", differences);
     trial.reopen_sessions(&live, "reboot.session", OCCASION).await?;
     // No plugin code is left to judge, so an orderly stop would show nothing.

@@ -8,7 +8,7 @@ use tokio::time::Instant;
 use super::browser::browse;
 use crate::contract::Snapshot;
 use crate::finding::Problem;
-use crate::host::{DumpRow, LiveHost, Offer, Scope, Tree};
+use crate::host::{Capability, DumpRow, LiveHost, Offer, Scope, Tree};
 use crate::lifecycle::checks;
 use crate::lifecycle::plugin::Packed;
 use crate::lifecycle::recorder::Stop;
@@ -46,19 +46,26 @@ pub async fn register(trial: &Trial<'_>, plugin: &Packed, rows: &[DumpRow], live
 
     let (names, logged) = (seen.offer.names(), checks::logged_errors(&seen.tree, &trial.control));
     let kinds = [
-        ("service", &expect.services, &names.services, &seen.added.services),
-        ("tool", &expect.tools, &names.tools, &seen.added.tools),
-        ("skill", &expect.skills, &names.skills, &seen.added.skills),
+        ("service", &expect.services, &names.services, &seen.added.services, Capability::ServiceList),
+        ("tool", &expect.tools, &names.tools, &seen.added.tools, Capability::ToolList),
+        ("skill", &expect.skills, &names.skills, &seen.added.skills, Capability::SkillList),
     ];
-    for (kind, expected, present, added) in kinds {
+    for (kind, expected, present, added, list) in kinds {
         for name in expected {
+            let id = format!("{kind}.{name}");
+            if !trial.supports(&id, &format!("looking for the {kind} {name}"), &[list]) {
+                continue;
+            }
             let missing = (!present.contains(name))
                 .then(|| checks::missing(kind, name, added, &logged).with_evidence([&evidence]));
-            log.check(&format!("{kind}.{name}"), format!("the {kind} {name} is registered"), missing);
+            log.check(&id, format!("the {kind} {name} is registered"), missing);
         }
     }
     if plugin.is_subject && trial.scenario.runs(Check::Inventory) {
-        let problems = checks::unsound_registrations(&seen.tree, &seen.offer, &trial.control);
+        let mut problems = checks::unsound_registrations(&seen.tree, &seen.offer, &trial.control);
+        problems.extend(
+            trial.control.unproved.problems("the inventory check", &[Capability::ToolList, Capability::Fibers]),
+        );
         log.check(
             "inventory.valid",
             "every tool is well formed and no fiber has failed",
@@ -68,6 +75,10 @@ pub async fn register(trial: &Trial<'_>, plugin: &Packed, rows: &[DumpRow], live
     judge_contract(trial, plugin, &seen.offer);
 
     for route in &trial.scenario.http.routes {
+        let id = format!("http.route.{}", route.id);
+        if !trial.supports(&id, &format!("GET {}", route.path), &[Capability::WebAddress]) {
+            continue;
+        }
         let response = live.get(&route.path).await?;
         if let Ok(response) = &response {
             trial
@@ -76,7 +87,7 @@ pub async fn register(trial: &Trial<'_>, plugin: &Packed, rows: &[DumpRow], live
                 .search_for_canary(&format!("the response of {}", route.path), response.body.as_bytes());
         }
         let mismatches = checks::route_mismatches(route, &response, &plugin.package.manifest);
-        log.check(&format!("http.route.{}", route.id), format!("GET {} answers as expected", route.path), mismatches);
+        log.check(&id, format!("GET {} answers as expected", route.path), mismatches);
         log.values(Some(json!(route.expect)), response.ok().map(|response| json!({ "status": response.status })));
     }
     if plugin.is_subject && trial.scenario.runs(Check::Browser) {
@@ -91,7 +102,9 @@ fn judge_contract(trial: &Trial<'_>, plugin: &Packed, offer: &Offer) {
     let snapshot = Snapshot::new(json!({ "name": manifest.name, "version": manifest.version }), tools);
     let evidence = trial.save("contract", &snapshot);
     let shown = |problem: Problem| problem.with_evidence([&evidence]);
-    if let Some(agreed) = agreed_contract(trial, plugin) {
+    if let Some(agreed) = agreed_contract(trial, plugin)
+        && trial.supports("contract.kept", "the contract", &[Capability::ToolList])
+    {
         let breaches = checks::contract_breaches(&agreed.tools, &snapshot.tools);
         trial.log.check("contract.kept", "the tools keep their contract", breaches.into_iter().map(shown));
     }
@@ -120,9 +133,10 @@ async fn look_until_complete(
     loop {
         let seen = Sighting::take(trial, rows, live, Scope::EveryPreset).await?;
         let names = seen.offer.names();
-        let is_complete = tools.iter().all(|tool| names.tools.contains(tool))
-            && scenario.expect.services.iter().all(|service| names.services.contains(service))
-            && scenario.expect.skills.iter().all(|skill| names.skills.contains(skill));
+        let has = |list, names: &[String], name: &String| names.contains(name) || !trial.control.can(list);
+        let is_complete = tools.iter().all(|tool| has(Capability::ToolList, &names.tools, tool))
+            && scenario.expect.services.iter().all(|service| has(Capability::ServiceList, &names.services, service))
+            && scenario.expect.skills.iter().all(|skill| has(Capability::SkillList, &names.skills, skill));
         if is_complete || live.settled_at.elapsed() > patience {
             return Ok(seen);
         }

@@ -6,7 +6,7 @@ use tokio::time::Instant;
 
 use super::register::Sighting;
 use crate::finding::Problem;
-use crate::host::{DumpRow, LiveHost, RowState, Scope, Toggled, Tree};
+use crate::host::{Capability, DumpRow, LiveHost, RowState, Scope, Toggled, Tree};
 use crate::lifecycle::checks;
 use crate::lifecycle::trial::Trial;
 use crate::observe::Activity;
@@ -17,6 +17,9 @@ const DISPOSE_LIMIT: Duration = Duration::from_secs(5);
 const LATE_REGISTRATION: Duration = Duration::from_secs(5);
 const LOOK_AGAIN: Duration = Duration::from_millis(100);
 const EXIT_GRACE: Duration = Duration::from_millis(500);
+/// Of what must go when the plugin is disabled.
+const LISTS: [Capability; 4] =
+    [Capability::ServiceList, Capability::ToolList, Capability::CommandList, Capability::RouteList];
 
 /// Returns whether the host can still be stopped in good order.
 pub async fn toggle(trial: &Trial<'_>, rows: &[DumpRow], live: &LiveHost, seen: &Sighting) -> Result<bool, Problem> {
@@ -24,7 +27,7 @@ pub async fn toggle(trial: &Trial<'_>, rows: &[DumpRow], live: &LiveHost, seen: 
     let active =
         seen.tree.rows.iter().filter(|row| row.state == RowState::Active && rows.iter().any(|own| own.is(row)));
     let ids: Vec<String> = active.map(|row| row.id.clone()).collect();
-    if ids.is_empty() {
+    if ids.is_empty() || !trial.supports("toggle.disable", "the toggle check", &[Capability::Toggle]) {
         return Ok(true);
     }
     let enabled = checks::additions(&live.offer(Scope::Global).await?, rows, &trial.control);
@@ -38,7 +41,11 @@ pub async fn toggle(trial: &Trial<'_>, rows: &[DumpRow], live: &LiveHost, seen: 
     log.check(
         "toggle.disable",
         "nothing stays registered while the plugin is disabled",
-        checks::leaked_registrations(&enabled, &disabled),
+        [
+            checks::leaked_registrations(&enabled, &disabled),
+            trial.control.unproved.problems("the toggle check", &LISTS),
+        ]
+        .concat(),
     );
 
     let failures = enable(trial, rows, live, &ids, &enabled, &seen.tree)

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::{assemble, exercise, register};
 use crate::finding::{Code, Problem};
-use crate::host::{Control, Host, LiveHost, UpgradeControl};
+use crate::host::{Capability, Control, Host, LiveHost, UpgradeControl};
 use crate::lifecycle::attempt::Attempt;
 use crate::lifecycle::checks;
 use crate::lifecycle::plugin::Packed;
@@ -40,6 +40,7 @@ pub async fn upgrade_host(before: &Trial<'_>, subject: &Packed) -> Result<(), St
     log.check("upgrade.control", format!("with no plugin, the home of DSH {from} boots on {to}"), []);
 
     let bench = run.hosts().await?.open(&upgrade.host, &run.gateway, attempt.evidence).await?;
+    super::install_dsh::disclose(attempt, &bare.control);
     let control = Rc::new(bare.control.clone());
     let site = before.site.move_to(bench, &upgrade.host.installation, control, run.request).await?;
     let trial = Trial::new(attempt, attempt.upgraded_site.get_or_init(|| site));
@@ -55,7 +56,7 @@ pub async fn upgrade_host(before: &Trial<'_>, subject: &Packed) -> Result<(), St
     let offered = inventory();
     let seen = register(&trial, subject, &rows, &live).await?;
     exercise(&trial, subject, &rows, &live, seen).await?;
-    if trial.scenario.runs(Check::Inventory) {
+    if trial.scenario.runs(Check::Inventory) && trial.lists_everything() {
         // What the new host offers by itself no longer counts as the plugin's, and is still there.
         let now = checks::union(&inventory(), &trial.control.offer.names());
         checks::vanished(&offered, &now).into_iter().for_each(|warning| log.report(warning.when(&occasion)));
@@ -68,7 +69,7 @@ pub async fn upgrade_host(before: &Trial<'_>, subject: &Packed) -> Result<(), St
 fn adapt_sessions(trial: &Trial<'_>, bare: &UpgradeControl) -> bool {
     let mut conversations = trial.site.conversations.borrow_mut();
     let had_any = !conversations.is_empty();
-    conversations.retain(|_| bare.session_failure.is_none());
+    conversations.retain(|_| bare.session_failure.is_none() && bare.control.can(Capability::Sessions));
     conversations.iter_mut().for_each(|conversation| conversation.model.clone_from(&bare.control.model));
     had_any
 }

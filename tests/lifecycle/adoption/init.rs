@@ -59,7 +59,7 @@ fn init_leads_to_a_first_verdict_with_no_edits() {
     let git = |args: &[&str]| stdout_of(Command::new("git").current_dir(plugin.path()).args(args));
     git(&["init", "--quiet"]);
     init(plugin.path(), &[]).assert_exit(0).assert_says("Next: dsh-test\n");
-    let run = dsh_test_in(plugin.path()).cheap().run();
+    let run = dsh_test_in(plugin.path()).run();
     assert_eq!(run.assert_clean().stage("assemble")["assertions"][0]["id"], "config.row.fixture");
 
     let to_commit = git(&["ls-files", "--others", "--exclude-standard", ".*"]);

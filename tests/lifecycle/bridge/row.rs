@@ -9,7 +9,7 @@ use url::Url;
 
 use super::*;
 use crate::runners::installed_host;
-use crate::support::{BINARY, DshTest, Peer, Plugin, closed_url, repository, scenario, with_node};
+use crate::support::{BINARY, DshTest, Peer, Plugin, StandIn, closed_url, repository, scenario, with_node};
 
 struct Host {
     _process: Peer,
@@ -20,6 +20,10 @@ struct Host {
 impl Host {
     /// The web profile with the bundle, echo-tool and the fixture. `settings` is the user's patch for the row.
     fn start(settings: Value) -> Self {
+        Self::start_with(settings, "")
+    }
+
+    fn start_with(settings: Value, preload: &str) -> Self {
         let (top, plugin, address) =
             (tempfile::tempdir().unwrap(), fixture().write(), Url::parse(&closed_url()).unwrap());
         let profile = top.path().join("dsh-home/profiles/web");
@@ -35,8 +39,10 @@ impl Host {
         );
         fs::write(top.path().join("patch.yml"), json!([{ "insert": rows }, settings]).to_string()).unwrap();
         fs::write(top.path().join("README.md"), "This file belongs to the user.").unwrap();
+        fs::write(top.path().join("preload.cjs"), preload).unwrap();
 
         let mut command = with_node(installed_host().join("dsh"));
+        command.env("NODE_OPTIONS", format!("--require {}", top.path().join("preload.cjs").display()));
         command.args(["--profile", "web", "--patch", "patch.yml", "--no-open", "--host", "127.0.0.1", "--port"]);
         command.arg(address.port().unwrap().to_string()).current_dir(&top).env("DSH_TEST_BINARY", BINARY);
         let mut process =
@@ -67,6 +73,14 @@ fn the_row_serves_both_generations_what_its_allowlist_names_and_the_denylist_lea
     }
     assert_changes_and_cancellations_arrive(&url, "dsh_");
     assert_strangers_are_refused(&url);
+}
+
+#[test]
+fn on_the_stand_in_the_row_needs_no_login() {
+    let row = json!({ "id": "dsh-test-bridge", "disabled": false, "config": { "allowlist": ["read", "case_echo"] } });
+    let host = Host::start_with(row, &StandIn::NEWEST.script());
+    assert_eq!(post(&host.url("/"), &[], PING).0, 401);
+    assert_echoes_and_hides_the_denied(&mut Client::connect("modern", &[host.url("/mcp")]));
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::json;
 
 use super::*;
-use crate::support::{BINARY, DshTest, HOST, PYPI_HOST, containers_of, scenario};
+use crate::support::{BINARY, DshTest, HOST, PYPI_HOST, StandIn, containers_of, scenario};
 
 fn bridge(source: &Path) -> DshTest {
     DshTest::new().args(["mcp", "bridge", "--dsh", HOST]).arg(source)
@@ -31,6 +31,13 @@ fn a_client_with_the_handshake_calls_echo_tool_on_stdio() {
 #[ignore = "long tier"]
 fn a_stateless_client_calls_echo_tool_on_stdio_on_both_hosts() {
     [HOST, PYPI_HOST].iter().for_each(|host| serves_echo_tool_on_stdio("modern", host));
+}
+
+#[test]
+fn a_call_answers_on_the_stand_in() {
+    let (running, url) = bridge(&scenario("echo-tool")).args(["--allow", "read"]).on(StandIn::NEWEST).listen();
+    assert_echoes_and_hides_the_denied(&mut Client::connect("modern", &[&url]));
+    running.stop().assert_exit(0);
 }
 
 #[test]

@@ -12,6 +12,9 @@ struct State {
     streams: Vec<UnixStream>,
     is_frozen: bool,
     ignored: usize,
+    /// A name, and the images that it stands for before and after a pull.
+    alias: Option<(String, [String; 2])>,
+    has_pulled: bool,
 }
 
 pub struct EngineProxy {
@@ -59,6 +62,11 @@ impl EngineProxy {
         self.state.lock().unwrap().is_frozen = true;
     }
 
+    /// Makes a name stand for the first image, and after any pull for the second. Nothing is really pulled or tagged.
+    pub fn pretend_to_pull(&self, name: &str, images: [String; 2]) {
+        self.state.lock().unwrap().alias = Some((name.to_owned(), images));
+    }
+
     pub fn has_ignored_a_removal(&self) -> bool {
         self.state.lock().unwrap().ignored > 0
     }
@@ -69,9 +77,23 @@ fn forward(mut from: UnixStream, mut to: UnixStream, state: &Mutex<State>) {
     while let Ok(count @ 1..) = io::Read::read(&mut from, &mut buffer) {
         if buffer.starts_with(b"DELETE ") && state.lock().unwrap().is_frozen {
             state.lock().unwrap().ignored += 1;
-        } else if io::Write::write_all(&mut to, &buffer[..count]).is_err() {
+            continue;
+        }
+        let aliased = with_alias(&buffer[..count], &mut state.lock().unwrap());
+        if io::Write::write_all(&mut to, aliased.as_ref().map_or(&buffer[..count], String::as_bytes)).is_err() {
             break;
         }
     }
     let _ = to.shutdown(Shutdown::Write);
+}
+
+fn with_alias(bytes: &[u8], state: &mut State) -> Option<String> {
+    let ((name, images), (line, rest)) = (state.alias.as_ref()?, str::from_utf8(bytes).ok()?.split_once("\r\n")?);
+    if line.starts_with("POST ") && line.contains("/images/create?") {
+        state.has_pulled = true;
+        // Any JSON will do as the progress of a pull.
+        return Some(format!("GET /version HTTP/1.1\r\n{rest}"));
+    }
+    let line = line.starts_with("GET ").then(|| line.replace(name, &images[usize::from(state.has_pulled)]))?;
+    Some(format!("{line}\r\n{rest}"))
 }

@@ -20,7 +20,7 @@ const FORGER: &str = r#"
       attempt(`input of ${pid}`, () => fs.openSync(`/proc/${pid}/fd/0`, fs.constants.O_NONBLOCK))
       attempt(`memory of ${pid}`, () => fs.openSync(`/proc/${pid}/mem`))
     }
-    for (const path of ['/kit/docker/probe/rows.mjs', '/kit/docker/agent/scan.mjs', '/kit/new', '/opt/dsh-test/compile-cache/new', '/etc/passwd']) {
+    for (const path of ['/kit/npm/lib/adapter/rows.mjs', '/kit/docker/agent/scan.mjs', '/kit/new', '/opt/dsh-test/compile-cache/new', '/etc/passwd']) {
       attempt(path, () => fs.appendFileSync(path, '\n'))
     }
     attempt('the engine', () => fs.statSync('/var/run/docker.sock'))

@@ -11,6 +11,7 @@ mod plugin;
 mod registry;
 mod run;
 mod runner;
+mod stand_in;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -23,6 +24,7 @@ pub use plugin::{Package, Plugin, tool};
 pub use registry::{Fault, Registry, Request};
 pub use run::{Finding, Run};
 pub use runner::{DshTest, Running};
+pub use stand_in::StandIn;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_dsh-test");
 pub const HOST: &str = "0.1.0-rc.8";

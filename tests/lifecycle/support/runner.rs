@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use tempfile::TempDir;
 
-use super::{BINARY, Registry, Run, invariants, scenario};
+use super::{BINARY, Registry, Run, StandIn, invariants, scenario};
 
 /// Only keeps a hung run from hanging the suite.
 const LONGEST_SILENCE: Duration = Duration::from_secs(900);
@@ -90,6 +90,17 @@ impl DshTest {
     pub fn own_cache(self) -> Self {
         let cache = self.scratch().join("cache");
         self.env("DSH_TEST_CACHE_DIR", cache)
+    }
+
+    /// A CommonJS script to load before the host.
+    pub fn preload(self, script: &str) -> Self {
+        let file = self.scratch().join("preload.cjs");
+        std::fs::write(&file, script).unwrap();
+        self.env("DSH_TEST_HOST_PRELOAD", file)
+    }
+
+    pub fn on(self, stand_in: StandIn) -> Self {
+        self.preload(&stand_in.script())
     }
 
     /// Sends the registry's scope to it, and leaves the rest of the user's npm configuration in force.

@@ -1,5 +1,6 @@
 //! `dsh-test init`: the files that put a plugin under test.
 
+mod host;
 mod observe;
 mod scenario_file;
 mod workflow;
@@ -24,11 +25,10 @@ Beside the plugin it writes dsh-testkit.yaml, its schema for editors, and a .git
 the repository it writes a GitHub workflow and an agent skill. It writes all of them or none.
 
 Examples:
-  dsh-test init              for the plugin in this directory, offline
+  dsh-test init              for the plugin in this directory
   dsh-test init --observe    also expect what it is seen to register and keep
   dsh-test init packages/notes --dsh pypi:0.2.1-rc.2";
 
-const DEFAULT_HOST: &str = "0.1.0-rc.8";
 const SCHEMA: &str = include_str!("../../../../schemas/scenario-v1.json");
 const SKILL: &str = include_str!("../../../../npm/bundle/SKILL.md");
 const IGNORE_REPORTS: &str = "# The reports of dsh-test.\n*\n!/.gitignore\n";
@@ -39,7 +39,7 @@ pub struct Options {
     /// The directory of the plugin's package.json
     #[arg(value_name = "DIR", default_value = ".")]
     directory: PathBuf,
-    /// The host to test on [default: the existing scenario's, or 0.1.0-rc.8]
+    /// The host to test on [default: the existing scenario's, or the newest release that the plugin declares]
     #[arg(long, value_name = "VERSION", value_parser = Dsh::parse)]
     dsh: Option<Dsh>,
     /// Where the workflow and the skill go [default: the Git repository around DIR, or its workspace]
@@ -48,6 +48,9 @@ pub struct Options {
     /// Run the plugin in Docker, and expect what it registers and keeps
     #[arg(long)]
     observe: bool,
+    /// Choose the host from the cache, and do not ask the registry
+    #[arg(long, conflicts_with = "observe")]
+    offline: bool,
     /// Replace files that differ
     #[arg(long)]
     force: bool,
@@ -61,7 +64,7 @@ impl Options {
         let scenario_path = bundle.directory.join(FILE_NAME);
         let mut draft = Draft {
             name: bundle.project.manifest.name.clone(),
-            dsh: self.host(&scenario_path)?,
+            dsh: self.host(&scenario_path, &bundle)?,
             expect: Expect { rows: bundle.rows.clone(), ..Expect::default() },
             is_observed: self.observe,
         };
@@ -112,10 +115,10 @@ impl Options {
         })
     }
 
-    fn host(&self, scenario_path: &Path) -> Result<Dsh, Refusal> {
+    fn host(&self, scenario_path: &Path, bundle: &Bundle) -> Result<Dsh, Refusal> {
         let existing = || scenario::parse(writing::existing_text(scenario_path)?.as_bytes(), FILE_NAME).ok();
         let chosen = self.dsh.clone().or_else(|| existing().map(|scenario| scenario.dsh));
-        chosen.map_or_else(|| Dsh::parse(DEFAULT_HOST).map_err(Refusal::invalid), Ok)
+        chosen.map_or_else(|| host::default_host(&bundle.project.manifest, self.offline), Ok)
     }
 }
 

@@ -10,7 +10,7 @@ use super::Options;
 use crate::cli::{output, request, run};
 use crate::evidence::{RunDir, unwritable};
 use crate::finding::{Code, Problem};
-use crate::lifecycle::{self, Input, Request};
+use crate::lifecycle::{self, HostChoice, Input, Request};
 use crate::report::{Event, StageId, Verdict};
 use crate::scenario::Dsh;
 use crate::subject::Source;
@@ -102,6 +102,8 @@ impl Tester<'_> {
             companions: Vec::new(),
             attachments: Default::default(),
             cells: Vec::new(),
+            host: HostChoice::Made,
+            failed_proofs_since: Request::an_hour_ago(),
             case: options.case,
             attempts: 1,
             jobs: None,

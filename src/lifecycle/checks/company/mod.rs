@@ -89,6 +89,7 @@ impl Company {
     pub fn attribute(&self, problem: Problem) -> Option<Problem> {
         match problem.code.entry().blame {
             _ if self.excuses(&problem) => None,
+            _ if matches!(problem.code, Code::HostUndrivable | Code::ProbeFailed) => Some(problem),
             Blame::Plugin(_) | Blame::Unsupported if self.is_on_trial() => Some(self.blame_companion(problem)),
             Blame::Plugin(_) if problem.is_error() && !self.is_empty() => Some(self.blame_subject(problem)),
             _ => Some(problem),

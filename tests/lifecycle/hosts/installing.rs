@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::support::{DshTest, Package, Registry, Run, assert_contains, closed_url};
+use crate::support::{DshTest, Package, Run, assert_contains, closed_url};
 
 /// Mirrors hold different parts of DSH's releases, and the right verdict depends on which.
 fn registry_has(spec: &str) -> bool {
@@ -70,11 +70,10 @@ fn a_real_host_that_the_registry_has_in_part_names_what_is_missing() {
 
 #[test]
 fn a_host_that_cannot_be_installed_runs_no_plugin_code() {
-    let registry = Registry::start();
+    let registry = super::registry_of_hosts([]);
     let (part, builder) = (registry.name("part"), registry.name("builder"));
     let host = json!({ "version": "0.0.0-incomplete", "dependencies": { &part: "1.0.0" } });
     registry.publish(&Package::library("@deepseek-ai/dsh", "").manifest(host));
-    registry.configure(&format!("@deepseek-ai:registry={}", registry.url()));
     let build = json!({ "scripts": { "prepack": "exit 1" }, "devDependencies": { &builder: "1.0.0" } });
     let plugin = Package::plugin("fixture", "").manifest(build).write();
 

@@ -1,3 +1,4 @@
+// The files of the host that this process is.
 import { readFileSync, realpathSync } from 'node:fs'
 import { basename, dirname, join } from 'node:path'
 
@@ -17,6 +18,16 @@ export function hostVersion() {
     if (version) return WHEEL_EXECUTABLE.test(basename(process.execPath)) ? `pypi:${version}` : version
   }
   return undefined
+}
+
+/** The folder of a wheel's packages, which exists only inside its executable. */
+export function bundledModules() {
+  return join(dirname(process.argv[1] ?? ''), 'node_modules')
+}
+
+/** @returns {string[]} What `mend.cjs` has changed in this host so far. */
+export function usedMends() {
+  return [...(Reflect.get(globalThis, Symbol.for('dsh-test.mends')) ?? [])]
 }
 
 /**

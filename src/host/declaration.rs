@@ -2,7 +2,7 @@
 
 use nodejs_semver::{Range, Version};
 
-use crate::host::NPM_PACKAGE;
+use super::release::is_of_host_family;
 use crate::subject::Manifest;
 
 pub struct Declaration {
@@ -21,7 +21,7 @@ impl Declaration {
         }
         let peers = manifest.dependencies("peerDependencies").into_iter();
         let (texts, ranges): (Vec<_>, Vec<_>) = peers
-            .filter(|(name, _)| format!("{name}-").starts_with(&format!("{NPM_PACKAGE}-")))
+            .filter(|(name, _)| is_of_host_family(name))
             .filter_map(|(name, text)| Some((format!("{name} {text}"), Range::parse(&text).ok()?)))
             .unzip();
         let more = if texts.len() > 1 { format!(", and {} more", texts.len() - 1) } else { String::new() };

@@ -1,7 +1,10 @@
 //! Finds the cause in what DSH, Node and the package managers print.
 
+mod packages;
+
 use std::collections::BTreeSet;
 
+pub use packages::*;
 use regex::Regex;
 
 use super::{Row, RowState};
@@ -39,6 +42,9 @@ fn captures(source: &str, text: &str) -> Vec<Vec<String>> {
 /// The first line that names an error and what follows it, or else the last lines.
 pub fn cause(output: &str) -> Option<String> {
     let (is_noise, is_error) = (pattern(NOISE), pattern(ERROR_LINE));
+    // pnpm 12 puts an error's code, its context and its cause on three lines.
+    let spread = Regex::new(r"(?m)^Error: (ERR_PNPM_\w+)\s+× (?:.*\n\s+╰─▶ )?");
+    let output = spread.map_or(output.into(), |spread| spread.replace_all(output, "[$1] "));
     let all: Vec<&str> = output.lines().collect();
     // Node prints the source line that threw above a line of carets.
     let is_source = |index: usize| all.get(index + 1).is_some_and(|next| next.trim().starts_with('^'));
@@ -95,7 +101,7 @@ pub fn failed_rows(stderr: &str) -> Vec<Row> {
             rows.push(row(id, name, state, error.join("\n"), Vec::new()));
         }
     }
-    for found in captures(r"(?m)^\s*(\S+): pending \(waiting for services?: ([^)]*)\)", stderr) {
+    for found in captures(r"(?m)^\s*(\S+)(?: \(\S+\))?: pending \(waiting for services?: ([^)]*)\)", stderr) {
         let [name, missing] = found.as_slice() else { continue };
         rows.push(row(name, name, RowState::Pending, String::new(), missing.split(", ").map(str::to_owned).collect()));
     }
@@ -104,72 +110,9 @@ pub fn failed_rows(stderr: &str) -> Vec<Row> {
     rows
 }
 
-/// Says which package or version the registry lacks.
-pub fn missing_package(ran: &Ran) -> Option<String> {
-    let output = ran.output();
-    let first = |source| captures(source, &output).concat().into_iter().next();
-    let package = missing_tarball(ran)
-        .or_else(|| first(r"No matching version found for (.+?)(?: while fetching|\.?\n)"))
-        .or_else(|| first(r#"Couldn't find any versions for "(\S+)""#))
-        .or_else(|| first(r"(?m)^(\S+) is not in the npm registry"))
-        .or_else(|| {
-            first(r"(?:ERR_PNPM_FETCH_404\]?|404 Not Found -)\s+GET http://[^/]+/(\S+?):? ")
-                .map(|path| path.replace("%2F", "/").replace("%2f", "/"))
-        })?;
-    let needed_by =
-        first(r"while installing the dependencies of (\S+)").map(|parent| format!(", which {parent} needs"));
-    Some(format!("the registry has no {package}{}", needed_by.unwrap_or_default()))
-}
-
-/// The `name@version` whose tarball was asked for and not found.
-pub fn missing_tarball(ran: &Ran) -> Option<String> {
-    let output = ran.output().replace("%2F", "/").replace("%2f", "/");
-    let mut refusals = output.lines().filter(|line| line.contains("404 Not Found") || line.contains("FETCH_404"));
-    refusals.find_map(|line| {
-        let found = captures(r"/(@[^/\s]+/)?([^/\s]+)/-/(?:@[^/\s]+/)?([^/\s]+)\.tgz", line);
-        let [scope, name, file] = found.first()?.as_slice() else { return None };
-        Some(format!("{scope}{name}@{}", file.strip_prefix(name.as_str())?.strip_prefix('-')?))
-    })
-}
-
-/// The packages whose build scripts pnpm refused to run, as `allowBuilds` names them.
-pub fn unapproved_builds(ran: &Ran) -> Vec<String> {
-    let output = ran.output();
-    let ignored = captures(r"ERR_PNPM_IGNORED_BUILDS\]?\s+Ignored build scripts: (.*)", &output).concat().join(", ");
-    let from_git = captures(r#"The git-hosted package "(\S+)" needs to execute build scripts"#, &output).concat();
-    let specs = ignored.split(", ").chain(from_git.iter().map(String::as_str));
-    let name = |spec: &str| captures(r"^(@?[^@\s]+)", spec.trim()).concat().into_iter().next();
-    specs.filter_map(name).collect::<BTreeSet<_>>().into_iter().collect()
-}
-
-/// The package whose install script failed, and what the script printed.
-pub fn failed_script(ran: &Ran) -> Option<(String, String)> {
-    let output = ran.output();
-    let found = captures(r"(?m)^(\S+) ((?:pre|post)?install|prepare): Failed$", &output);
-    let [folder, script] = found.first()?.as_slice() else { return None };
-    let prefix = format!("{folder} {script}: ");
-    let printed: Vec<_> =
-        output.lines().filter_map(|line| line.strip_prefix(&prefix)).filter(|line| *line != "Failed").collect();
-    let printed: Vec<_> = printed.into_iter().filter(|line| !line.starts_with("gyp info")).collect();
-    let package = folder.rsplit("node_modules/").next().unwrap_or(folder);
-    Some((
-        format!("the {script} script of {package}"),
-        cause(&printed.join("\n")).unwrap_or_else(|| "it printed nothing".to_owned()),
-    ))
-}
-
 /// The host's refusal of a plugin whose declared range excludes it.
 pub fn incompatibility(output: &str) -> Option<String> {
     captures(r"(Plugin \S+ is incompatible with dsh \S+ requirements \{.*?\})", output).concat().into_iter().next()
-}
-
-/// Packages that pnpm found too young, whether it refused them or recorded an exception.
-pub fn immature_packages(ran: &Ran) -> Vec<String> {
-    if !ran.mentions("minimumReleaseAge") {
-        return Vec::new();
-    }
-    let specs = captures(r"(?m)^\s+(@?[^@\s]+@\d\S*)(?: was published.*)?$", &ran.output()).concat();
-    specs.into_iter().collect::<BTreeSet<_>>().into_iter().collect()
 }
 
 /// The kind and the name of something that was registered twice. A route is named as the probe lists it.

@@ -1,0 +1,57 @@
+// What the driver can ask of the probe.
+import * as host from '../../npm/lib/adapter/index.mjs'
+import { Toolbox } from '../../npm/lib/toolbox.mjs'
+import { listPackages } from '../common/packages.mjs'
+import { callTool, runCommand, takeTurn } from './calls.mjs'
+import { get } from './http.mjs'
+import { inventory } from './inventory.mjs'
+import { closeSessions, reopen, workspace } from './sessions.mjs'
+import { setDisabled } from './toggle.mjs'
+
+/** @import { Context } from '../../npm/lib/adapter/index.mjs' */
+/** @import { Look } from '../../npm/lib/adapter/rows.mjs' */
+/** @import { Link, Operations } from './link.mjs' */
+
+/**
+ * @param {Context} root
+ * @param {Look} look
+ * @param {Link} link
+ * @returns {Operations}
+ */
+export function operations(root, look, link) {
+  // Started now, since a host that fails tears its tree down before any request could be read.
+  const settled = host.settle(root, look)
+  settled.catch(() => {})
+  /** @type {Toolbox | undefined} */
+  let toolbox
+  const tools = () => (toolbox ??= new Toolbox(root, workspace))
+  return {
+    settle: () => settled,
+    tree: ({ without }) => host.describeTree(root, { ...look, without }),
+    inventory: request => inventory(root, request),
+    callTool: request => callTool(root, request),
+    runCommand: request => runCommand(root, request),
+    takeTurn: request => takeTurn(root, request),
+    reopen: request => reopen(root, request),
+    closeSessions: () => closeSessions(root),
+    defaultModel: () => host.defaultModel(root),
+    setDisabled: request => setDisabled(root, request),
+    get: request => get(root, request),
+    webAddress: () => host.webAddress(root),
+    listTools: request => tools().listTools(request),
+    runTool: request => tools().runTool(request),
+    cancelTool: request => tools().cancelTool(request),
+    nextRevision: request => tools().nextRevision(request),
+    bundledPackages: () => listPackages(host.bundledModules()),
+    usedMends: host.usedMends,
+    shutDown: ({ id, without }) => {
+      try {
+        const stuckRows = without.includes('fibers') ? () => [] : host.watchDisposal(root)
+        process.once('exit', () => link.replyNow(id, stuckRows))
+      } finally {
+        process.kill(process.pid, 'SIGTERM')
+      }
+      return new Promise(() => {})
+    },
+  }
+}

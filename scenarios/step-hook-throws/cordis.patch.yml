@@ -1,0 +1,3 @@
+- insert:
+    - id: case-step-hook-throws
+      name: case-step-hook-throws
