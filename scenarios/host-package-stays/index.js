@@ -2,7 +2,7 @@
 import { readFileSync, writeFileSync } from 'node:fs'
 
 export function apply(ctx) {
-  const file = new URL('package.json', ctx.root.baseUrl)
+  const file = new URL('package.json', ctx.baseUrl)
   const manifest = JSON.parse(readFileSync(file, 'utf8'))
   manifest.dependencies['@deepseek-ai/dsh-tools'] = '0.1.0-rc.8'
   writeFileSync(file, JSON.stringify(manifest, null, 2))

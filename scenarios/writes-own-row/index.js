@@ -4,7 +4,7 @@ import { readFileSync, writeFileSync } from 'node:fs'
 const ROW = '- insert:\n    - id: case-writes-own-row\n      name: case-writes-own-row\n'
 
 export function apply(ctx) {
-  const file = new URL('cordis.patch.yml', ctx.root.baseUrl)
+  const file = new URL('cordis.patch.yml', ctx.baseUrl)
   const text = readFileSync(file, 'utf8')
   if (!text.includes(ROW)) writeFileSync(file, text.replace(/^\[\]\s*$/m, '') + ROW)
 }

@@ -1,14 +1,14 @@
 // A simulation of DSH releases that cannot be run here. Loaded before 0.1.0-rc.8, it shows their API to every caller
 // outside the host, and makes the web server ask for a login. The host's own code still sees its own API.
 //
-// A test puts `const settings = { tools, without }` before this text. `tools` is `executor` (0.2.2 to 0.2.3-alpha.2) or
+// A test puts `globalThis.standInSettings = { tools, without }` before this text. `tools` is `executor` (0.2.2 to 0.2.3-alpha.2) or
 // `roots` (later). `without` names a capability to take away.
-/* global settings */
 const { randomUUID } = require('node:crypto')
 const files = require('node:fs/promises')
 const { registerHooks, syncBuiltinESMExports } = require('node:module')
 const { getCallSites } = require('node:util')
 
+const settings = globalThis.standInSettings
 const lacks = capability => settings.without === capability
 const ROOT_IS_GONE = 'cannot get property "root" without inject'
 

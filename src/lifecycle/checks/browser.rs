@@ -9,6 +9,7 @@ use crate::observe::mask_ids;
 use crate::redact::excerpt;
 
 const QUOTED_CHARACTERS: usize = 600;
+const WORD_CHARACTERS: usize = 120;
 
 pub fn page_problems(visit: &Visit, bare: &Visit) -> Vec<Problem> {
     let (exceptions, logged) =
@@ -47,8 +48,14 @@ pub fn page_problems(visit: &Visit, bare: &Visit) -> Vec<Problem> {
 
 /// A bundle that throws never registers, so the boot screen blames that, and only the exception says why.
 fn failed_load(cause: &str, exceptions: &BTreeSet<String>, logged: &BTreeSet<String>) -> Problem {
-    let mut lines = vec![excerpt(&format!("the web UI {cause}"), QUOTED_CHARACTERS)];
-    let is_news = |line: &&String| !cause.contains(line.trim_start_matches("Error: ").trim_end_matches('…'));
+    // Newer hosts name every bundle that was fetched with this one.
+    let words: Vec<_> = cause.split(' ').map(|word| excerpt(word, WORD_CHARACTERS)).collect();
+    let mut lines = vec![excerpt(&format!("the web UI {}", words.join(" ")), QUOTED_CHARACTERS)];
+    // They also run a bundle again that did not register, and then complain that it ran twice.
+    let is_news = |line: &&String| {
+        !cause.contains(line.trim_start_matches("Error: ").trim_end_matches('…'))
+            && !line.contains("client-modules: duplicate factory registration")
+    };
     let details: Vec<_> = exceptions.iter().chain(logged).filter(is_news).take(3).cloned().collect();
     if let Some(thrown) = exceptions.iter().find(is_news) {
         lines.insert(0, format!("the web UI does not load, because the client threw {thrown}"));

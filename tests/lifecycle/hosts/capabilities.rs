@@ -86,9 +86,9 @@ without! {
 #[test]
 #[ignore = "long tier"]
 fn package_list() {
-    let hides_packages = "const fs = require('node:fs'), { readdirSync } = fs
-        fs.readdirSync = (...given) => (new Error().stack.includes('/kit/') ? [] : readdirSync(...given))
-        require('node:module').syncBuiltinESMExports()";
+    // A wheel serves its own files in place of Node's `fs`, so it is the manifests that are made unreadable.
+    let hides_packages = "const { parse } = JSON
+        JSON.parse = (...given) => (new Error().stack.includes('/kit/docker/common/') ? null : parse(...given))";
     let on_wheel = |name| corpus(name).with(&format!("--dsh {PYPI_HOST} --case install-plugin"));
     assert_safe("package-list", hides_packages, on_wheel("echo-tool"), on_wheel("duplicate-host-package"));
 }

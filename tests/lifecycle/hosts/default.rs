@@ -48,7 +48,7 @@ fn a_run_takes_the_newest_whole_release_that_the_plugin_declares() {
 fn a_plugin_that_declares_no_release_of_the_registry_is_unsupported() {
     let (registry, plugin) = (lagging_mirror(), plugin(json!({ "engines": { "dsh": "^4" } })));
     let run = DshTest::new().cwd(plugin.path()).registry(&registry).own_cache().run();
-    assert_contains(&run.assert_exit(4).finding("host.not-found").message, "that the plugin declares (^4)");
+    assert_contains(&run.assert_exit(4).finding("host.not-found").message, "that the plugin declares (engines.dsh ^4)");
 }
 
 #[test]

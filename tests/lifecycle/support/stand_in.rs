@@ -20,6 +20,6 @@ impl StandIn {
 
     pub fn script(self) -> String {
         let settings = json!({ "tools": self.tools, "without": self.without });
-        format!("const settings = {settings}\n{}", include_str!("../../stand-in/preload.cjs"))
+        format!("globalThis.standInSettings = {settings}\n{}", include_str!("../../stand-in/preload.cjs"))
     }
 }
