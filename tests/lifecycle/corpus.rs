@@ -10,7 +10,7 @@ mod support;
 use std::collections::{BTreeSet, HashMap};
 
 use libtest_mimic::{Arguments, Trial};
-use support::{DshTest, PYPI_HOST, Run, StandIn, repository, scenario};
+use support::{DshTest, PYPI_HOST, Run, StandIn, assert_golden, repository, scenario};
 
 #[derive(Clone)]
 struct Row(HashMap<String, String>);
@@ -52,7 +52,15 @@ fn main() -> std::process::ExitCode {
             let count = uses.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1);
             let name = if *count == 1 { name } else { format!("{name}::{count}") };
             let (is_long, row) = ((row.get("tier") == Some("long") || host == "stand-in") && !is_full, row.clone());
-            trials.push(trial(name, move || judge(&row, &run(&row, host, is_full))).with_ignored_flag(is_long));
+            let test = move || {
+                let run = run(&row, host, is_full);
+                judge(&row, &run);
+                // The full corpus goes on past the failure that a row describes.
+                if !is_full {
+                    judge_whole(&row, host, &run);
+                }
+            };
+            trials.push(trial(name, test).with_ignored_flag(is_long));
         }
     }
     let mut arguments = Arguments::from_args();
@@ -121,6 +129,17 @@ fn judge(row: &Row, run: &Run) {
         assert!(codes.iter().any(|code| wanted.contains(&code.as_str())), "no {wanted:?} in {codes:?}:\n{terminal}");
     } else if exit == "0" && row.get("names").is_none() {
         assert!(codes.iter().all(|code| code == "inventory.empty"), "a healthy plugin has {codes:?}:\n{terminal}");
+    }
+}
+
+/// Nothing else went wrong, and the terminal reads as it did.
+fn judge_whole(row: &Row, host: &str, run: &Run) {
+    let errors = run.findings().into_iter().filter(|finding| finding.severity == "error");
+    let errors = Vec::from_iter(errors.map(|finding| finding.code).collect::<BTreeSet<_>>()).join(",");
+    let is_expected = row.get("errors").unwrap_or_default().split('|').any(|expected| expected == errors);
+    assert!(is_expected, "the errors are {errors:?}, not {}:\n{}", row.0["errors"], run.terminal());
+    if row.get("golden") == Some("yes") && host != "stand-in" {
+        assert_golden(&format!("{}.{host}", row.case()), &run.terminal());
     }
 }
 

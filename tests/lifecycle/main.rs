@@ -11,6 +11,7 @@ mod hosts;
 mod many;
 mod packing;
 mod parity;
+mod released;
 mod reports;
 mod runners;
 mod sources;

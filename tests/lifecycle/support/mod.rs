@@ -4,6 +4,7 @@
 #![allow(dead_code, unused_imports)]
 
 mod client;
+mod golden;
 mod http;
 mod invariants;
 mod peer;
@@ -18,6 +19,7 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 pub use client::{Client, GENERATIONS, tool_names};
+pub use golden::assert_golden;
 pub use http::post;
 pub use peer::{Peer, agent, node, script, with_node};
 pub use plugin::{Package, Plugin, tool};
