@@ -1,4 +1,6 @@
-//! Fingerprints the code that measures the bare host, so that no build trusts another's cached measurements.
+//! Fingerprints the source, so that no build trusts the controls that another has cached.
+//!
+//! Naming the folders also makes Cargo see a file that is added to the embedded JavaScript.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
@@ -6,11 +8,11 @@ use std::{fs, io};
 
 fn main() -> io::Result<()> {
     let mut hasher = DefaultHasher::new();
-    for folder in ["src/host", "src/observe"] {
+    for folder in ["src", "docker", "npm/lib"] {
         println!("cargo::rerun-if-changed={folder}");
         hash_tree(Path::new(folder), &mut hasher)?;
     }
-    println!("cargo::rustc-env=CONTROL_CODE_DIGEST={:016x}", hasher.finish());
+    println!("cargo::rustc-env=SOURCE_DIGEST={:016x}", hasher.finish());
     Ok(())
 }
 

@@ -2,31 +2,33 @@
 //!
 //! The interface is the command line and the files that it writes. `docs/architecture.md` describes the modules.
 
-mod cache_dir;
-mod cassette;
+// From the top tier down. A module imports only from those after it, and `tests/conventions.rs` checks that.
 mod cli;
-mod compare;
-mod contract;
-mod evidence;
-mod files;
-mod finding;
-mod gateway;
-#[cfg(test)]
-mod generated;
-mod host;
-mod lifecycle;
-mod mcp;
-mod observe;
-mod parity;
-mod redact;
-mod render;
-mod report;
-mod sandbox;
-mod scenario;
-mod selftest;
-mod subject;
+
+mod integrations;
+
+mod upkeep;
+
 mod survey;
-mod tool;
-mod workbench;
+
+mod lifecycle;
+
+mod mcp;
+
+mod parity;
+
+mod dsh;
+
+mod plugin;
+
+mod sandbox;
+
+mod gateway;
+
+mod report;
+
+mod scenario;
+
+mod support;
 
 pub use cli::main;

@@ -18,6 +18,7 @@ use super::fault::{Failure, FaultKind};
 use super::integrity::Integrity;
 use super::source::Source;
 use super::{Download, lock};
+use crate::support::cache::Section;
 
 /// Bounds the threads that hash and rewrite, and with them the memory.
 const BLOCKING_JOBS: usize = 4;
@@ -47,18 +48,18 @@ impl Cache {
         Cache(Arc::new(Inner { root, jobs, claims: Mutex::default(), sweep: Once::new() }))
     }
 
-    pub fn path(&self, directory: &str, name: &str) -> PathBuf {
-        self.0.root.join(directory).join(name)
+    pub fn path(&self, section: Section, name: &str) -> PathBuf {
+        section.folder(&self.0.root).join(name)
     }
 
     /// Where to keep what `source` says about `key`. Another credential may be told something else.
-    pub fn path_for(&self, directory: &str, source: &Source, key: &str) -> PathBuf {
+    pub fn path_for(&self, section: Section, source: &Source, key: &str) -> PathBuf {
         let credential = source.authorization(&source.base).unwrap_or_default();
-        self.path(directory, &hex::encode(Sha256::digest(format!("{}\n{credential}\n{key}", source.base))))
+        self.path(section, &hex::encode(Sha256::digest(format!("{}\n{credential}\n{key}", source.base))))
     }
 
     pub fn file_path(&self, integrity: &Integrity) -> PathBuf {
-        self.path("files", &format!("{}-{}", integrity.algorithm.name(), hex::encode(&integrity.digest)))
+        self.path(Section::Files, &format!("{}-{}", integrity.algorithm.name(), hex::encode(&integrity.digest)))
     }
 
     /// Waits until nothing else in this process is filling `path`, so that one download serves all who want it.
@@ -92,7 +93,7 @@ impl Cache {
     }
 
     pub fn temporary(&self) -> io::Result<NamedTempFile> {
-        let directory = self.0.root.join("partial");
+        let directory = Section::Partial.folder(&self.0.root);
         self.0.sweep.call_once(|| remove_abandoned(&directory));
         fs::create_dir_all(&directory)?;
         NamedTempFile::new_in(directory)

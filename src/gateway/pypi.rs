@@ -15,6 +15,7 @@ use super::retry::with_retries;
 use super::source::{Credential, Source, authority, decode, userinfo_authorization};
 use super::upstream::{Request, Upstream};
 use super::{Download, Settings};
+use crate::support::cache::Section;
 
 const ACCEPT: &str =
     "application/vnd.pypi.simple.v1+json, application/vnd.pypi.simple.v1+html; q=0.2, text/html; q=0.1";
@@ -80,7 +81,7 @@ impl Pypi {
         let source = self.source().await?;
 
         // A published wheel does not change, so a note of its hash spares later runs the index.
-        let note = self.cache.path_for("wheels", &source, &format!("{project}\n{version}\n{arch}"));
+        let note = self.cache.path_for(Section::Wheels, &source, &format!("{project}\n{version}\n{arch}"));
         let _claim = self.cache.claim(&note).await;
         if let Some(integrity) = tokio::fs::read_to_string(&note).await.ok().and_then(|sri| Integrity::from_sri(&sri))
             && let Some(stored) = self.cache.verified(&integrity).await?

@@ -1,288 +1,94 @@
 //! One attempt: the stages in order, and the report that comes of them.
 
-use std::cell::{OnceCell, RefCell};
 use std::time::Duration;
 
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
+use tokio_util::sync::CancellationToken;
 
-use super::plan::exclusion;
-use super::recorder::{Recorder, Stop, now};
-use super::run::Run;
-use super::site::Site;
-use super::stages;
-use super::trial::Trial;
-use crate::evidence::Evidence;
-use crate::finding::{Code, Problem};
-use crate::host::{Capability, DEFAULT_PROFILE, Preparation};
-use crate::observe::coverage;
+use super::control::Controls;
+use super::driver::{Driver, cleanup, companions, exercise, install, prepare, register, remove, update};
+use super::plan::selection::{exclusion, has_update};
+use super::recorder::{Identity, Recorder, Stop, now};
+use super::run::HostRun;
+use super::{Plan, Purpose};
+use crate::dsh::{Capability, DEFAULT_PROFILE};
+use crate::gateway::Gateway;
 use crate::report::StageId::{
     self, Assemble, Boot, Cleanup, Exercise, InstallDsh, InstallPlugin, Package, Reboot, Recover, Register, Resolve,
     Uninstall, Update,
 };
-use crate::report::{Environment, Event, HostIdentity, Outcome, Report, ScenarioIdentity, Verdict};
-use crate::scenario::{SCHEMA_VERSION, Scenario};
+use crate::report::evidence::Evidence;
+use crate::report::{Environment, Event, HostIdentity, Outcome, Report, ScenarioIdentity};
+use crate::sandbox::observe::coverage;
+use crate::scenario::SCHEMA_VERSION;
+use crate::support::diagnostic::{Code, Diagnostic, Verdict};
 
-pub(super) struct Attempt<'a> {
-    pub run: &'a Run<'a>,
-    pub scenario: &'a Scenario,
+#[derive(Clone, Copy)]
+pub struct Attempt<'a> {
+    pub plan: &'a Plan,
+    pub host: &'a HostRun,
+    pub controls: &'a Controls,
+    /// Serves the plugin's packages.
+    pub gateway: &'a Gateway,
     pub evidence: &'a Evidence,
-    pub log: Recorder<'a>,
-    pub identity: RefCell<Identity>,
-    /// Kept here, and not by the stages, so that cleanup finds it whatever ended them.
-    pub site: OnceCell<Site>,
-    /// The sandbox of the new host, once the home has moved there.
-    pub upgraded_site: OnceCell<Site>,
-    /// Set when the host is ready, from which moment `timeouts.overallMs` counts.
-    is_under_way: watch::Sender<bool>,
+    pub interrupted: &'a CancellationToken,
 }
 
-/// The parts of the report that are learnt along the way.
-pub(super) struct Identity {
-    pub dsh: HostIdentity,
-    pub profile: String,
-    pub environment: Environment,
+/// Opens and closes the stages of one attempt.
+struct Sequence<'a> {
+    attempt: Attempt<'a>,
+    log: &'a Recorder<'a>,
 }
 
-pub(super) async fn run_attempt(run: &Run<'_>, number: u32, folder: Option<&str>) -> Outcome {
-    let (request, started_at, clock) = (run.request, now(), Instant::now());
-    let evidence = Evidence::new(
-        folder.map_or_else(|| request.output.clone(), |folder| request.output.join(folder)),
-        &run.secrets,
-    );
-    let attempt = loop {
-        let mut attempt = Attempt::new(run, number, &evidence);
-        let Some(reason) = attempt.go_until_stopped().await else { break attempt };
-        attempt.log.announce(&format!("starting again on the web profile: {reason}"));
-        run.web_reason.replace(Some(reason));
-        attempt.destroy_sandboxes().await;
-        evidence.discard();
-    };
-    let run_id = folder.map_or_else(|| request.run_id.clone(), |_| format!("{}-{number:02}", request.run_id));
-    let outcome = attempt.clean_up().await.into_outcome(run_id, started_at);
-    let duration_ms = clock.elapsed().as_millis() as u64;
-    (run.emit)(Event::AttemptEnded { attempt: number, verdict: outcome.report.verdict, duration_ms });
-    outcome
-}
-
-impl<'a> Attempt<'a> {
-    fn new(run: &'a Run<'a>, number: u32, evidence: &'a Evidence) -> Self {
-        let (request, scenario) = (run.request, &run.request.scenario);
-        let mut environment = Environment {
-            runner: if request.is_local { "local" } else { "docker" }.to_owned(),
-            strict: request.strict,
-            skipped_checks: scenario.skip.iter().map(|check| check.as_str().to_owned()).collect(),
-            ..Environment::default()
+impl Attempt<'_> {
+    /// `id` tells its events from those of the other attempts.
+    pub async fn run(self, id: u32, run_id: String, emit: &dyn Fn(Event)) -> Outcome {
+        let (started_at, clock) = (now(), Instant::now());
+        let log = loop {
+            let log = Recorder::new(id, self.identity(), self.plan.file.as_ref(), self.evidence, emit);
+            let Some(reason) = Sequence { attempt: self, log: &log }.run().await else { break log };
+            log.announce(&format!("starting again on the web profile: {reason}"));
+            self.host.web_reason.replace(Some(reason));
+            self.evidence.discard();
         };
-        environment
-            .facts
-            .insert("platform".into(), format!("{} {}", std::env::consts::OS, std::env::consts::ARCH).into());
-        let identity = RefCell::new(Identity {
-            dsh: HostIdentity { version: scenario.dsh.version.clone(), integrity: None },
-            profile: scenario.profile.clone().unwrap_or_else(|| DEFAULT_PROFILE.to_owned()),
-            environment,
-        });
-        let log = Recorder::new(number, request.strict, evidence, run.emit);
-        Self {
-            run,
-            scenario,
-            evidence,
-            log,
-            identity,
-            site: OnceCell::new(),
-            upgraded_site: OnceCell::new(),
-            is_under_way: watch::Sender::new(false),
-        }
-    }
-
-    /// Reads as the test plan. A stage that returns `Err` ends it, unless the plugin can still be removed.
-    async fn go(&self) -> Result<(), Stop> {
-        let sources = self.stage(Resolve, stages::resolve(self)).await?;
-        let site = self.stage(InstallDsh, stages::install_dsh(self, sources.subject.manifest())).await?;
-        self.is_under_way.send_replace(true);
-        let (subject, previous, companions) = self.stage(Package, stages::package(self, site, &sources)).await?;
-        let first = previous.as_ref().unwrap_or(&subject);
-
-        self.stage(InstallPlugin, stages::install_after(self, site, &companions, first)).await?;
-        let trial = Trial::new(self, site);
-        let rows = self.stage(Assemble, stages::assemble(&trial)).await?;
-        let booted = self.stage(Boot, stages::boot(&trial, &rows)).await;
-        if !trial.control.can(Capability::Rows) {
-            // Nothing can be judged in a running host, but removal needs none.
-            return self.stage(Uninstall, stages::uninstall(&trial, first)).await;
-        }
-        let Some(live) = self.tolerate(booted)?.flatten() else {
-            return self.stage(Recover, stages::recover(&trial, first)).await;
-        };
-        if let Some(added) = self.tolerate(self.stage(Register, stages::register(&trial, first, &rows, &live)).await)? {
-            self.tolerate(self.stage(Exercise, stages::exercise(&trial, first, &rows, &live, added)).await)?;
-        }
-        let update = async {
-            if previous.is_some() {
-                stages::update(&trial, &subject).await?;
-            }
-            Box::pin(stages::upgrade_host(&trial, &subject)).await
-        };
-        if previous.is_some() || self.run.old_host.is_some() {
-            self.tolerate(self.stage(Update, update).await)?;
-        }
-        let trial = Trial::new(self, self.current_site().unwrap_or(site));
-        self.stage(Uninstall, stages::uninstall(&trial, first)).await?;
-        self.stage(Reboot, stages::reboot(&trial)).await
-    }
-
-    /// Returns the reason if the attempt must start again on the web profile.
-    async fn go_until_stopped(&self) -> Option<String> {
-        let problem = tokio::select! {
-            biased;
-            () = self.run.interrupted.cancelled() => Code::RunInterrupted.because("the run was interrupted"),
-            problem = self.overall_deadline() => problem,
-            outcome = self.go() => return if let Err(Stop::NeedsWeb(reason)) = outcome { Some(reason) } else { None },
-        };
-        if self.log.current().is_none() {
-            self.log.begin(Resolve);
-        }
-        if let Some(site) = self.current_site() {
-            site.abandon();
-        }
-        self.log.report_root_cause(problem);
-        self.log.end();
-        None
-    }
-
-    async fn overall_deadline(&self) -> Problem {
-        let Some(limit) = self.scenario.timeouts.overall_ms else { return std::future::pending().await };
-        let _ = self.is_under_way.subscribe().wait_for(|is_under_way| *is_under_way).await;
-        sleep(Duration::from_millis(limit)).await;
-        Code::RunTimeout
-            .because(format!("the attempt timed out: it passed timeouts.overallMs ({limit} ms) in this stage"))
-    }
-
-    async fn stage<T>(&self, id: StageId, work: impl Future<Output = Result<T, Stop>>) -> Result<T, Stop> {
-        if exclusion(self.scenario, self.run.request.case, id).is_some() || self.awaits_visit() {
-            return Err(Stop::Recorded);
-        }
-        self.begin(id);
-        let outcome = match work.await {
-            Err(Stop::NeedsWeb(reason)) => return Err(Stop::NeedsWeb(reason)),
-            outcome => outcome,
-        };
-        let outcome = self.conclude(outcome).await;
-        self.log.end();
+        let outcome = self.outcome(log, run_id, started_at);
+        let duration_ms = clock.elapsed().as_millis() as u64;
+        emit(Event::AttemptEnded { attempt: id, verdict: outcome.report.verdict, duration_ms });
         outcome
     }
 
-    fn begin(&self, id: StageId) {
-        self.log.skip_until(id, |skipped| {
-            exclusion(self.scenario, self.run.request.case, skipped).unwrap_or_else(|| match self.log.last_failure() {
-                _ if skipped == Recover && self.current_site().is_some_and(Site::has_booted) => {
-                    "the boot did not fail".to_owned()
-                }
-                Some(failed) => format!("{} failed", failed.as_str()),
-                None => "an earlier stage could not run".to_owned(),
-            })
-        });
-        self.log.begin(id);
-        if let Some(site) = self.current_site() {
-            site.enter(id);
+    fn identity(&self) -> Identity {
+        let (options, scenario) = (&self.plan.options, &self.host.scenario);
+        let platform = format!("{} {}", std::env::consts::OS, std::env::consts::ARCH);
+        Identity {
+            dsh: HostIdentity { version: scenario.dsh.version.clone(), integrity: None },
+            profile: scenario.profile.clone().unwrap_or_else(|| DEFAULT_PROFILE.to_owned()),
+            environment: Environment {
+                runner: options.runner.to_string(),
+                strict: options.strict,
+                skipped_checks: scenario.skip.iter().map(|check| check.as_str().to_owned()).collect(),
+                facts: [("platform".to_owned(), platform.into())].into_iter().collect(),
+                ..Environment::default()
+            },
         }
     }
 
-    /// Records what ended a stage, with what the sandbox shows of its true cause.
-    async fn conclude<T>(&self, outcome: Result<T, Stop>) -> Result<T, Stop> {
-        let site = self.current_site().filter(|site| !site.is_abandoned());
-        let root_causes = match site {
-            Some(site) => {
-                [site.replays.conclude(self.evidence, site.stage()), site.look_after_stage(outcome.is_err()).await]
-                    .concat()
-            }
-            None => Vec::new(),
-        };
-        let is_lost = site.is_some_and(|site| site.bench.agent().is_gone());
-        let outcome = match outcome {
-            // When the agent has gone, this is only the request that noticed.
-            Err(Stop::Problem(problem)) if !is_lost => {
-                self.log.report(problem);
-                Err(Stop::Recorded)
-            }
-            Ok(value) if !site.is_some_and(Site::is_abandoned) => Ok(value),
-            _ => Err(Stop::Recorded),
-        };
-        root_causes.into_iter().for_each(|problem| self.log.report_root_cause(problem));
-        self.evidence.take_failure().map_or(outcome, |problem| {
-            self.log.report_root_cause(problem);
-            Err(Stop::Recorded)
-        })
-    }
-
-    /// Goes on after a failure that is the plugin's or the probe's, if the sandbox is still usable.
-    fn tolerate<T>(&self, outcome: Result<T, Stop>) -> Result<Option<T>, Stop> {
-        let can_go_on = matches!(self.log.verdict(), Verdict::Failed | Verdict::Unsupported)
-            && self.current_site().is_some_and(|site| !site.is_abandoned());
-        match outcome {
-            Err(Stop::Recorded) if can_go_on => Ok(None),
-            other => other.map(Some),
-        }
-    }
-
-    async fn clean_up(mut self) -> Self {
-        self.begin(Cleanup);
-        self.log.summarise("no sandbox was started");
-        if let Some(site) = self.current_site() {
-            let trial = Trial::new(&self, site);
-            let observing = async { self.conclude(stages::cleanup(&trial).await).await };
-            let is_cut_short = !site.is_abandoned()
-                && !self.awaits_visit()
-                && self.run.interrupted.run_until_cancelled(observing).await.is_none();
-            if is_cut_short {
-                self.log.report_root_cause(Code::RunInterrupted.because("the run was interrupted"));
-            }
-            stages::judge_traces(&trial);
-            if self.awaits_visit() && !self.run.interrupted.is_cancelled() {
-                // The findings are final, and on the screen, before anyone can touch the sandbox.
-                self.log.summarise("the sandbox is kept until its shell ends");
-                self.log.end();
-                self.host_visit(site).await;
+    fn outcome(&self, log: Recorder<'_>, run_id: String, started_at: chrono::DateTime<chrono::Utc>) -> Outcome {
+        let (scenario, verdict) = (&self.host.scenario, log.verdict());
+        let (Identity { dsh, profile, environment }, stages, mut findings) = log.into_parts();
+        for finding in findings.iter_mut().filter(|it| it.code == Code::RegistryDenied && it.stage != InstallDsh) {
+            if self.plan.options.anonymous {
+                "a survey sends no credential, so use a registry that needs none".clone_into(&mut finding.fix);
             }
         }
-        if self.current_site().is_some() {
-            let problems = self.destroy_sandboxes().await;
-            self.log.check("cleanup.sandbox", "the sandbox is gone", problems);
-        }
-        self.log.end();
-        self
-    }
-
-    fn current_site(&self) -> Option<&Site> {
-        self.upgraded_site.get().or(self.site.get())
-    }
-
-    async fn destroy_sandboxes(&mut self) -> Vec<Problem> {
-        let sites = [self.site.take(), self.upgraded_site.take()].into_iter().flatten();
-        let outcomes = futures_util::future::join_all(sites.map(|site| site.bench.sandbox.destroy())).await;
-        outcomes.into_iter().filter_map(Result::err).collect()
-    }
-
-    pub fn choose_profile(&self, profile: &str, reason: Option<String>) {
-        let identity = &mut *self.identity.borrow_mut();
-        (identity.profile, identity.environment.profile_reason) = (profile.to_owned(), reason);
-    }
-
-    pub fn preparation<'p>(&'p self, announce: &'p dyn Fn(&str)) -> Preparation<'p> {
-        Preparation { evidence: self.evidence, announce }
-    }
-
-    fn into_outcome(self, run_id: String, started_at: chrono::DateTime<chrono::Utc>) -> Outcome {
-        let (request, scenario, verdict) = (self.run.request, self.scenario, self.log.verdict());
-        let Identity { dsh, profile, environment } = self.identity.into_inner();
-        let (stages, findings) = self.log.into_parts();
         let report = Report {
             schema_version: 1,
             run_id,
             started_at,
             ended_at: now(),
             verdict,
-            subject: request.subject.identity(),
+            subject: self.plan.inputs.subject.identity(),
             dsh,
             scenario: ScenarioIdentity {
                 name: scenario.name.clone(),
@@ -290,16 +96,220 @@ impl<'a> Attempt<'a> {
                 schema_version: SCHEMA_VERSION,
                 profile,
                 digest: scenario.digest(),
-                case: request.case,
+                case: self.plan.case,
             },
             testkit_version: env!("CARGO_PKG_VERSION").to_owned(),
             environment,
-            observer_coverage: coverage(&scenario.observers, !request.is_local),
+            observer_coverage: coverage(&scenario.observers, self.plan.backend.abilities()),
             stages,
             artifacts: self.evidence.files(),
             repeatability: None,
-            reproduction_command: request.reproduction.clone(),
+            reproduction_command: self.host.reproduction.clone(),
         };
         Outcome { report: self.evidence.redacted(report), findings }
     }
+}
+
+impl<'a> Sequence<'a> {
+    /// Reads as the test plan. A stage that returns `Err` ends it, unless the plugin can still be removed.
+    ///
+    /// The driver is kept in `slot`, so that cleanup finds it whatever ends this.
+    async fn go(&self, slot: &mut Option<Driver<'a>>, under_way: &watch::Sender<bool>) -> Result<(), Stop> {
+        let (Attempt { plan, host, gateway, .. }, log) = (self.attempt, self.log);
+        let scenario = &host.scenario;
+        let resolve = prepare::resolve(log, scenario, &plan.inputs, plan.backend.abilities(), gateway);
+        let sources = self.first_stage(Resolve, resolve).await?;
+        let install_dsh = async { Ok(slot.insert(Box::pin(prepare::install_dsh(self.attempt, log, &sources)).await?)) };
+        let driver = self.first_stage(InstallDsh, install_dsh).await?;
+        under_way.send_replace(true);
+        let plugins = self.stage(Package, driver, async |it| install::package(it, &sources).await).await?;
+        let (subject, first) = (&plugins.subject, plugins.previous.as_ref().unwrap_or(&plugins.subject));
+
+        self.stage(InstallPlugin, driver, async |it| {
+            companions::install(it, &plugins.companions).await?;
+            it.is_subject = plugins.previous.is_none();
+            install::install(it, first).await
+        })
+        .await?;
+        let rows = self.stage(Assemble, driver, install::assemble).await?;
+        let booted = self.stage(Boot, driver, async |it| install::boot(it, &rows).await).await;
+        if !driver.control.can(Capability::Rows) {
+            // Nothing can be judged in a running host, but removal needs none.
+            return self.stage(Uninstall, driver, async |it| remove::uninstall(it, first).await).await;
+        }
+        let Some(live) = self.tolerate(driver, booted)?.flatten() else {
+            return self.stage(Recover, driver, async |it| remove::recover(it, first).await).await;
+        };
+        let registered =
+            self.stage(Register, driver, async |it| register::register(it, first, &rows, &live).await).await;
+        if self.tolerate(driver, registered)?.is_some() {
+            let exercised = self.stage(Exercise, driver, async |it| match &plan.options.purpose {
+                Purpose::Bridge(session) => exercise::serve(it, &live, session).await,
+                _ => exercise::exercise(it, first, &live).await,
+            });
+            let exercised = exercised.await;
+            self.tolerate(driver, exercised)?;
+        }
+        if has_update(scenario) && exclusion(scenario, plan.case, Update).is_none() {
+            let updated = self.stage(Update, driver, async |it| update::update(it, subject).await).await;
+            self.tolerate(driver, updated)?;
+        }
+        self.stage(Uninstall, driver, async |it| remove::uninstall(it, first).await).await?;
+        self.stage(Reboot, driver, remove::reboot).await
+    }
+
+    /// Returns the reason if the attempt must start again on the web profile.
+    async fn run(&self) -> Option<String> {
+        let (mut driver, under_way) = (None, watch::Sender::new(false));
+        let ended = tokio::select! {
+            biased;
+            () = self.attempt.interrupted.cancelled() => Err(interruption()),
+            problem = self.overall_deadline(&under_way) => Err(problem),
+            outcome = Box::pin(self.go(&mut driver, &under_way)) => Ok(outcome),
+        };
+        match ended {
+            Ok(Err(Stop::NeedsWeb(reason))) => {
+                let _ = driver?.destroy().await;
+                return Some(reason);
+            }
+            Ok(_) => {}
+            Err(problem) => {
+                if self.log.current().is_none() {
+                    self.log.begin(Resolve);
+                }
+                driver.iter_mut().for_each(|driver| driver.is_abandoned = true);
+                self.log.report_root_cause(problem);
+                self.log.end();
+            }
+        }
+        self.begin(Cleanup, driver.as_mut());
+        self.log.summarise("no sandbox was started");
+        if let Some(driver) = driver {
+            self.clean_up(driver).await;
+        }
+        self.log.end();
+        None
+    }
+
+    /// It counts from the moment that the host is ready.
+    async fn overall_deadline(&self, under_way: &watch::Sender<bool>) -> Diagnostic {
+        let Some(limit) = self.attempt.host.scenario.timeouts.overall_ms else { return std::future::pending().await };
+        let _ = under_way.subscribe().wait_for(|is_under_way| *is_under_way).await;
+        sleep(Duration::from_millis(limit)).await;
+        let message = format!("the attempt timed out: it passed timeouts.overallMs ({limit} ms) in this stage");
+        Code::RunTimeout.because(message).at_key("timeouts.overallMs")
+    }
+
+    /// A stage that comes before there is a sandbox.
+    async fn first_stage<T>(&self, id: StageId, work: impl Future<Output = Result<T, Stop>>) -> Result<T, Stop> {
+        self.open(id, None)?;
+        let outcome = self.conclude(None, work.await).await;
+        self.log.end();
+        outcome
+    }
+
+    async fn stage<T>(
+        &self,
+        id: StageId,
+        driver: &mut Driver<'a>,
+        work: impl AsyncFnOnce(&mut Driver<'a>) -> Result<T, Stop>,
+    ) -> Result<T, Stop> {
+        self.open(id, Some(driver))?;
+        let outcome = Box::pin(work(driver)).await;
+        if matches!(outcome, Err(Stop::NeedsWeb(_))) {
+            return outcome;
+        }
+        let outcome = self.conclude(Some(driver), outcome).await;
+        self.log.end();
+        outcome
+    }
+
+    fn open(&self, id: StageId, driver: Option<&mut Driver<'a>>) -> Result<(), Stop> {
+        if self.exclusion(id).is_some() || self.awaits_shell() {
+            return Err(Stop::Recorded);
+        }
+        self.begin(id, driver);
+        Ok(())
+    }
+
+    fn begin(&self, id: StageId, driver: Option<&mut Driver<'a>>) {
+        let has_booted = driver.as_ref().is_some_and(|driver| driver.has_booted);
+        self.log.skip_until(id, |skipped| {
+            self.exclusion(skipped).unwrap_or_else(|| match self.log.last_failure() {
+                _ if skipped == Recover && has_booted => "the boot did not fail".to_owned(),
+                Some(failed) => format!("{} failed", failed.as_str()),
+                None => "an earlier stage could not run".to_owned(),
+            })
+        });
+        self.log.begin(id);
+        driver.into_iter().for_each(|driver| driver.bed.enter(id));
+    }
+
+    /// Records what ended a stage, with what the sandbox shows of its true cause.
+    async fn conclude<T>(&self, driver: Option<&mut Driver<'a>>, mut outcome: Result<T, Stop>) -> Result<T, Stop> {
+        let mut root_causes = Vec::new();
+        if let Some(driver) = driver.filter(|driver| !driver.is_abandoned) {
+            root_causes = driver.root_causes(outcome.is_err()).await;
+            // When the agent has gone, the stage's own error is only the request that noticed.
+            if driver.bed.sandbox.agent.is_gone() || (driver.is_abandoned && outcome.is_ok()) {
+                outcome = Err(Stop::Recorded);
+            }
+        }
+        if let Err(Stop::Unrecorded(problem)) = outcome {
+            self.log.report([problem]);
+            outcome = Err(Stop::Recorded);
+        }
+        if let Some(unwritten) = self.attempt.evidence.take_failure() {
+            root_causes.push(unwritten);
+            outcome = Err(Stop::Recorded);
+        }
+        root_causes.into_iter().for_each(|problem| self.log.report_root_cause(problem));
+        outcome
+    }
+
+    /// Goes on after a failure that is the plugin's or the probe's, if the sandbox is still usable.
+    fn tolerate<T>(&self, driver: &Driver<'a>, outcome: Result<T, Stop>) -> Result<Option<T>, Stop> {
+        let can_go_on = matches!(self.log.verdict(), Verdict::Failed | Verdict::Unsupported) && !driver.is_abandoned;
+        match outcome {
+            Err(Stop::Recorded) if can_go_on => Ok(None),
+            other => other.map(Some),
+        }
+    }
+
+    async fn clean_up(&self, mut driver: Driver<'a>) {
+        let Attempt { plan, interrupted, .. } = self.attempt;
+        if !driver.is_abandoned && !self.awaits_shell() {
+            let observe = async {
+                let outcome = cleanup::observe(&mut driver).await;
+                self.conclude(Some(&mut driver), outcome).await
+            };
+            if interrupted.run_until_cancelled(observe).await.is_none() {
+                self.log.report_root_cause(interruption());
+            }
+        }
+        cleanup::judge_traces(&mut driver);
+        if let Purpose::Debug(visit) = plan.options.purpose
+            && self.awaits_shell()
+            && !interrupted.is_cancelled()
+        {
+            // The findings are final, and on the screen, before anyone can touch the sandbox.
+            self.log.summarise("the sandbox is kept until its shell ends");
+            self.log.end();
+            interrupted.run_until_cancelled(cleanup::debug_shell(&driver, visit)).await;
+        }
+        self.log.check("cleanup.sandbox", "the sandbox is gone", driver.destroy().await.err());
+    }
+
+    fn exclusion(&self, stage: StageId) -> Option<String> {
+        exclusion(&self.attempt.host.scenario, self.attempt.plan.case, stage)
+    }
+
+    /// From then on nothing may change the sandbox.
+    fn awaits_shell(&self) -> bool {
+        matches!(self.attempt.plan.options.purpose, Purpose::Debug(_)) && self.log.has_failed()
+    }
+}
+
+fn interruption() -> Diagnostic {
+    Code::RunInterrupted.because("the run was interrupted")
 }

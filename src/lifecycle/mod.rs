@@ -1,26 +1,26 @@
 //! Takes a plugin through its lifecycle. Nothing here prints: it emits events and returns outcomes.
+//!
+//! `Options` become a `Plan`, and `run` schedules its attempts. `attempt` has the order of the stages. In each, `driver`
+//! calls `stages` for facts, gives them to `checks`, and hands the result to `recorder`.
 
-mod attachments;
 mod attempt;
 mod checks;
-mod guest;
+mod control;
+mod driver;
+mod inputs;
 mod matrix;
+mod options;
 mod plan;
-mod plugin;
 mod recorder;
 mod replays;
-mod request;
 mod run;
-mod site;
+pub mod scheduler;
 mod stages;
-mod trial;
-mod upgrade;
-mod visit;
+mod testbed;
+#[cfg(test)]
+mod tests;
 
-pub use attachments::Attachments;
-pub use checks::suggested_keeps;
-pub use guest::{Guest, Loan};
-pub use plan::check_case;
-pub use plugin::Input;
-pub use request::{HostChoice, Request};
-pub use run::{Finished, default_jobs, run};
+pub use inputs::Input;
+pub use options::{BridgeSession, DEFAULT_MEMORY_MIB, HostTools, Options, Purpose};
+pub use plan::{Plan, check_case, local_inputs, new_run_id};
+pub use run::{Completed, complete};

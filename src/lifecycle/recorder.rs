@@ -1,44 +1,59 @@
-//! Collects one attempt's assertions and findings, stage by stage.
+//! Collects one attempt's assertions and findings, stage by stage, and what its report says of the host.
 
 use std::cell::{RefCell, RefMut};
 use std::sync::Arc;
 use std::time::Instant;
 
 use chrono::{DateTime, Utc};
-use serde_json::Value;
+use strum::IntoEnumIterator;
 
-use super::checks::{self, Company};
-use crate::evidence::Evidence;
-use crate::finding::{Finding, Location, Problem, Severity};
-use crate::report::{Assertion, AssertionStatus, Event, Stage, StageId, StageStatus, Verdict};
-use crate::subject::Package;
-use crate::workbench::Ran;
+use super::checks::location::locate;
+use crate::dsh::Preparation;
+use crate::lifecycle::checks::{Attribution, Judgement};
+use crate::plugin::Package;
+use crate::report::evidence::Evidence;
+use crate::report::{
+    Assertion, AssertionStatus, Environment, Event, Finding, HostIdentity, Stage, StageId, StageStatus,
+};
+use crate::sandbox::Ran;
+use crate::scenario::ScenarioFile;
+use crate::support::diagnostic::{Diagnostic, Location, Severity, Verdict};
+use crate::support::text::sorted;
 
 /// The rest are counted in the last one's message.
 const PROBLEMS_PER_CHECK: usize = 100;
 
 /// Why a stage went no further.
 pub enum Stop {
-    Problem(Problem),
+    Unrecorded(Diagnostic),
     /// What it has recorded says why.
     Recorded,
     /// The plugin needs the web profile, for this reason, so the attempt starts again there.
     NeedsWeb(String),
 }
 
-impl From<Problem> for Stop {
-    fn from(problem: Problem) -> Self {
-        Self::Problem(problem)
+impl From<Diagnostic> for Stop {
+    fn from(problem: Diagnostic) -> Self {
+        Self::Unrecorded(problem)
     }
 }
 
 /// Its state outlives the work that it records, so an interrupted stage keeps what it had found.
 pub struct Recorder<'a> {
     attempt: u32,
-    strict: bool,
-    evidence: &'a Evidence,
+    pub evidence: &'a Evidence,
+    scenario_file: Option<&'a ScenarioFile>,
     emit: &'a dyn Fn(Event),
+    announce: Box<dyn Fn(&str) + 'a>,
+    identity: RefCell<Identity>,
     state: RefCell<State>,
+}
+
+/// The parts of the report that are learnt along the way.
+pub struct Identity {
+    pub dsh: HostIdentity,
+    pub profile: String,
+    pub environment: Environment,
 }
 
 #[derive(Default)]
@@ -47,22 +62,30 @@ struct State {
     findings: Vec<Finding>,
     open: Option<Open>,
     subject: Option<Arc<Package>>,
-    company: Company,
+    attribution: Attribution,
 }
 
 struct Open {
     stage: Stage,
-    problems: Vec<Problem>,
+    problems: Vec<Diagnostic>,
     clock: Instant,
     files_before: usize,
 }
 
 impl<'a> Recorder<'a> {
-    pub fn new(attempt: u32, strict: bool, evidence: &'a Evidence, emit: &'a dyn Fn(Event)) -> Self {
-        Self { attempt, strict, evidence, emit, state: RefCell::default() }
+    pub fn new(
+        attempt: u32,
+        identity: Identity,
+        scenario_file: Option<&'a ScenarioFile>,
+        evidence: &'a Evidence,
+        emit: &'a dyn Fn(Event),
+    ) -> Self {
+        let announce = Box::new(move |text: &str| emit(Event::Activity { attempt, text: evidence.clean(text) }));
+        Self { attempt, evidence, scenario_file, emit, announce, identity: identity.into(), state: RefCell::default() }
     }
 
     pub fn begin(&self, id: StageId) {
+        tracing::debug!(attempt = self.attempt, stage = id.as_str(), "starting a stage");
         let (stage, files_before) = (blank(id, StageStatus::Passed, String::new()), self.evidence.files().len());
         self.state.borrow_mut().open = Some(Open { stage, problems: Vec::new(), clock: Instant::now(), files_before });
         (self.emit)(Event::StageStarted { attempt: self.attempt, stage: id });
@@ -72,18 +95,31 @@ impl<'a> Recorder<'a> {
         self.state.borrow().open.as_ref().map(|open| open.stage.id)
     }
 
+    pub fn emit(&self, event: Event) {
+        (self.emit)(event);
+    }
+
+    /// Says what a slow stage is doing now.
     pub fn announce(&self, text: &str) {
-        (self.emit)(Event::Activity { attempt: self.attempt, text: self.evidence.clean(text) });
+        (self.announce)(text);
+    }
+
+    pub fn preparation(&self) -> Preparation<'_> {
+        Preparation { evidence: self.evidence, announce: &self.announce }
+    }
+
+    pub fn identity(&self) -> RefMut<'_, Identity> {
+        self.identity.borrow_mut()
     }
 
     /// From now on, problems are traced to this package's files.
-    pub fn trace_to(&self, subject: &Arc<Package>) {
-        self.state.borrow_mut().subject = Some(Arc::clone(subject));
+    pub fn trace_to(&self, subject: Option<&Arc<Package>>) {
+        self.state.borrow_mut().subject = subject.cloned();
     }
 
-    /// Every problem passes through it, to be laid at the right party's door.
-    pub fn company(&self) -> RefMut<'_, Company> {
-        RefMut::map(self.state.borrow_mut(), |state| &mut state.company)
+    /// Decides whether a problem is the plugin's or a companion's. Every problem passes through it.
+    pub fn attribution(&self) -> RefMut<'_, Attribution> {
+        RefMut::map(self.state.borrow_mut(), |state| &mut state.attribution)
     }
 
     /// What the stage showed. If it fails, the first cause takes its place.
@@ -100,41 +136,36 @@ impl<'a> Recorder<'a> {
         self.edit(|open| (open.stage.exit_code, open.stage.signal) = (ran.exit.code, ran.exit.signal.clone()));
     }
 
-    /// One assertion, which passes unless a problem is an error. Returns whether it passed, warnings aside.
-    pub fn check(&self, id: &str, passed: impl Into<String>, problems: impl IntoIterator<Item = Problem>) -> bool {
-        let mut problems: Vec<_> = problems.into_iter().filter_map(|it| self.company().attribute(it)).collect();
-        let holds = !problems.iter().any(Problem::is_error);
-        problems.sort_by_key(|problem| !problem.is_error());
-        let more = problems.split_off(problems.len().min(PROBLEMS_PER_CHECK)).len();
-        for (index, problem) in problems.iter_mut().enumerate() {
-            if more > 0 && index + 1 == PROBLEMS_PER_CHECK {
-                problem.message += &format!("\nand {more} more like it");
-            }
-            if self.strict {
-                problem.severity = Severity::Error;
-            }
-            let traced = || checks::locate(problem, self.state.borrow().subject.as_deref()?);
-            let location = problem.location.as_deref().cloned().or_else(traced);
-            problem.location =
-                location.map(|place| Box::new(Location { file: self.evidence.clean(&place.file), ..place }));
-            (problem.message, problem.fix) = (self.evidence.clean(&problem.message), self.evidence.clean(&problem.fix));
-        }
-        let errors: Vec<_> = problems.iter().filter(|problem| problem.is_error()).collect();
-        let status = match errors.iter().map(|problem| problem.code.entry().blame.failure_kind().is_some()).max() {
-            None => AssertionStatus::Passed,
-            Some(false) => AssertionStatus::Unsupported,
-            Some(true) => AssertionStatus::Failed,
+    /// Records each in turn, until one that is required fails. Returns whether all passed, warnings aside.
+    pub fn record_all(&self, judgements: impl IntoIterator<Item = Judgement>) -> Result<bool, Stop> {
+        judgements.into_iter().try_fold(true, |all_passed, judgement| {
+            let is_required = judgement.is_required;
+            let has_passed = self.record(judgement);
+            if is_required && !has_passed { Err(Stop::Recorded) } else { Ok(all_passed && has_passed) }
+        })
+    }
+
+    /// Returns whether it passed, warnings aside.
+    pub fn record(&self, Judgement { id, passed, diagnostics, expected, actual, .. }: Judgement) -> bool {
+        let diagnostics: Vec<_> = diagnostics.into_iter().filter_map(|it| self.attribution().attribute(it)).collect();
+        let has_passed = !diagnostics.iter().any(Diagnostic::is_error);
+        let diagnostics = self.complete(diagnostics);
+        let assertions = match id {
+            Some(id) => vec![Assertion { expected, actual, ..self.assertion(&id, &passed, &diagnostics) }],
+            // A warning makes none, so that it cannot make a run flaky.
+            None => (diagnostics.iter().filter(|problem| problem.is_error()))
+                .map(|problem| self.assertion(problem.code.as_str(), "", std::slice::from_ref(problem)))
+                .collect(),
         };
-        let messages: Vec<_> = problems.iter().map(|problem| problem.message.as_str()).collect();
-        let message = if messages.is_empty() { self.evidence.clean(&passed.into()) } else { messages.join("\n") };
-        let evidence = crate::host::sorted(problems.iter().flat_map(|problem| &problem.evidence));
-        let assertion =
-            Assertion { id: self.evidence.clean(id), status, message, expected: None, actual: None, evidence };
         self.edit(|open| {
-            open.stage.assertions.push(assertion);
-            open.problems.extend(problems);
+            open.stage.assertions.extend(assertions);
+            open.problems.extend(diagnostics);
         });
-        holds
+        has_passed
+    }
+
+    pub fn check(&self, id: &str, passed: impl Into<String>, problems: impl IntoIterator<Item = Diagnostic>) -> bool {
+        self.record(Judgement::new(id, passed, problems))
     }
 
     /// Like `check`, for something without which the stage cannot go on.
@@ -142,43 +173,71 @@ impl<'a> Recorder<'a> {
         &self,
         id: &str,
         passed: impl Into<String>,
-        problems: impl IntoIterator<Item = Problem>,
+        problems: impl IntoIterator<Item = Diagnostic>,
     ) -> Result<(), Stop> {
         if self.check(id, passed, problems) { Ok(()) } else { Err(Stop::Recorded) }
     }
 
-    /// Adds values to the last assertion.
-    pub fn values(&self, expected: Option<Value>, actual: Option<Value>) {
-        self.edit(|open| {
-            open.stage.assertions.last_mut().map_or((), |last| (last.expected, last.actual) = (expected, actual))
-        });
-    }
-
-    /// A problem that belongs to no planned assertion. A warning makes none, so that it cannot make a run flaky.
-    pub fn report(&self, problem: Problem) {
-        if self.company().excuses(&problem) {
-            return;
-        }
-        let is_warning = !problem.is_error() && !self.strict;
-        self.check(problem.code.as_str(), "", [problem]);
-        if is_warning {
-            self.edit(|open| drop(open.stage.assertions.pop()));
-        }
+    /// Problems that belong to no planned assertion.
+    pub fn report(&self, problems: impl IntoIterator<Item = Diagnostic>) {
+        self.record(Judgement::unplanned(problems));
     }
 
     /// Reports a problem that explains those found before it.
-    pub fn report_root_cause(&self, problem: Problem) {
-        self.report(problem);
-        self.edit(|open| open.problems.rotate_right(1));
+    pub fn report_root_cause(&self, problem: Diagnostic) {
+        self.report([problem]);
+        self.edit(|open| {
+            let last = open.problems.pop();
+            open.problems.splice(..0, last);
+        });
+    }
+
+    /// Puts errors first, bounds their number, and makes each ready to be shown.
+    fn complete(&self, mut problems: Vec<Diagnostic>) -> Vec<Diagnostic> {
+        problems.sort_by_key(|problem| !problem.is_error());
+        let more = problems.split_off(problems.len().min(PROBLEMS_PER_CHECK)).len();
+        if let Some(last) = problems.last_mut().filter(|_| more > 0) {
+            last.message += &format!("\nand {more} more like it");
+        }
+        let is_strict = self.identity().environment.strict;
+        let (clean, subject) = (|text: &str| self.evidence.clean(text), self.state.borrow().subject.clone());
+        let mut texts = std::collections::HashMap::new();
+        for problem in &mut problems {
+            if is_strict {
+                problem.severity = Severity::Error;
+            }
+            let place = problem.details.location.clone().or_else(|| locate(problem, subject.as_deref()?));
+            let details = &mut *problem.details;
+            details.location = place.map(|place| {
+                let read = || subject.as_ref().filter(|_| place.line.is_some())?.quotable_text(&place.file);
+                let text = texts.entry(place.file.clone()).or_insert_with(read).as_deref().unwrap_or_default();
+                Location { file: clean(&place.file), ..place }.with_frame(text, clean)
+            });
+            details.scenario = details.scenario_key.as_ref().and_then(|key| self.scenario_file?.locate(key, clean));
+            let values = details.expected.iter_mut().chain(&mut details.actual);
+            [&mut problem.message, &mut problem.fix].into_iter().chain(values).for_each(|text| *text = clean(text));
+        }
+        self.evidence.redacted(problems)
+    }
+
+    fn assertion(&self, id: &str, passed: &str, problems: &[Diagnostic]) -> Assertion {
+        let status = match worst(problems).map(|problem| problem.code.verdict()) {
+            None => AssertionStatus::Passed,
+            Some(Verdict::Unsupported) => AssertionStatus::Unsupported,
+            Some(_) => AssertionStatus::Failed,
+        };
+        let messages: Vec<_> = problems.iter().map(|problem| problem.message.as_str()).collect();
+        let message = if messages.is_empty() { self.evidence.clean(passed) } else { messages.join("\n") };
+        let evidence = sorted(problems.iter().flat_map(|problem| &problem.evidence));
+        Assertion { id: self.evidence.clean(id), status, message, expected: None, actual: None, evidence }
     }
 
     pub fn end(&self) {
         let Some(Open { mut stage, problems, clock, files_before }) = self.state.borrow_mut().open.take() else {
             return;
         };
-        let errors = problems.iter().filter(|problem| problem.is_error());
-        if let Some(worst) = errors.min_by_key(|problem| rank(problem.code.entry().blame.verdict())) {
-            stage.failure_kind = worst.code.entry().blame.failure_kind();
+        if let Some(worst) = worst(&problems) {
+            stage.failure_kind = worst.code.blame().failure_kind();
             stage.status = if stage.failure_kind.is_some() { StageStatus::Failed } else { StageStatus::Unsupported };
             stage.summary = worst.headline().to_owned();
         }
@@ -192,7 +251,7 @@ impl<'a> Recorder<'a> {
     /// Records the stages before `next` that have not run.
     pub fn skip_until(&self, next: StageId, reason: impl Fn(StageId) -> String) {
         let done = self.state.borrow().stages.len();
-        for id in StageId::ALL.into_iter().skip(done).take_while(|id| *id < next) {
+        for id in StageId::iter().skip(done).take_while(|id| *id < next) {
             self.push(blank(id, StageStatus::Skipped, reason(id)), Vec::new());
         }
     }
@@ -204,24 +263,19 @@ impl<'a> Recorder<'a> {
 
     /// Whether the plugin has been blamed for an error, in the current stage too.
     pub fn has_failed(&self) -> bool {
-        let blames_plugin =
-            |problem: &Problem| problem.is_error() && problem.code.entry().blame.verdict() == Verdict::Failed;
+        let blames_plugin = |problem: &Diagnostic| problem.is_error() && problem.code.verdict() == Verdict::Failed;
         self.verdict() == Verdict::Failed
             || self.state.borrow().open.as_ref().is_some_and(|open| open.problems.iter().any(blames_plugin))
     }
 
     pub fn verdict(&self) -> Verdict {
         let findings = &self.state.borrow().findings;
-        let errors = findings.iter().filter(|finding| finding.severity == Severity::Error);
-        errors
-            .map(|finding| finding.code.entry().blame.verdict())
-            .min_by_key(|verdict| rank(*verdict))
-            .unwrap_or(Verdict::Passed)
+        Verdict::worst(findings.iter().filter(|finding| finding.is_error()).map(|finding| finding.code.verdict()))
     }
 
-    pub fn into_parts(self) -> (Vec<Stage>, Vec<Finding>) {
+    pub fn into_parts(self) -> (Identity, Vec<Stage>, Vec<Finding>) {
         let State { stages, findings, .. } = self.state.into_inner();
-        (stages, findings)
+        (self.identity.into_inner(), stages, findings)
     }
 
     fn push(&self, stage: Stage, findings: Vec<Finding>) {
@@ -238,15 +292,9 @@ impl<'a> Recorder<'a> {
     }
 }
 
-/// Lower ranks win.
-pub fn rank(verdict: Verdict) -> u8 {
-    match verdict {
-        Verdict::Invalid => 0,
-        Verdict::InfrastructureError => 1,
-        Verdict::Failed | Verdict::Flaky => 2,
-        Verdict::Unsupported => 3,
-        Verdict::Passed => 4,
-    }
+/// The first of the errors that decide the verdict.
+fn worst(problems: &[Diagnostic]) -> Option<&Diagnostic> {
+    problems.iter().filter(|problem| problem.is_error()).min_by_key(|problem| problem.code.verdict().rank())
 }
 
 pub fn now() -> DateTime<Utc> {

@@ -6,22 +6,23 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use serde_json::Value;
 
-use super::Attachments;
-use crate::cassette::log::{self, Event};
-use crate::evidence::Evidence;
-use crate::finding::{Code, Problem};
-use crate::host::McpRow;
+use super::plan::Attachments;
+use crate::dsh::McpRow;
+use crate::mcp::cassette::log::{self, Event};
 use crate::mcp::http::serve_connection;
 use crate::mcp::replay::http::Server;
-use crate::mcp::replay::{OnMiss, Replayer, Witness};
+use crate::mcp::replay::{OnMiss, ReplayObserver, Replayer};
 use crate::report::StageId;
+use crate::report::evidence::Evidence;
+use crate::sandbox::Sandbox;
 use crate::scenario::{McpBinding, Scenario};
-use crate::workbench::Workbench;
+use crate::support::diagnostic::{Code, Diagnostic};
 
 /// Plugin code can reach the port too, and must not be able to fill the memory through it.
 const MAX_LOG_BYTES: usize = 8 << 20;
 const MAX_MISSES: usize = 100;
 
+#[derive(Default)]
 pub struct Replays(Vec<Replay>);
 
 struct Replay {
@@ -44,10 +45,10 @@ struct Unread {
 }
 
 impl Replays {
-    pub async fn start(bench: &Workbench, scenario: &Scenario, attachments: &Attachments) -> Result<Self, Problem> {
+    pub async fn start(sandbox: &Sandbox, scenario: &Scenario, attachments: &Attachments) -> Result<Self, Diagnostic> {
         let mut replays = Vec::new();
         for (binding, (cassette, tape)) in scenario.mcp.iter().zip(&attachments.tapes) {
-            let (port, mut connections) = bench.listen(&format!("mcp-{}", replays.len())).await?;
+            let (port, mut connections) = sandbox.listen(&format!("mcp-{}", replays.len())).await?;
             let notes = Notes::default();
             let server = Server::new(Replayer::new(Arc::clone(tape), OnMiss::Fail, notes.clone()), false);
             let handler = server.clone();
@@ -70,10 +71,6 @@ impl Replays {
         }
     }
 
-    pub fn unbound(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().filter(|replay| replay.patch.borrow().is_none()).map(|replay| replay.binding.row.as_str())
-    }
-
     pub fn patches(&self) -> impl Iterator<Item = Value> {
         self.0.iter().filter_map(|replay| replay.patch.borrow().clone())
     }
@@ -86,7 +83,7 @@ impl Replays {
     }
 
     /// Those since the last time.
-    pub fn take_misses(&self) -> Vec<Problem> {
+    pub fn take_misses(&self) -> Vec<Diagnostic> {
         let of = |replay: &Replay| {
             let miss = |text| {
                 Code::McpMiss
@@ -98,7 +95,7 @@ impl Replays {
     }
 
     /// Saves the stage's requests, as `mcp inspect` reads them. Returns the misses that no exercise has claimed.
-    pub fn conclude(&self, evidence: &Evidence, stage: StageId) -> Vec<Problem> {
+    pub fn conclude(&self, evidence: &Evidence, stage: StageId) -> Vec<Diagnostic> {
         let save = |(number, replay): (usize, &Replay)| {
             let lines = Some(std::mem::take(&mut replay.notes.unread().log)).filter(|lines| !lines.is_empty())?;
             let name = format!("{}-mcp-{number}.jsonl", stage.as_str());
@@ -115,7 +112,7 @@ impl Notes {
     }
 }
 
-impl Witness for Notes {
+impl ReplayObserver for Notes {
     fn wants_hits(&self) -> bool {
         self.unread().log.len() < MAX_LOG_BYTES
     }

@@ -19,8 +19,8 @@ use tokio::net::TcpListener;
 use url::{Host, Url};
 
 use super::{INVALID_REQUEST, over, sse};
-use crate::cassette::{MAX_FRAME_BYTES, error_text};
-use crate::finding::Trouble;
+use crate::mcp::cassette::{MAX_FRAME_BYTES, error_text};
+use crate::support::diagnostic::Diagnostic;
 
 pub const PATH: &str = "/mcp";
 
@@ -47,18 +47,18 @@ pub struct Listener {
 
 impl Listener {
     /// `HOST:PORT`, or a port alone for 127.0.0.1. Port 0 is any free one.
-    pub async fn bind(text: &str) -> Result<Self, Trouble> {
+    pub async fn bind(text: &str) -> Result<Self, Diagnostic> {
         let port_alone = text.strip_prefix(':').unwrap_or(text).parse::<u16>();
         let text = port_alone.map_or_else(|_| text.to_owned(), |port| format!("127.0.0.1:{port}"));
         let listener = |socket: TcpListener| {
             socket.local_addr().map(|address| Self { socket, address, is_loopback: address.ip().is_loopback() })
         };
         TcpListener::bind(&text).await.and_then(listener).map_err(|error| match error.kind() {
-            io::ErrorKind::AddrInUse => Trouble::new(
+            io::ErrorKind::AddrInUse => Diagnostic::input(
                 format!("cannot listen on {text}: the port is already in use"),
                 "stop what listens there, or pass --listen 127.0.0.1:0 for any free port",
             ),
-            _ => Trouble::new(
+            _ => Diagnostic::input(
                 format!("cannot listen on {text}: {error}"),
                 "pass --listen HOST:PORT, such as 127.0.0.1:6402",
             ),

@@ -4,7 +4,7 @@ use std::io;
 
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 
-use crate::cassette::MAX_FRAME_BYTES;
+use crate::mcp::cassette::MAX_FRAME_BYTES;
 
 pub struct Lines<R> {
     reader: BufReader<R>,

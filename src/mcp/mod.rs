@@ -1,16 +1,30 @@
 //! The Model Context Protocol on the wire: a client, a recorder, a replayer and a bridge, on standard streams and over HTTP.
 
 pub mod bridge;
+pub mod cassette;
 pub mod client;
+pub mod contract;
+mod fixture;
 pub mod http;
+pub mod inspect;
 mod lines;
+pub mod output;
+mod peer;
 pub mod profile;
 pub mod record;
 pub mod replay;
+pub mod serving;
 mod sse;
 mod target;
 pub mod verify;
 
+use std::path::Path;
+
+use crate::support::diagnostic::Diagnostic;
+use crate::support::process::warn;
+
+pub use fixture::export_fixture;
+pub use peer::{DEFAULT_TIMEOUT_SECONDS, Peer, parse_command};
 pub use target::{Target, http_client};
 
 /// Tells the user something that ends nothing.
@@ -25,9 +39,18 @@ const SESSION_HEADER: &str = "mcp-session-id";
 const LISTEN: &str = "subscriptions/listen";
 
 fn over_the_limit(what: &str) -> String {
-    over(what, crate::cassette::MAX_FRAME_BYTES)
+    over(what, crate::mcp::cassette::MAX_FRAME_BYTES)
 }
 
 fn over(what: &str, limit: usize) -> String {
     format!("{what} is over the limit of {} MiB", limit >> 20)
+}
+
+/// Reads a cassette that the user named, and shows its warnings.
+pub fn read_cassette(path: &Path) -> Result<cassette::Cassette, Diagnostic> {
+    cassette::Cassette::read(path).inspect(|cassette| warn_of(path, &cassette.warnings))
+}
+
+pub fn warn_of(path: &Path, warnings: &[String]) {
+    warnings.iter().for_each(|warning| warn(format!("{}: {warning}", path.display())));
 }

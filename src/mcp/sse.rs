@@ -1,6 +1,6 @@
 //! Server-sent events, of which MCP needs only the data.
 
-use crate::cassette::MAX_FRAME_BYTES;
+use crate::mcp::cassette::MAX_FRAME_BYTES;
 
 pub const CONTENT_TYPE: &str = "text/event-stream";
 

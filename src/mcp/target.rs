@@ -10,8 +10,8 @@ use tokio::time::timeout;
 use url::Url;
 
 use super::http::is_local;
-use crate::cassette::Redaction;
-use crate::finding::Trouble;
+use crate::mcp::cassette::Redaction;
+use crate::support::diagnostic::Diagnostic;
 
 /// How long a server has to end, after each of the ways of asking it to.
 const ENDING: Duration = Duration::from_secs(2);
@@ -52,9 +52,9 @@ impl fmt::Display for Target {
 }
 
 /// Its standard error is this process's.
-pub(super) fn spawn(words: &[String]) -> Result<(Child, ChildStdin, ChildStdout), Trouble> {
+pub(super) fn spawn(words: &[String]) -> Result<(Child, ChildStdin, ChildStdout), Diagnostic> {
     const FIX: &str = "name the server's program and then its arguments; no shell reads them";
-    let (program, arguments) = words.split_first().ok_or_else(|| Trouble::new("no server was named", FIX))?;
+    let (program, arguments) = words.split_first().ok_or_else(|| Diagnostic::input("no server was named", FIX))?;
     let start = |program: &str| {
         Command::new(program).args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true).spawn()
     };
@@ -62,7 +62,7 @@ pub(super) fn spawn(words: &[String]) -> Result<(Child, ChildStdin, ChildStdout)
     let started =
         start(program).or_else(|error| if cfg!(windows) { start(&format!("{program}.cmd")) } else { Err(error) });
     let failed = |cause: &dyn fmt::Display| {
-        Trouble::new(format!("cannot start {}: {cause}", Redaction::default().argument(program)), FIX)
+        Diagnostic::input(format!("cannot start {}: {cause}", Redaction::default().argument(program)), FIX)
     };
     let mut child = started.map_err(|error| failed(&error))?;
     let (input, output) = child.stdin.take().zip(child.stdout.take()).ok_or_else(|| failed(&"it has no pipes"))?;
@@ -90,7 +90,7 @@ pub(super) async fn let_end(child: &mut Child) {
 }
 
 /// Follows no redirect to another origin, since the headers may hold credentials.
-pub fn http_client(url: &Url) -> Result<reqwest::Client, Trouble> {
+pub fn http_client(url: &Url) -> Result<reqwest::Client, Diagnostic> {
     crate::gateway::install_tls();
     let origin = url.origin();
     let mut builder = reqwest::Client::builder().redirect(reqwest::redirect::Policy::custom(move |attempt| {
@@ -106,7 +106,7 @@ pub fn http_client(url: &Url) -> Result<reqwest::Client, Trouble> {
     }
     builder
         .build()
-        .map_err(|error| Trouble::new(describe(error), "check this machine's certificates and proxy settings"))
+        .map_err(|error| Diagnostic::input(describe(error), "check this machine's certificates and proxy settings"))
 }
 
 /// The innermost cause. The address is left out, since it may hold a credential.

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::LISTEN;
 use super::client::Client;
-use crate::cassette::{Cassette, Difference, Frame, Redaction, differences};
+use crate::mcp::cassette::{Cassette, Difference, Frame, Redaction, differences};
 
 /// Handles that a server makes up, and that a later request gives back: where each is issued, and where it is used.
 const HANDLES: [(&str, &str); 4] =
@@ -68,7 +68,7 @@ pub async fn verify(cassette: &Cassette, client: &mut Client, tolerance: &Tolera
         let params = serde_json::from_str::<Value>(&Redaction::default().json(request.frame.params().unwrap_or("{}")));
         let name = params.ok().and_then(|it| Some(it.get("name").or(it.get("uri"))?.as_str()?.to_owned()));
         let (status, differences, cause) = match answer.map(|answer| answer.response) {
-            Err(trouble) => (Status::Missing, Vec::new(), Some(trouble.cause)),
+            Err(error) => (Status::Missing, Vec::new(), Some(error.message)),
             Ok(live) => {
                 let [old, new] = [recorded, &live].map(|frame| frame.value_at(&["result"]));
                 let issued = |(at, _): &(&str, _)| Some((old.pointer(at)?.to_string(), new.pointer(at)?.to_string()));

@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use super::reading::{self, Hash};
 use super::{Action, Confirmation, Effect, Invalid, MAX_FILE_BYTES, Manifest, Root, sha256};
-use crate::redact::excerpt;
+use crate::support::text::excerpt;
 
 const QUOTED_CHARACTERS: usize = 300;
 const STATE_ROOTS: [&str; 4] = ["~", "$DSH_HOME", "$WORKSPACE", "$TMPDIR"];

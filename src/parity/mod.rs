@@ -21,7 +21,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::finding::Trouble;
+use crate::support::diagnostic::Diagnostic;
 
 const MAX_MANIFEST_BYTES: u64 = 1 << 20;
 const MAX_FILE_BYTES: u64 = 4 << 20;
@@ -40,9 +40,9 @@ impl Invalid {
     }
 }
 
-impl From<Invalid> for Trouble {
+impl From<Invalid> for Diagnostic {
     fn from(Invalid { code, error, fix }: Invalid) -> Self {
-        Self::new(format!("{error} [{code}]"), fix)
+        Self::input(format!("{error} [{code}]"), fix)
     }
 }
 

@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
 use super::Invalid;
-use crate::files;
+use crate::support::files;
 
 /// Canonical.
 pub struct Root(PathBuf);

@@ -1,7 +1,8 @@
 //! What a run says while it is under way.
 
-use super::{Stage, StageId, Verdict};
-use crate::finding::Finding;
+use super::{Stage, StageId};
+use crate::report::Finding;
+use crate::support::diagnostic::Verdict;
 
 /// Attempts count from 1. With more than one, their events interleave.
 #[derive(Clone, Debug)]

@@ -3,7 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Report, StageId, Verdict};
+use super::{Report, StageId};
+use crate::support::diagnostic::Verdict;
 
 /// One row of a matrix's summary.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -26,6 +27,18 @@ pub struct HostResult {
 impl Report {
     /// The key in `environment` of the host that the run started on.
     pub const OLD_HOST: &str = "upgradedFrom";
+    pub const HOST_ORIGIN: &str = "dshFrom";
+    pub const HOST_WAS_CACHED: &str = "hostCached";
+
+    /// As `--dsh` takes it.
+    pub fn host(&self) -> String {
+        let is_wheel = self.environment.facts.get(Self::HOST_ORIGIN).is_some_and(|origin| origin == "pypi");
+        format!("{}{}", if is_wheel { "pypi:" } else { "" }, self.dsh.version)
+    }
+
+    pub fn has_built_host(&self) -> bool {
+        self.environment.facts.get(Self::HOST_WAS_CACHED).is_some_and(|was_cached| was_cached == false)
+    }
 
     pub fn is_matrix(&self) -> bool {
         !self.environment.hosts.is_empty()

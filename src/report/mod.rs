@@ -2,12 +2,16 @@
 
 mod activity;
 mod event;
+pub mod evidence;
+mod finding;
 mod matrix;
 mod model;
+pub mod output;
 mod repeat;
 
-pub use activity::{Activity, Process};
+pub use activity::{Activity, Process, Socket};
 pub use event::Event;
+pub use finding::{Finding, Findings};
 pub use matrix::HostResult;
 pub use model::*;
 pub use repeat::aggregate;

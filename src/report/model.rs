@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::HostResult;
-use crate::finding::Finding;
+use crate::report::Finding;
 use crate::scenario::Suite;
+use crate::support::diagnostic::{FailureKind, TopicKind, Verdict};
 
 /// All that a run or one attempt found: the input of every renderer.
 #[derive(Clone, Debug, PartialEq)]
@@ -57,30 +58,6 @@ pub struct Report {
     pub repeatability: Option<Repeatability>,
     /// A POSIX shell command that repeats the run.
     pub reproduction_command: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Verdict {
-    Passed,
-    Failed,
-    Flaky,
-    Unsupported,
-    Invalid,
-    InfrastructureError,
-}
-
-impl Verdict {
-    pub fn exit_code(self) -> u8 {
-        match self {
-            Self::Passed => 0,
-            Self::Failed => 1,
-            Self::Invalid => 2,
-            Self::InfrastructureError => 3,
-            Self::Unsupported => 4,
-            Self::Flaky => 5,
-        }
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -173,6 +150,10 @@ pub struct Inventory {
 }
 
 impl Inventory {
+    pub fn of(&self, kind: TopicKind) -> &[String] {
+        self.kinds().into_iter().find(|(name, _)| kind.to_string() == *name).map_or(&[], |(_, names)| names)
+    }
+
     /// Each list with the singular name of its kind.
     pub fn kinds(&self) -> [(&'static str, &[String]); 7] {
         [
@@ -206,9 +187,23 @@ pub struct Coverage {
 }
 
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema, clap::ValueEnum,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    clap::ValueEnum,
+    strum::EnumIter,
+    strum::IntoStaticStr,
 )]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum StageId {
     Resolve,
     InstallDsh,
@@ -226,38 +221,12 @@ pub enum StageId {
 }
 
 impl StageId {
-    pub const ALL: [Self; 13] = [
-        Self::Resolve,
-        Self::InstallDsh,
-        Self::Package,
-        Self::InstallPlugin,
-        Self::Assemble,
-        Self::Boot,
-        Self::Register,
-        Self::Exercise,
-        Self::Update,
-        Self::Uninstall,
-        Self::Reboot,
-        Self::Recover,
-        Self::Cleanup,
-    ];
+    pub fn all() -> impl ExactSizeIterator<Item = Self> + Clone {
+        <Self as strum::IntoEnumIterator>::iter()
+    }
 
     pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Resolve => "resolve",
-            Self::InstallDsh => "install-dsh",
-            Self::Package => "package",
-            Self::InstallPlugin => "install-plugin",
-            Self::Assemble => "assemble",
-            Self::Boot => "boot",
-            Self::Register => "register",
-            Self::Exercise => "exercise",
-            Self::Update => "update",
-            Self::Uninstall => "uninstall",
-            Self::Reboot => "reboot",
-            Self::Recover => "recover",
-            Self::Cleanup => "cleanup",
-        }
+        self.into()
     }
 }
 
@@ -310,18 +279,6 @@ pub enum StageStatus {
     Failed,
     Skipped,
     Unsupported,
-}
-
-/// `dsh` and `infrastructure` blame the host and the machine; the others blame the plugin.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum FailureKind {
-    Assertion,
-    Subject,
-    Dsh,
-    Infrastructure,
-    Timeout,
-    Cleanup,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -4,26 +4,23 @@ mod digest;
 #[cfg(test)]
 mod tests;
 
-use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 pub use digest::semantic_digest;
 use digest::{inventory_names, mask_random, stage_meaning};
 use serde_json::json;
+use strum::IntoEnumIterator;
 
-use super::{
-    Assertion, AssertionStatus, AttemptSummary, FailureKind, Outcome, Repeatability, Stage, StageId, StageStatus,
-    Verdict,
-};
-use crate::finding::{Code, Finding, Severity};
+use super::{Assertion, AssertionStatus, AttemptSummary, Outcome, Repeatability, Stage, StageId, StageStatus};
+use crate::report::Finding;
+use crate::support::diagnostic::{Code, FailureKind, Severity, Verdict};
 
 const NAMES_SHOWN: usize = 10;
-const FLAKY_FIX: &str = "compare the attempts' evidence, and remove what depends on timing, order or chance";
 
 /// The outcome of a whole run, from each attempt's folder and outcome. `None` without attempts.
-pub fn aggregate(run_id: &str, requested: u32, attempts: &[(String, Outcome)], flaky_code: Code) -> Option<Outcome> {
+pub fn aggregate(run_id: &str, requested: u32, attempts: &[(String, Outcome)]) -> Option<Outcome> {
     let attempts: Vec<_> = attempts.iter().map(|(folder, outcome)| Attempt::new(folder, outcome)).collect();
-    let representative = attempts.iter().min_by_key(|attempt| Reverse(gravity(attempt.summary.verdict)))?;
+    let representative = attempts.iter().min_by_key(|attempt| attempt.summary.verdict.rank())?;
     let consistent = attempts.iter().all(|one| one.summary.semantic_digest == representative.summary.semantic_digest);
     let reports = || attempts.iter().map(|attempt| &attempt.outcome.report);
     let completed = u32::try_from(attempts.len()).unwrap_or(u32::MAX);
@@ -40,8 +37,8 @@ pub fn aggregate(run_id: &str, requested: u32, attempts: &[(String, Outcome)], f
         attempts: attempts.iter().map(|attempt| attempt.summary.clone()).collect(),
     });
     // A fault of the machine is not flakiness.
-    if !consistent && whole.report.verdict != Verdict::InfrastructureError {
-        mark_flaky(&mut whole, &first_split(&attempts), &attempts, flaky_code);
+    if !consistent && !reports().any(|report| report.verdict == Verdict::InfrastructureError) {
+        mark_flaky(&mut whole, &first_split(&attempts), &attempts);
     }
     for attempt in &attempts {
         add_new(&mut whole.findings, attempt.outcome.findings.iter().filter(|one| one.severity == Severity::Warning));
@@ -92,17 +89,6 @@ fn stage_of(outcome: &Outcome, id: StageId) -> Option<&Stage> {
     outcome.report.stages.iter().find(|stage| stage.id == id)
 }
 
-fn gravity(verdict: Verdict) -> u8 {
-    match verdict {
-        Verdict::Passed => 0,
-        Verdict::Unsupported => 1,
-        Verdict::Flaky => 2,
-        Verdict::Failed => 3,
-        Verdict::Invalid => 4,
-        Verdict::InfrastructureError => 5,
-    }
-}
-
 /// Where the attempts first part ways, and how.
 struct Split {
     stage: StageId,
@@ -111,7 +97,7 @@ struct Split {
 
 fn first_split(attempts: &[Attempt]) -> Split {
     let differs = |id| varies(attempts.iter().map(|attempt| stage_meaning(&attempt.outcome, id)));
-    if let Some(stage) = StageId::ALL.into_iter().find(|&id| differs(id)) {
+    if let Some(stage) = StageId::iter().find(|&id| differs(id)) {
         return Split { stage, summary: describe_stage_split(attempts, stage) };
     }
     let names = uneven(attempts.iter().map(|attempt| inventory_names(&attempt.outcome)).collect());
@@ -165,7 +151,7 @@ fn uneven(by_attempt: Vec<BTreeSet<String>>) -> Option<String> {
     (!listed.is_empty()).then(|| listed.join(", "))
 }
 
-fn mark_flaky(whole: &mut Outcome, split: &Split, attempts: &[Attempt], code: Code) {
+fn mark_flaky(whole: &mut Outcome, split: &Split, attempts: &[Attempt]) {
     let mut digests = BTreeSet::new();
     let distinct = attempts.iter().map(|attempt| &attempt.summary).filter(|one| digests.insert(&one.semantic_digest));
     let evidence: Vec<_> = distinct.map(|summary| summary.report.clone()).collect();
@@ -173,15 +159,7 @@ fn mark_flaky(whole: &mut Outcome, split: &Split, attempts: &[Attempt], code: Co
     // The representative may have passed this stage, and failed a later one.
     let culprit = attempts.iter().find(|attempt| attempt.status(split.stage) == Some(StageStatus::Failed));
     add_new(&mut whole.findings, culprit.into_iter().flat_map(|attempt| attempt.errors(split.stage)));
-    let finding = Finding {
-        code,
-        severity: Severity::Error,
-        stage: split.stage,
-        message: split.summary.clone(),
-        fix: FLAKY_FIX.to_owned(),
-        evidence: evidence.clone(),
-        location: None,
-    };
+    let finding = Code::RunFlaky.because(&split.summary).with_evidence(&evidence).in_stage(split.stage);
     whole.findings.insert(0, finding);
 
     let mut stage = stage_of(whole, split.stage)

@@ -1,36 +1,50 @@
 //! A disposable place to run commands, with an agent inside that does what it is told.
+//!
+//! A sandbox is joined to the gateway and to the evidence, so its commands are logged and its traffic is seen.
 
 mod agent;
-mod docker;
-mod kit;
-mod local;
+mod agent_files;
+pub mod backend;
+mod connection;
+pub mod observe;
 mod process;
+pub mod protocol;
+mod ran;
+mod traffic;
 mod wire;
 
-pub use agent::{Agent, Notice, Upload};
-pub use docker::{Engine, Holdings, Image, OpenShell, Purpose, SANDBOX_UID, Shell, Window};
-pub use kit::kit_digest;
-pub use local::start_local;
-pub use process::{Command, Exit, OUTPUT_LIMIT, Process, Signaller};
-use serde::Deserialize;
-use tokio::sync::mpsc;
+use std::sync::Arc;
 
-use crate::finding::Problem;
+pub use agent::Agent;
+pub use backend::docker::{OpenShell, Shell, Window};
+pub use backend::{Abilities, Backend, BackendSettings, HostName, Runner};
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, Shared};
+pub use process::{Command, Exit, OUTPUT_LIMIT, Process, Signaller};
+pub use protocol::UploadMode;
+pub use ran::{Ran, registry_problem};
+use tokio::io::DuplexStream;
+use tokio::sync::mpsc;
+pub use traffic::{Contact, Traffic};
+
+use self::backend::{Handle, Started};
+use self::protocol::{Listen, Runtime, StartDns};
+use crate::gateway::Gateway;
+use crate::report::evidence::Evidence;
+use crate::support::diagnostic::{Code, Diagnostic};
 
 pub struct Sandbox {
     pub agent: Agent,
-    /// Connections and lookups from inside. Whoever serves them takes this.
-    pub notices: Option<mpsc::Receiver<Notice>>,
+    pub abilities: Abilities,
     pub places: Places,
     pub runtime: Runtime,
     /// Whether plugin code is kept from the agent's memory and stream.
     pub is_agent_shielded: bool,
-    backend: Backend,
-}
-
-enum Backend {
-    Docker(docker::Container),
-    Local(local::LocalAgent),
+    pub evidence: Evidence,
+    pub traffic: Arc<Traffic>,
+    /// The gateway's registry, as programs inside reach it.
+    pub registry_url: String,
+    pub handle: Box<dyn Handle>,
 }
 
 /// Absolute paths inside the sandbox.
@@ -43,53 +57,90 @@ pub struct Places {
     pub kit: String,
 }
 
-/// What the agent runs on, in Node's words.
-#[derive(Clone, Debug, Deserialize)]
-pub struct Runtime {
-    pub node: String,
-    pub platform: String,
-    pub arch: String,
-    pub path: String,
+/// A command under way.
+pub struct Running {
+    pub link: Option<DuplexStream>,
+    pub signaller: Signaller,
+    pub logs: [String; 2],
+    pub ended: Shared<BoxFuture<'static, Result<Arc<Ran>, Diagnostic>>>,
 }
 
 impl Sandbox {
-    pub fn is_container(&self) -> bool {
-        matches!(self.backend, Backend::Docker(_))
+    pub async fn open(
+        started: Started,
+        abilities: Abilities,
+        gateway: &Gateway,
+        evidence: &Evidence,
+    ) -> Result<Self, Diagnostic> {
+        let Started { connection, notices, places, runtime, is_agent_shielded, handle } = started;
+        let agent = Agent(connection);
+        let traffic = Traffic::serve(gateway.session(), agent.clone(), notices);
+        if abilities.confines {
+            agent.call(StartDns {}).await?;
+        }
+        let port = agent.call(Listen { service: traffic::REGISTRY.to_owned() }).await?;
+        let registry_url = format!("http://127.0.0.1:{port}/");
+        let evidence = evidence.clone();
+        Ok(Self { agent, abilities, places, runtime, is_agent_shielded, evidence, traffic, registry_url, handle })
     }
 
-    /// Why the agent has gone, or `None` if all around it is sound and so it was killed from inside.
-    pub async fn outside_failure(&self) -> Option<Problem> {
-        match &self.backend {
-            Backend::Docker(container) => container.failure().await,
-            Backend::Local(_) => None,
+    /// Fills an empty sandbox with all that another of the same layout has written.
+    pub async fn copy_files_from(&self, other: &Self) -> Result<(), Diagnostic> {
+        for folder in [&other.places.work, &other.places.temporary] {
+            other.agent.send_folder(folder, &self.agent).await?;
+        }
+        Ok(())
+    }
+
+    /// Opens a port inside whose connections come out here.
+    pub async fn listen(&self, service: &str) -> Result<(u16, mpsc::Receiver<DuplexStream>), Diagnostic> {
+        let connections = self.traffic.offer(service);
+        Ok((self.agent.call(Listen { service: service.to_owned() }).await?, connections))
+    }
+
+    /// The logs are written by a task of their own, so they are kept even if the caller is cancelled.
+    pub fn start(&self, label: &str, command: &Command) -> Running {
+        let Process { stdout, stderr, link, exit, signaller } = self.agent.spawn(label, command);
+        let name = self.evidence.next_log_name(label);
+        tracing::debug!(log = name, command = self.evidence.clean(&command.argv.join(" ")), "starting a command");
+        let logs = ["stdout", "stderr"].map(|stream| format!("{name}.{stream}.log"));
+        let (evidence, argv, paths) = (self.evidence.clone(), command.argv.clone(), logs.clone());
+        let task = tokio::spawn(async move {
+            let (stdout, stderr, exit) =
+                tokio::join!(evidence.record(&paths[0], stdout), evidence.record(&paths[1], stderr), exit);
+            let exit = exit?;
+            tracing::debug!(log = name, "the command {}", exit.describe());
+            Ok(Arc::new(Ran { argv, exit, stdout, stderr, logs: paths }))
+        });
+        let lost = |_| Err(Code::EngineFailed.because("a command's task ended early"));
+        Running { link, signaller, logs, ended: task.map(move |ended| ended.unwrap_or_else(lost)).boxed().shared() }
+    }
+
+    pub async fn run(&self, label: &str, command: &Command) -> Result<Arc<Ran>, Diagnostic> {
+        self.start(label, command).ended.await
+    }
+
+    /// Runs a command with the registry and public hosts open. A failure that they caused is an `Err`.
+    pub async fn run_online(&self, label: &str, command: &Command) -> Result<Arc<Ran>, Diagnostic> {
+        let opening = self.traffic.open_for_packages();
+        let mut ran = self.run(label, command).await?;
+        // The version that it lacks may have been published since the metadata was cached.
+        if !ran.exit.is_success() && ran.lacks_a_version() && opening.refresh_metadata() {
+            ran = self.run(label, command).await?;
+        }
+        match opening.failure_behind(&ran) {
+            Some(problem) => Err(problem.with_evidence(&ran.logs)),
+            None => Ok(ran),
         }
     }
 
-    /// It does not go through the agent, which the plugin may have killed.
-    pub fn shell(&self, command: Command) -> Option<Shell> {
-        match &self.backend {
-            Backend::Docker(container) => Some(container.shell(command)),
-            Backend::Local(_) => None,
-        }
-    }
-
-    /// Saves a container's files as an image.
-    pub async fn commit(&self, tag: &str, facts: &str) -> Result<(), Problem> {
-        match &self.backend {
-            Backend::Docker(container) => container.commit(tag, facts).await,
-            Backend::Local(_) => Ok(()),
-        }
-    }
-
-    /// Like `destroy`, but a container goes in the background, and `Engine::finish` waits for it.
-    pub async fn dismiss(self) -> Result<(), Problem> {
-        if self.is_container() { Ok(()) } else { self.destroy().await }
-    }
-
-    pub async fn destroy(self) -> Result<(), Problem> {
-        match self.backend {
-            Backend::Docker(container) => container.remove().await,
-            Backend::Local(local) => local.stop(&self.agent).await,
-        }
+    /// Dismisses the sandbox, whatever came of the work in it.
+    pub async fn close_after<T>(self, outcome: Result<T, Diagnostic>) -> Result<T, Diagnostic> {
+        let outcome = match outcome {
+            Err(problem) if self.agent.is_gone() => Err(self.handle.outside_failure().await.unwrap_or(problem)),
+            other => other,
+        };
+        let dismissed = self.handle.dismiss().await;
+        outcome.and_then(|value| dismissed.map(|()| value))
     }
 }

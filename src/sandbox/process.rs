@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
 use tokio::io::DuplexStream;
 
 use super::Agent;
-use crate::finding::Problem;
+use super::protocol::{Run, Signal};
+use crate::support::diagnostic::Diagnostic;
 
 /// Bytes that a command may write to each stream before it is killed.
 pub const OUTPUT_LIMIT: usize = 8 * 1024 * 1024;
@@ -27,7 +27,7 @@ pub struct Command {
     pub linked: bool,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Exit {
     pub code: Option<i32>,
@@ -58,7 +58,7 @@ pub struct Process {
     pub stdout: DuplexStream,
     pub stderr: DuplexStream,
     pub link: Option<DuplexStream>,
-    pub exit: BoxFuture<'static, Result<Exit, Problem>>,
+    pub exit: BoxFuture<'static, Result<Exit, Diagnostic>>,
     pub signaller: Signaller,
 }
 
@@ -69,27 +69,28 @@ pub struct Signaller {
 
 impl Signaller {
     /// Signals the process alone, not its children.
-    pub async fn send(&self, name: &str) -> Result<(), Problem> {
-        self.agent.call::<Value>("signal", json!({ "process": self.process, "name": name })).await.map(drop)
+    pub async fn send(&self, name: &'static str) -> Result<(), Diagnostic> {
+        self.agent.call(Signal { process: self.process, name }).await.map(drop)
     }
 }
 
 impl Agent {
-    pub fn spawn(&self, command: &Command) -> Process {
+    pub fn spawn(&self, label: &str, command: &Command) -> Process {
         let ((process, stdout), (stderr_id, stderr)) = (self.open_channel(), self.open_channel());
         let (link_id, link) = command.linked.then(|| self.open_channel()).unzip();
-        let request = json!({
-            "argv": command.argv,
-            "cwd": command.cwd,
-            "env": command.env,
-            "uid": command.uid,
-            "deadlineMs": command.deadline.map(|deadline| deadline.as_millis() as u64),
-            "outputLimit": OUTPUT_LIMIT,
-            "stdout": process,
-            "stderr": stderr_id,
-            "link": link_id,
-        });
-        let exit = self.call("run", request).boxed();
+        let request = Run {
+            label: label.to_owned(),
+            argv: command.argv.clone(),
+            cwd: command.cwd.clone(),
+            env: command.env.clone(),
+            uid: command.uid,
+            deadline_ms: command.deadline.map(|deadline| deadline.as_millis() as u64),
+            output_limit: OUTPUT_LIMIT,
+            stdout: process,
+            stderr: stderr_id,
+            link: link_id,
+        };
+        let exit = self.call(request).boxed();
         Process { stdout, stderr, link, exit, signaller: Signaller { agent: self.clone(), process } }
     }
 }

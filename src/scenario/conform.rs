@@ -5,10 +5,11 @@ use std::collections::{HashMap, HashSet};
 use serde_json::{Map, Number, Value};
 
 use super::SCHEMA_VERSION;
-use super::error::{Position, Problem, quote};
+use super::error::{Position, quote};
 use super::schema::{Kind, Shape};
 use super::suggest;
 use super::tree::{Content, Entry, Node};
+use crate::support::diagnostic::Diagnostic;
 
 /// Where things were written, by paths such as `exercise[0].tool`.
 #[derive(Default)]
@@ -26,6 +27,15 @@ impl Places {
         self.values.get(path).copied().unwrap_or(Position::START)
     }
 
+    pub fn nearest(&self, path: &str) -> Option<Position> {
+        self.values.get(path).copied().or_else(|| self.nearest(path.get(..path.rfind(['.', '['])?)?))
+    }
+
+    /// Whether this key, or any below it, is on the line.
+    pub fn is_on_line(&self, key: &str, line: usize) -> bool {
+        self.values.iter().any(|(path, position)| position.line == line && path.split('.').next() == Some(key))
+    }
+
     pub fn was_written(&self, path: &str) -> bool {
         self.values.contains_key(path)
     }
@@ -35,7 +45,7 @@ pub(super) fn join(path: &str, key: &str) -> String {
     if path.is_empty() { key.to_owned() } else { format!("{path}.{key}") }
 }
 
-pub(super) fn to_schema(root: &Node) -> Result<(Value, Places), Problem> {
+pub(super) fn to_schema(root: &Node) -> Result<(Value, Places), Diagnostic> {
     check_schema_version(root)?;
     let mut places = Places::default();
     let json = conform(root, Shape::root(), "", &mut places)?;
@@ -43,7 +53,7 @@ pub(super) fn to_schema(root: &Node) -> Result<(Value, Places), Problem> {
 }
 
 /// Comes first, because a newer format would otherwise be reported as unknown keys.
-fn check_schema_version(root: &Node) -> Result<(), Problem> {
+fn check_schema_version(root: &Node) -> Result<(), Diagnostic> {
     let Content::Mapping(entries) = &root.content else { return Ok(()) };
     let Some(Entry { value, .. }) =
         entries.iter().find(|entry| &*entry.key == "schemaVersion" && !entry.value.is_null())
@@ -52,21 +62,21 @@ fn check_schema_version(root: &Node) -> Result<(), Problem> {
     };
     let problem = match value.text().and_then(whole_number) {
         Some(version) if version == f64::from(SCHEMA_VERSION) => return Ok(()),
-        Some(version) if version > f64::from(SCHEMA_VERSION) => Problem::new(
+        Some(version) if version > f64::from(SCHEMA_VERSION) => Diagnostic::input(
             format!("schemaVersion {} is newer than this dsh-test, which reads {SCHEMA_VERSION}", describe(value)),
             "upgrade dsh-test",
         ),
-        _ => Problem::new(
+        _ => Diagnostic::input(
             format!("`schemaVersion` must be {SCHEMA_VERSION}, not {}", describe(value)),
             format!("write `schemaVersion: {SCHEMA_VERSION}`"),
         ),
     };
-    Err(problem.at(value.position))
+    Err(problem.at_position(value.position))
 }
 
-fn conform(node: &Node, shape: Shape, path: &str, places: &mut Places) -> Result<Value, Problem> {
+fn conform(node: &Node, shape: Shape, path: &str, places: &mut Places) -> Result<Value, Diagnostic> {
     places.values.insert(path.to_owned(), node.position);
-    let here = |problem: Problem| problem.at(node.position);
+    let here = |problem: Diagnostic| problem.at_position(node.position);
     match (shape.kind(), &node.content) {
         (Kind::Data, _) => data(node),
         (Kind::Record, Content::Mapping(entries)) => record(entries, shape, path, places),
@@ -78,7 +88,7 @@ fn conform(node: &Node, shape: Shape, path: &str, places: &mut Places) -> Result
         }
         (Kind::Text { .. }, _) if node.is_null() => Ok("".into()),
         (Kind::Text { may_be_empty: false }, Content::Scalar { text, .. }) if text.is_empty() => {
-            Err(here(Problem::new(format!("{} is empty", quote(path)), "give it a value")))
+            Err(here(Diagnostic::input(format!("{} is empty", quote(path)), "give it a value")))
         }
         (Kind::Text { .. }, Content::Scalar { text, .. }) => Ok(Value::from(&**text)),
         (Kind::Choice(choices), Content::Scalar { text, .. }) => choice(text, &choices, path).map_err(here),
@@ -90,7 +100,7 @@ fn conform(node: &Node, shape: Shape, path: &str, places: &mut Places) -> Result
     }
 }
 
-fn record(entries: &[Entry], shape: Shape, path: &str, places: &mut Places) -> Result<Value, Problem> {
+fn record(entries: &[Entry], shape: Shape, path: &str, places: &mut Places) -> Result<Value, Diagnostic> {
     let mut members = Map::new();
     for Entry { key, key_position, value } in entries {
         if path.is_empty() && &**key == "$schema" {
@@ -99,7 +109,9 @@ fn record(entries: &[Entry], shape: Shape, path: &str, places: &mut Places) -> R
         let Some(field) = shape.field(key) else {
             let within = if path.is_empty() { String::new() } else { format!(" in {}", quote(path)) };
             let fix = suggest::for_unknown_key(key, shape, path);
-            return Err(Problem::new(format!("unknown key {}{within}", quote(key)), fix).at(*key_position));
+            return Err(
+                Diagnostic::input(format!("unknown key {}{within}", quote(key)), fix).at_position(*key_position)
+            );
         };
         let field_path = join(path, key);
         places.keys.insert(field_path.clone(), *key_position);
@@ -112,16 +124,21 @@ fn record(entries: &[Entry], shape: Shape, path: &str, places: &mut Places) -> R
     let Some((key, field)) = shape.fields().find(|(key, _)| is_missing(key)) else { return Ok(members.into()) };
     let (name, written) = (quote(&join(path, key)), format!("`{key}: {}`", suggest::example(key, field)));
     Err(match places.keys.get(&join(path, key)) {
-        Some(&position) => Problem::new(format!("{name} has no value"), format!("write {written}")).at(position),
-        None => Problem::new(format!("missing key {name}"), format!("add {written}")).at(places.key(path)),
+        Some(&position) => {
+            Diagnostic::input(format!("{name} has no value"), format!("write {written}")).at_position(position)
+        }
+        None => {
+            Diagnostic::input(format!("missing key {name}"), format!("add {written}")).at_position(places.key(path))
+        }
     })
 }
 
-fn map(entries: &[Entry], values: Shape, path: &str, places: &mut Places) -> Result<Value, Problem> {
+fn map(entries: &[Entry], values: Shape, path: &str, places: &mut Places) -> Result<Value, Diagnostic> {
     let holds_data = matches!(values.kind(), Kind::Data);
     let mut members = Map::new();
     for Entry { key, key_position, value } in entries {
         let value = if holds_data {
+            places.values.insert(join(path, key), value.position);
             data(value)?
         } else {
             let member_path = join(path, key);
@@ -134,7 +151,7 @@ fn map(entries: &[Entry], values: Shape, path: &str, places: &mut Places) -> Res
 }
 
 /// Drops empty items and repeated strings. A repeated mapping stays: to call a tool twice is a test of its own.
-fn list(nodes: &[Node], shape: Shape, path: &str, places: &mut Places) -> Result<Value, Problem> {
+fn list(nodes: &[Node], shape: Shape, path: &str, places: &mut Places) -> Result<Value, Diagnostic> {
     let mut items = Vec::new();
     let mut seen = HashSet::new();
     for node in nodes {
@@ -145,17 +162,17 @@ fn list(nodes: &[Node], shape: Shape, path: &str, places: &mut Places) -> Result
     Ok(items.into())
 }
 
-fn choice(text: &str, choices: &[&'static str], path: &str) -> Result<Value, Problem> {
+fn choice(text: &str, choices: &[&'static str], path: &str) -> Result<Value, Diagnostic> {
     // A tool that follows YAML 1.1 reads `off` as a boolean, and writes it back as `false`.
     let text = if text == "false" && choices.contains(&"off") { "off" } else { text };
     if choices.contains(&text) {
         return Ok(text.into());
     }
     let cause = format!("unknown value {} for {}", quote(text), quote(path));
-    Err(Problem::new(cause, suggest::for_unknown_value(text, choices)))
+    Err(Diagnostic::input(cause, suggest::for_unknown_value(text, choices)))
 }
 
-fn integer(text: &str, min: u64, max: u64, path: &str) -> Result<Value, Problem> {
+fn integer(text: &str, min: u64, max: u64, path: &str) -> Result<Value, Diagnostic> {
     let fault = match whole_number(text) {
         Some(number) if (min as f64..=max as f64).contains(&number) => return Ok((number as u64).into()),
         Some(_) => "out of range",
@@ -163,11 +180,11 @@ fn integer(text: &str, min: u64, max: u64, path: &str) -> Result<Value, Problem>
     };
     let unit = if path.ends_with("Ms") { " of milliseconds" } else { "" };
     let cause = format!("{} is {fault} for {}", quote(text), quote(path));
-    Err(Problem::new(cause, format!("use a number{unit} from {min} to {max}")))
+    Err(Diagnostic::input(cause, format!("use a number{unit} from {min} to {max}")))
 }
 
 /// The plugin's own values, in which every null counts.
-fn data(node: &Node) -> Result<Value, Problem> {
+fn data(node: &Node) -> Result<Value, Diagnostic> {
     match &node.content {
         Content::List(items) => items.iter().map(data).collect(),
         Content::Mapping(entries) => {
@@ -179,7 +196,7 @@ fn data(node: &Node) -> Result<Value, Problem> {
             None => Ok(boolean(text).map_or_else(|| Value::from(&**text), Value::Bool)),
             Some(number) => json_number(&number).map(Value::Number).ok_or_else(|| {
                 let cause = format!("{} is not a number that JSON can hold", quote(text));
-                Problem::new(cause, "use a finite number, or quote it to mean text").at(node.position)
+                Diagnostic::input(cause, "use a finite number, or quote it to mean text").at_position(node.position)
             }),
         },
     }
@@ -209,7 +226,7 @@ fn whole_number(text: &str) -> Option<f64> {
     yaml_number(text.trim())?.as_f64().filter(|number| number.fract() == 0.0)
 }
 
-fn wrong_type(node: &Node, shape: Shape, path: &str) -> Problem {
+fn wrong_type(node: &Node, shape: Shape, path: &str) -> Diagnostic {
     let wanted = match shape.kind() {
         Kind::Record | Kind::Map(_) => "a mapping",
         Kind::Integer { .. } => "a number",
@@ -221,7 +238,7 @@ fn wrong_type(node: &Node, shape: Shape, path: &str) -> Problem {
         Kind::Text { .. } => "give one value, in quotes if it holds `: ` or starts with `[` or `{`".to_owned(),
         _ => format!("write it as `{}`", suggest::example("value", shape)),
     };
-    Problem::new(format!("{name} must be {wanted}, not {}", describe(node)), fix)
+    Diagnostic::input(format!("{name} must be {wanted}, not {}", describe(node)), fix)
 }
 
 fn describe(node: &Node) -> String {

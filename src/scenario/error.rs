@@ -1,11 +1,8 @@
 //! What is wrong with a scenario file, where, and how to fix it.
 
-use std::fmt;
+use crate::support::diagnostic::{Diagnostic, Location};
+use crate::support::text::{escape_controls, excerpt};
 
-use crate::redact::{escape_controls, excerpt};
-
-/// How much of a long line, such as minified JSON, is shown on each side of the caret.
-const CONTEXT_CHARS: usize = 80;
 const MAX_QUOTED_CHARS: usize = 80;
 
 /// A line and a column in characters, both counted from 1.
@@ -29,26 +26,23 @@ impl Position {
     }
 }
 
-/// A fault, before it is tied to a file.
-#[derive(Debug)]
-pub(super) struct Problem {
-    cause: String,
-    fix: String,
-    position: Option<Position>,
-}
-
-impl Problem {
-    pub fn new(cause: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self { cause: cause.into(), fix: fix.into(), position: None }
+impl Diagnostic {
+    /// The file is named later, by `in_file`.
+    pub(super) fn at_position(mut self, position: Position) -> Self {
+        self.details.scenario = Some(Location::new("", Some(position.line)).with_column(position.column));
+        self
     }
 
-    pub fn at(self, position: Position) -> Self {
-        Self { position: Some(position), ..self }
+    /// Names the scenario file, and takes the line from its text.
+    pub(super) fn in_file(mut self, file: &str, text: &str) -> Self {
+        let place = Location { file: file.to_owned(), ..self.details.scenario.take().unwrap_or_default() };
+        self.details.scenario = Some(place.with_frame(text, str::to_owned));
+        Self { message: escape_controls(&self.message), fix: escape_controls(&self.fix), ..self }
     }
 
     /// The wording for a value given on the command line.
-    pub fn one_line(self) -> String {
-        escape_controls(&format!("{}; {}", self.cause, self.fix))
+    pub(super) fn one_line(self) -> String {
+        escape_controls(&format!("{}; {}", self.message, self.fix))
     }
 }
 
@@ -56,62 +50,3 @@ impl Problem {
 pub(super) fn quote(text: &str) -> String {
     format!("`{}`", excerpt(text, MAX_QUOTED_CHARS))
 }
-
-/// Why a scenario cannot be used. Its `Display` is the whole message for the user.
-#[derive(Clone, Debug)]
-pub struct ScenarioError {
-    file: String,
-    /// Absent if the fault is with the file as a whole.
-    snippet: Option<Snippet>,
-    cause: String,
-    fix: String,
-}
-
-#[derive(Clone, Debug)]
-struct Snippet {
-    position: Position,
-    line: String,
-    caret_indent: usize,
-}
-
-impl ScenarioError {
-    pub(super) fn new(file: &str, text: &str, problem: Problem) -> Self {
-        Self {
-            file: escape_controls(file),
-            snippet: problem.position.map(|position| Snippet::new(text, position)),
-            cause: escape_controls(&problem.cause),
-            fix: escape_controls(&problem.fix),
-        }
-    }
-}
-
-impl Snippet {
-    fn new(text: &str, position: Position) -> Self {
-        let line = position.line_in(text);
-        let column = position.column.saturating_sub(1);
-        let cut = column.saturating_sub(CONTEXT_CHARS);
-        let ellipsis = (cut > 0).then_some('…');
-        let before: String = ellipsis.into_iter().chain(line.chars().take(column).skip(cut)).collect();
-        let before = escape_controls(&before);
-        let after = escape_controls(&excerpt(&line.chars().skip(column).collect::<String>(), CONTEXT_CHARS));
-        Self { position, caret_indent: console::measure_text_width(&before), line: before + &after }
-    }
-}
-
-impl fmt::Display for ScenarioError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { file, snippet, cause, fix } = self;
-        match snippet {
-            Some(Snippet { position: Position { line: number, column }, line, caret_indent }) => {
-                let gutter = number.to_string().len();
-                writeln!(f, "{file}:{number}:{column}: {cause}")?;
-                writeln!(f, "{}", format!("  {number} | {line}").trim_end())?;
-                writeln!(f, "  {:gutter$} | {:caret_indent$}^", "", "")?;
-            }
-            None => writeln!(f, "{file}: {cause}")?,
-        }
-        write!(f, "fix: {fix}")
-    }
-}
-
-impl std::error::Error for ScenarioError {}

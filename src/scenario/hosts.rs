@@ -3,26 +3,32 @@
 use serde_json::Value;
 
 use super::conform::Places;
-use super::error::Problem;
 use super::{Dsh, Scenario, version};
+use crate::support::diagnostic::Diagnostic;
 
 const VERSION: &str = "dsh.version";
 
 /// Each version as written, after the path of its place. Only the first stays in the JSON.
-pub(super) fn take_versions(json: &mut Value, places: &Places) -> Result<Vec<(String, String)>, Problem> {
+pub(super) fn take_versions(json: &mut Value, places: &Places) -> Result<Vec<(String, String)>, Diagnostic> {
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     let Some(written) = json.pointer_mut("/dsh/version") else { return Ok(Vec::new()) };
     let Value::Array(items) = written else { return Ok(vec![(VERSION.to_owned(), text(written))]) };
     let versions = items.iter().enumerate().map(|(index, item)| (format!("{VERSION}[{index}]"), text(item))).collect();
     *written = items.first().cloned().ok_or_else(|| {
-        Problem::new("`dsh.version` is an empty list", "name at least one version").at(places.value(VERSION))
+        Diagnostic::input("`dsh.version` is an empty list", "name at least one version")
+            .at_position(places.value(VERSION))
     })?;
     Ok(versions)
 }
 
 /// Gives every host its canonical spelling.
-pub(super) fn settle(scenario: &mut Scenario, versions: &[(String, String)], places: &Places) -> Result<(), Problem> {
-    let parse = |path: &str, text: &str, origin| version::parse(text, origin).map_err(|it| it.at(places.value(path)));
+pub(super) fn settle(
+    scenario: &mut Scenario,
+    versions: &[(String, String)],
+    places: &Places,
+) -> Result<(), Diagnostic> {
+    let parse =
+        |path: &str, text: &str, origin| version::parse(text, origin).map_err(|it| it.at_position(places.value(path)));
     let origin = places.was_written("dsh.from").then_some(scenario.dsh.from);
     let hosts: Vec<_> = versions.iter().map(|(path, text)| parse(path, text, origin)).collect::<Result<_, _>>()?;
     scenario.set_hosts(&hosts);

@@ -3,7 +3,8 @@
 use globset::{Glob, GlobBuilder, GlobSet, GlobSetBuilder};
 
 use super::Expect;
-use super::error::{Problem, quote};
+use super::error::quote;
+use crate::support::diagnostic::Diagnostic;
 
 const START_WITH_A_ROOT: &str = "start it with `~/`, `$DSH_HOME/`, `$WORKSPACE/` or `$TMPDIR/`";
 /// globset recurses into nested braces.
@@ -16,17 +17,20 @@ impl Expect {
     }
 }
 
-pub(super) fn matcher(patterns: &[String]) -> Result<GlobSet, Problem> {
+pub(super) fn matcher(patterns: &[String]) -> Result<GlobSet, Diagnostic> {
     let mut builder = GlobSetBuilder::new();
     for glob in patterns.iter().filter_map(|pattern| globs(pattern).ok()).flatten() {
         builder.add(glob);
     }
-    builder.build().map_err(|_| Problem::new("these globs are too complex to match", "use fewer or simpler ones"))
+    builder.build().map_err(|_| Diagnostic::input("these globs are too complex to match", "use fewer or simpler ones"))
 }
 
-pub(super) fn globs(pattern: &str) -> Result<Vec<Glob>, Problem> {
+pub(super) fn globs(pattern: &str) -> Result<Vec<Glob>, Diagnostic> {
     if pattern.len() > MAX_PATTERN_BYTES {
-        return Err(Problem::new(format!("this glob is over the limit of {MAX_PATTERN_BYTES} bytes"), "shorten it"));
+        return Err(Diagnostic::input(
+            format!("this glob is over the limit of {MAX_PATTERN_BYTES} bytes"),
+            "shorten it",
+        ));
     }
     rooted(pattern)?
         .into_iter()
@@ -35,13 +39,13 @@ pub(super) fn globs(pattern: &str) -> Result<Vec<Glob>, Problem> {
         .collect::<Result<_, _>>()
         .map_err(|error| {
             let cause = format!("{} is not a valid glob: {}", quote(pattern), error.kind());
-            Problem::new(cause, "correct it, or put `\\` before a bracket or brace that is part of the name")
+            Diagnostic::input(cause, "correct it, or put `\\` before a bracket or brace that is part of the name")
         })
 }
 
 /// The pattern with its root spelt as paths are shown, and without a closing `/**`.
-fn rooted(pattern: &str) -> Result<Vec<String>, Problem> {
-    let refuse = |fault: &str| Err(Problem::new(format!("{} {fault}", quote(pattern)), START_WITH_A_ROOT));
+fn rooted(pattern: &str) -> Result<Vec<String>, Diagnostic> {
+    let refuse = |fault: &str| Err(Diagnostic::input(format!("{} {fault}", quote(pattern)), START_WITH_A_ROOT));
     let path = with_forward_slashes(pattern);
     if matches!(path.as_bytes(), [b'/', ..] | [b'A'..=b'Z' | b'a'..=b'z', b':', b'/', ..]) {
         return refuse("is an absolute path, and the sandbox has its own");

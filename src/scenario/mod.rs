@@ -15,55 +15,91 @@ mod surrogates;
 mod tree;
 mod validate;
 mod version;
+mod volatile;
 
 use std::path::Path;
+use std::path::PathBuf;
 
 use sha2::{Digest, Sha256};
 
-use error::Problem;
-pub use error::ScenarioError;
+use crate::support::diagnostic::{Diagnostic, Location};
+use crate::support::files::shown;
+use crate::support::redact::Redactor;
+
 pub use model::*;
 #[cfg(test)]
 pub use schema::schema;
 pub use validate::validate_profile;
+pub use volatile::Volatile;
 
 pub const FILE_NAME: &str = "dsh-testkit.yaml";
 
-/// Reads a scenario file, YAML or JSON.
-pub fn load(path: &Path) -> Result<Scenario, ScenarioError> {
-    let shown_name = path.display().to_string();
-    let bytes = source::read(path).map_err(|problem| ScenarioError::new(&shown_name, "", problem))?;
-    parse(&bytes, &shown_name)
+/// A scenario file, kept so that a later fault can be shown at its line.
+pub struct ScenarioFile {
+    pub path: PathBuf,
+    text: String,
+    places: conform::Places,
+    replaced: Vec<String>,
+}
+
+impl ScenarioFile {
+    /// Reads a scenario file, YAML or JSON.
+    pub fn open(path: &Path) -> Result<(Scenario, Self), Diagnostic> {
+        let name = shown(path).to_string_lossy();
+        let (scenario, text, places) =
+            interpret_bytes(&source::read(path).map_err(|error| error.in_file(&name, ""))?, &name)?;
+        Ok((scenario, Self { path: path.to_owned(), text, places, replaced: Vec::new() }))
+    }
+
+    /// Where a key such as `exercise[0].tool` is written, or else the nearest key that holds it.
+    pub fn locate(&self, key: &str, clean: impl Fn(&str) -> String) -> Option<Location> {
+        let position = self.places.nearest(key).filter(|_| !self.replaced.iter().any(|list| key.starts_with(list)))?;
+        let place =
+            Location::new(&shown(&self.path).to_string_lossy(), Some(position.line)).with_column(position.column);
+        // These hold the plugin's keys, and in JSON they can share a line with anything.
+        let has_secrets = ["env", "config"].iter().any(|key| self.places.is_on_line(key, position.line));
+        Some(if has_secrets { place } else { place.with_frame(&self.text, clean) })
+    }
+
+    /// For a list that a flag has replaced.
+    pub fn forget(&mut self, key: &str) {
+        self.replaced.push(key.to_owned());
+    }
+
+    /// Points a fault at a key.
+    pub fn blame(&self, key: &str, mut fault: Diagnostic) -> Diagnostic {
+        fault.details.scenario = self.locate(key, |line| Redactor::new([]).redact(line));
+        fault
+    }
+}
+
+pub fn load(path: &Path) -> Result<Scenario, Diagnostic> {
+    ScenarioFile::open(path).map(|(scenario, _)| scenario)
 }
 
 /// Parses the content of a scenario file. Errors call the file `shown_name`.
-pub fn parse(bytes: &[u8], shown_name: &str) -> Result<Scenario, ScenarioError> {
-    source::check_size(bytes).map_err(|problem| ScenarioError::new(shown_name, "", problem))?;
+pub fn parse(bytes: &[u8], shown_name: &str) -> Result<Scenario, Diagnostic> {
+    interpret_bytes(bytes, shown_name).map(|(scenario, ..)| scenario)
+}
+
+fn interpret_bytes(bytes: &[u8], shown_name: &str) -> Result<(Scenario, String, conform::Places), Diagnostic> {
+    source::check_size(bytes).map_err(|error| error.in_file(shown_name, ""))?;
     let source = source::decode(bytes);
-    interpret(&source).map_err(|problem| ScenarioError::new(shown_name, &source.text, problem))
+    let (scenario, places) = interpret(&source).map_err(|error| error.in_file(shown_name, &source.text))?;
+    Ok((scenario, source.text, places))
 }
 
-/// `file:line:column` of a value, such as `subject.source`, for a fault that is found after loading.
-pub fn locate(path: &Path, key: &str) -> String {
-    let position = || {
-        let source = source::decode(&source::read(path).ok()?);
-        Some(conform::to_schema(&tree::parse(&surrogates::respell(&source.text)).ok()?).ok()?.1.value(key))
-    };
-    let suffix = position().map(|position| format!(":{}:{}", position.line, position.column));
-    format!("{}{}", path.display(), suffix.unwrap_or_default())
-}
-
-fn interpret(source: &source::Source) -> Result<Scenario, Problem> {
+fn interpret(source: &source::Source) -> Result<(Scenario, conform::Places), Diagnostic> {
     source.check_encoding()?;
     let root = tree::parse(&surrogates::respell(&source.text))?;
     let (mut json, places) = conform::to_schema(&root)?;
     let versions = hosts::take_versions(&mut json, &places)?;
     let mut scenario: Scenario = serde_path_to_error::deserialize(&json).map_err(|error| {
-        Problem::new(error.to_string(), "correct the value").at(places.value(&error.path().to_string()))
+        Diagnostic::input(error.to_string(), "correct the value").at_position(places.value(&error.path().to_string()))
     })?;
     hosts::settle(&mut scenario, &versions, &places)?;
     validate::scenario(&scenario, &places)?;
-    Ok(scenario)
+    Ok((scenario, places))
 }
 
 impl Scenario {
@@ -120,17 +156,14 @@ impl Scenario {
 impl Check {
     /// The name used in `skip`.
     pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Tarball => "tarball",
-            Self::InstallPolicy => "install-policy",
-            Self::Inventory => "inventory",
-            Self::Linger => "linger",
-            Self::Toggle => "toggle",
-            Self::Restart => "restart",
-            Self::Turn => "turn",
-            Self::Browser => "browser",
-            Self::Parity => "parity",
-        }
+        self.into()
+    }
+}
+
+impl Exercise {
+    /// The tool, or the command without its arguments.
+    pub fn name(&self) -> &str {
+        self.tool.as_deref().or_else(|| self.command.as_deref()?.split_whitespace().next()).unwrap_or_default()
     }
 }
 

@@ -6,20 +6,21 @@ use std::path::Path;
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
-use super::error::{Position, Problem};
+use super::error::Position;
+use crate::support::diagnostic::Diagnostic;
 
 const MAX_FILE_BYTES: usize = 1 << 20;
 
 /// Reads one byte past the limit at most, which is enough for [`check_size`] to refuse.
-pub(super) fn read(path: &Path) -> Result<Vec<u8>, Problem> {
+pub(super) fn read(path: &Path) -> Result<Vec<u8>, Diagnostic> {
     // Look before opening: opening a FIFO blocks until someone writes to it.
     let metadata = fs::metadata(path).map_err(unreadable)?;
     if metadata.is_dir() {
         let fix = format!("name the file itself, such as {}", path.join(super::FILE_NAME).display());
-        return Err(Problem::new("this is a directory, not a scenario file", fix));
+        return Err(Diagnostic::input("this is a directory, not a scenario file", fix));
     }
     if !metadata.is_file() {
-        return Err(Problem::new("this is not a regular file", "save the scenario to a file, and name that"));
+        return Err(Diagnostic::input("this is not a regular file", "save the scenario to a file, and name that"));
     }
     let mut bytes = Vec::new();
     let file = File::open(path).map_err(unreadable)?;
@@ -27,19 +28,19 @@ pub(super) fn read(path: &Path) -> Result<Vec<u8>, Problem> {
     Ok(bytes)
 }
 
-fn unreadable(error: io::Error) -> Problem {
+fn unreadable(error: io::Error) -> Diagnostic {
     match error.kind() {
         io::ErrorKind::NotFound => {
-            Problem::new("there is no such file", "check the path; with no scenario, --dsh VERSION is enough")
+            Diagnostic::input("there is no such file", "check the path; with no scenario, --dsh VERSION is enough")
         }
-        _ => Problem::new(format!("the file cannot be read: {error}"), "check the path and its permissions"),
+        _ => Diagnostic::input(format!("the file cannot be read: {error}"), "check the path and its permissions"),
     }
 }
 
-pub(super) fn check_size(bytes: &[u8]) -> Result<(), Problem> {
+pub(super) fn check_size(bytes: &[u8]) -> Result<(), Diagnostic> {
     if bytes.len() > MAX_FILE_BYTES {
         let fix = "check that this is the scenario, and move large data out of it";
-        return Err(Problem::new("the file is over the limit of 1 MiB", fix));
+        return Err(Diagnostic::input("the file is over the limit of 1 MiB", fix));
     }
     Ok(())
 }
@@ -63,7 +64,7 @@ pub(super) fn decode(bytes: &[u8]) -> Source {
 }
 
 impl Source {
-    pub fn check_encoding(&self) -> Result<(), Problem> {
+    pub fn check_encoding(&self) -> Result<(), Diagnostic> {
         let (offset, cause) = if self.malformed {
             let name = self.encoding.name();
             let hint = if self.encoding == UTF_8 { "in a legacy encoding such as GBK or Latin-1" } else { "cut short" };
@@ -74,6 +75,6 @@ impl Source {
         } else {
             return Ok(());
         };
-        Err(Problem::new(cause, "save it as UTF-8 text").at(Position::of_offset(&self.text, offset)))
+        Err(Diagnostic::input(cause, "save it as UTF-8 text").at_position(Position::of_offset(&self.text, offset)))
     }
 }

@@ -5,7 +5,8 @@ use std::rc::Rc;
 
 use saphyr_parser::{Event, Marker, Parser, ScalarStyle, ScanError, StrInput};
 
-use super::error::{Position, Problem, quote};
+use super::error::{Position, quote};
+use crate::support::diagnostic::Diagnostic;
 
 const MAX_DEPTH: usize = 64;
 const MAX_NODES: usize = 200_000;
@@ -71,7 +72,7 @@ impl Node {
 }
 
 /// The file's one document, with merge keys applied.
-pub(super) fn parse(text: &str) -> Result<Node, Problem> {
+pub(super) fn parse(text: &str) -> Result<Node, Diagnostic> {
     let parser = Parser::new_from_str(text);
     let mut reader = Reader { text, parser, anchors: HashMap::new(), read: Size::default() };
     let mut root = None;
@@ -84,15 +85,15 @@ pub(super) fn parse(text: &str) -> Result<Node, Problem> {
                 // A stray `---` makes an empty document, which nobody meant as a second scenario.
                 if !node.is_null() && root.replace(node).is_some() {
                     let fix = "keep one scenario in each file, and choose between them with --config";
-                    return Err(Problem::new("the file holds more than one YAML document", fix).at(start));
+                    return Err(Diagnostic::input("the file holds more than one YAML document", fix).at_position(start));
                 }
             }
             _ => {}
         }
     }
     root.ok_or_else(|| {
-        Problem::new("the file is empty", "write a scenario in it, or remove it and pass --dsh VERSION")
-            .at(Position::START)
+        Diagnostic::input("the file is empty", "write a scenario in it, or remove it and pass --dsh VERSION")
+            .at_position(Position::START)
     })
 }
 
@@ -114,7 +115,7 @@ struct Reader<'text> {
 }
 
 impl<'text> Reader<'text> {
-    fn next(&mut self) -> Result<(Event<'text>, Position), Problem> {
+    fn next(&mut self) -> Result<(Event<'text>, Position), Diagnostic> {
         match self.parser.next_event() {
             Some(Ok((event, span))) => Ok((event, position_of(&span.start))),
             Some(Err(error)) => Err(syntax_problem(self.text, &error)),
@@ -122,20 +123,24 @@ impl<'text> Reader<'text> {
         }
     }
 
-    fn node(&mut self, (event, position): (Event<'text>, Position), depth: usize) -> Result<(Node, Height), Problem> {
+    fn node(
+        &mut self,
+        (event, position): (Event<'text>, Position),
+        depth: usize,
+    ) -> Result<(Node, Height), Diagnostic> {
         let before = self.read;
         let (anchor, (content, height)) = match event {
             Event::Alias(anchor) => return self.alias(anchor, position, depth),
             Event::Scalar(.., Some(_)) | Event::SequenceStart(_, Some(_)) | Event::MappingStart(_, Some(_)) => {
                 let fix = "remove the tag, or quote the value if its `!` is part of the text";
-                return Err(Problem::new("a scenario cannot hold YAML tags", fix).at(position));
+                return Err(Diagnostic::input("a scenario cannot hold YAML tags", fix).at_position(position));
             }
             Event::Scalar(text, style, anchor, None) => {
                 self.read.bytes += text.len();
                 (anchor, (Content::Scalar { text: text.into(), plain: style == ScalarStyle::Plain }, 0))
             }
             Event::SequenceStart(..) | Event::MappingStart(..) if depth >= MAX_DEPTH => {
-                return Err(too_deep().at(position));
+                return Err(too_deep().at_position(position));
             }
             Event::SequenceStart(anchor, None) => {
                 let (items, height) = self.children(depth)?;
@@ -145,7 +150,7 @@ impl<'text> Reader<'text> {
                 let (keys_and_values, height) = self.children(depth)?;
                 (anchor, (Content::Mapping(entries(&keys_and_values)?.into()), height))
             }
-            _ => return Err(Problem::new("a value is missing here", "complete the file").at(position)),
+            _ => return Err(Diagnostic::input("a value is missing here", "complete the file").at_position(position)),
         };
         self.count(Size { nodes: 1, bytes: 0 }, position)?;
         let node = Node { position, content };
@@ -156,7 +161,7 @@ impl<'text> Reader<'text> {
         Ok((node, height))
     }
 
-    fn children(&mut self, depth: usize) -> Result<(Vec<Node>, Height), Problem> {
+    fn children(&mut self, depth: usize) -> Result<(Vec<Node>, Height), Diagnostic> {
         let mut children = Vec::new();
         let mut tallest = 0;
         loop {
@@ -170,18 +175,20 @@ impl<'text> Reader<'text> {
         }
     }
 
-    fn alias(&mut self, anchor: usize, position: Position, depth: usize) -> Result<(Node, Height), Problem> {
+    fn alias(&mut self, anchor: usize, position: Position, depth: usize) -> Result<(Node, Height), Diagnostic> {
         let Some((node, size, height)) = self.anchors.get(&anchor).cloned() else {
-            return Err(Problem::new("this alias is inside its own anchor", "write the value out").at(position));
+            return Err(
+                Diagnostic::input("this alias is inside its own anchor", "write the value out").at_position(position)
+            );
         };
         if depth + height > MAX_DEPTH {
-            return Err(too_deep().at(position));
+            return Err(too_deep().at_position(position));
         }
         self.count(size, position)?;
         Ok((Node { position, ..node }, height))
     }
 
-    fn count(&mut self, size: Size, position: Position) -> Result<(), Problem> {
+    fn count(&mut self, size: Size, position: Position) -> Result<(), Diagnostic> {
         self.read.nodes += size.nodes;
         self.read.bytes += size.bytes;
         let limit = if self.read.nodes > MAX_NODES {
@@ -192,12 +199,12 @@ impl<'text> Reader<'text> {
             return Ok(());
         };
         let cause = format!("with its aliases expanded, the file is over the limit of {limit}");
-        Err(Problem::new(cause, "use fewer aliases or less data").at(position))
+        Err(Diagnostic::input(cause, "use fewer aliases or less data").at_position(position))
     }
 }
 
 /// A mapping's own entries, then those that it merges in and does not override.
-fn entries(keys_and_values: &[Node]) -> Result<Vec<Entry>, Problem> {
+fn entries(keys_and_values: &[Node]) -> Result<Vec<Entry>, Diagnostic> {
     let mut entries = Vec::new();
     let mut merged = Vec::new();
     let mut first_lines = HashMap::new();
@@ -205,13 +212,13 @@ fn entries(keys_and_values: &[Node]) -> Result<Vec<Entry>, Problem> {
         let key_position = key_node.position;
         let Content::Scalar { text: key, plain } = &key_node.content else {
             let fix = "use a plain key, and quote any value that starts with `{` or `[` but is text";
-            return Err(Problem::new("a key must be text", fix).at(key_position));
+            return Err(Diagnostic::input("a key must be text", fix).at_position(key_position));
         };
         if *plain && &**key == "<<" {
             merged.extend(value.items());
         } else if let Some(line) = first_lines.insert(key.clone(), key_position.line) {
             let cause = format!("duplicate key {}, first set on line {line}", quote(key));
-            return Err(Problem::new(cause, "keep one of them, or join their contents").at(key_position));
+            return Err(Diagnostic::input(cause, "keep one of them, or join their contents").at_position(key_position));
         } else {
             entries.push(Entry { key: key.clone(), key_position, value: value.clone() });
         }
@@ -220,7 +227,7 @@ fn entries(keys_and_values: &[Node]) -> Result<Vec<Entry>, Problem> {
     for source in merged {
         let Content::Mapping(inherited) = &source.content else {
             let fix = "give it the alias of a mapping, as in `<<: *defaults`";
-            return Err(Problem::new("`<<` can only merge mappings", fix).at(source.position));
+            return Err(Diagnostic::input("`<<` can only merge mappings", fix).at_position(source.position));
         };
         entries.extend(inherited.iter().filter(|entry| taken.insert(entry.key.clone())).cloned());
     }
@@ -231,23 +238,23 @@ fn position_of(marker: &Marker) -> Position {
     Position { line: marker.line(), column: marker.col() + 1 }
 }
 
-fn too_deep() -> Problem {
-    Problem::new(format!("the nesting is over the limit of {MAX_DEPTH} levels"), "flatten the data")
+fn too_deep() -> Diagnostic {
+    Diagnostic::input(format!("the nesting is over the limit of {MAX_DEPTH} levels"), "flatten the data")
 }
 
-fn syntax_problem(text: &str, error: &ScanError) -> Problem {
+fn syntax_problem(text: &str, error: &ScanError) -> Diagnostic {
     let position = position_of(error.marker());
     let line = position.line_in(text);
     let info = error.info();
     // The scanner looks ahead, so it can meet its own, higher limit before any of the nesting reaches us.
     if info.contains("recursion limit") {
-        return too_deep().at(position);
+        return too_deep().at_position(position);
     }
     // Tabs are fine in JSON. In YAML a tab after a plain value is reported at that value, a line or more earlier.
     let is_json = text.trim_start().starts_with('{');
     let suspect_lines = if info.contains("tab") { usize::MAX } else { usize::from(!is_json) };
     if let Some(tab) = indenting_tab(text, position.line, suspect_lines) {
-        return Problem::new("YAML does not allow tabs for indentation", "indent with spaces").at(tab);
+        return Diagnostic::input("YAML does not allow tabs for indentation", "indent with spaces").at_position(tab);
     }
     let from_caret: String = line.chars().skip(position.column - 1).collect();
     let fix = if from_caret.starts_with(['*', '@', '`', '%']) {
@@ -257,7 +264,7 @@ fn syntax_problem(text: &str, error: &ScanError) -> Problem {
     } else {
         "check the indentation, quotes and brackets here and just above, and quote any value that holds `: `"
     };
-    Problem::new(format!("invalid {}: {info}", if is_json { "JSON" } else { "YAML" }), fix).at(position)
+    Diagnostic::input(format!("invalid {}: {info}", if is_json { "JSON" } else { "YAML" }), fix).at_position(position)
 }
 
 fn indenting_tab(text: &str, first_line: usize, line_count: usize) -> Option<Position> {

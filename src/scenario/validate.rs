@@ -3,26 +3,29 @@
 use std::collections::HashMap;
 
 use super::conform::Places;
-use super::error::{Problem, quote};
+use super::error::quote;
 use super::{Exercise, McpBinding, Route, Scenario, keeps};
-use crate::cassette::Volatile;
+use crate::scenario::Volatile;
+use crate::support::diagnostic::Diagnostic;
 
 const SANDBOX_VARIABLES: [&str; 5] = ["HOME", "DSH_HOME", "PATH", "TMPDIR", "DSH_TESTKIT_CANARY"];
 const SANDBOX_VARIABLE_PREFIX: &str = "DSH_TEST_";
 
 /// Checks a profile name given on the command line.
 pub fn validate_profile(name: &str) -> Result<(), String> {
-    profile(name).map_err(Problem::one_line)
+    profile(name).map_err(Diagnostic::one_line)
 }
 
-pub(super) fn scenario(scenario: &Scenario, places: &Places) -> Result<(), Problem> {
-    let at_value = |path: &str, outcome: Result<(), Problem>| outcome.map_err(|problem| problem.at(places.value(path)));
+pub(super) fn scenario(scenario: &Scenario, places: &Places) -> Result<(), Diagnostic> {
+    let at_value = |path: &str, outcome: Result<(), Diagnostic>| {
+        outcome.map_err(|problem| problem.at_position(places.value(path)))
+    };
 
     if let Some(name) = &scenario.profile {
         at_value("profile", profile(name))?;
     }
     for (name, value) in &scenario.env {
-        variable(name, value).map_err(|problem| problem.at(places.key(&format!("env.{name}"))))?;
+        variable(name, value).map_err(|problem| problem.at_position(places.key(&format!("env.{name}"))))?;
     }
     for (index, pattern) in scenario.expect.keeps.iter().enumerate() {
         at_value(&format!("expect.keeps[{index}]"), keeps::globs(pattern).map(drop))?;
@@ -46,14 +49,17 @@ fn is_word(text: &str, punctuation: &[u8]) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || punctuation.contains(&byte))
 }
 
-fn profile(name: &str) -> Result<(), Problem> {
+fn profile(name: &str) -> Result<(), Diagnostic> {
     if is_word(name, b"_-") {
         return Ok(());
     }
-    Err(Problem::new(format!("{} is not a profile name", quote(name)), "use only ASCII letters, digits, `_` and `-`"))
+    Err(Diagnostic::input(
+        format!("{} is not a profile name", quote(name)),
+        "use only ASCII letters, digits, `_` and `-`",
+    ))
 }
 
-fn variable(name: &str, value: &str) -> Result<(), Problem> {
+fn variable(name: &str, value: &str) -> Result<(), Diagnostic> {
     let (fault, fix) = if !is_word(name, b"_") || name.starts_with(|first: char| first.is_ascii_digit()) {
         ("is not a variable name", "use ASCII letters, digits and `_`, and do not start with a digit")
     } else if SANDBOX_VARIABLES.contains(&name) || name.starts_with(SANDBOX_VARIABLE_PREFIX) {
@@ -63,66 +69,68 @@ fn variable(name: &str, value: &str) -> Result<(), Problem> {
     } else {
         return Ok(());
     };
-    Err(Problem::new(format!("{} {fault}", quote(name)), fix))
+    Err(Diagnostic::input(format!("{} {fault}", quote(name)), fix))
 }
 
-fn exercise(call: &Exercise, path: &str, places: &Places) -> Result<(), Problem> {
+fn exercise(call: &Exercise, path: &str, places: &Places) -> Result<(), Diagnostic> {
     let key = |name| places.key(&format!("{path}.{name}"));
     Err(match (&call.tool, &call.command) {
         (Some(_), None) => return Ok(()),
         (None, None) => {
             let fix = "add `tool: <name>` or `command: /<name>`";
-            Problem::new("this exercise has neither `tool` nor `command`", fix).at(places.value(path))
+            Diagnostic::input("this exercise has neither `tool` nor `command`", fix).at_position(places.value(path))
         }
-        (Some(_), Some(_)) => {
-            Problem::new("this exercise has both `tool` and `command`", "make it two exercises").at(key("command"))
-        }
+        (Some(_), Some(_)) => Diagnostic::input("this exercise has both `tool` and `command`", "make it two exercises")
+            .at_position(key("command")),
         (None, Some(_)) if !call.arguments.is_empty() => {
             let fix = "write them in the command, as in `command: /notes list`";
-            Problem::new("`arguments` is for tools, not for commands", fix).at(key("arguments"))
+            Diagnostic::input("`arguments` is for tools, not for commands", fix).at_position(key("arguments"))
         }
         (None, Some(_)) if call.approval.is_some() => {
-            Problem::new("`approval` is for tools, not for commands", "remove it").at(key("approval"))
+            Diagnostic::input("`approval` is for tools, not for commands", "remove it").at_position(key("approval"))
         }
         (None, Some(command)) if !command.starts_with('/') => {
             let fix = format!("write it as a user types it: {}", quote(&format!("/{command}")));
-            Problem::new("a command starts with `/`", fix).at(places.value(&format!("{path}.command")))
+            Diagnostic::input("a command starts with `/`", fix).at_position(places.value(&format!("{path}.command")))
         }
         (None, Some(_)) => return Ok(()),
     })
 }
 
-fn bindings(bindings: &[McpBinding], places: &Places) -> Result<(), Problem> {
+fn bindings(bindings: &[McpBinding], places: &Places) -> Result<(), Diagnostic> {
     for (index, McpBinding { row, volatile, .. }) in bindings.iter().enumerate() {
         let value = |name: &str| places.value(&format!("mcp[{index}].{name}"));
         if bindings.iter().take(index).any(|earlier| earlier.row == *row) {
             let cause = format!("the row {} has two cassettes", quote(row));
-            return Err(Problem::new(cause, "record them into one, with --mode append").at(value("row")));
+            return Err(Diagnostic::input(cause, "record them into one, with --mode append").at_position(value("row")));
         }
         for (index, pointer) in volatile.iter().enumerate() {
-            let refuse = |fix| Problem::new(format!("{} cannot be volatile", quote(pointer)), fix);
-            Volatile::parse(pointer).map_err(|fix| refuse(fix).at(value(&format!("volatile[{index}]"))))?;
+            let refuse = |fix| Diagnostic::input(format!("{} cannot be volatile", quote(pointer)), fix);
+            Volatile::parse(pointer).map_err(|fix| refuse(fix).at_position(value(&format!("volatile[{index}]"))))?;
         }
     }
     Ok(())
 }
 
-fn routes(routes: &[Route], places: &Places) -> Result<(), Problem> {
+fn routes(routes: &[Route], places: &Places) -> Result<(), Diagnostic> {
     let mut first_lines = HashMap::new();
     for (index, route) in routes.iter().enumerate() {
         let value = |name| places.value(&format!("http.routes[{index}].{name}"));
         if let Some(line) = first_lines.insert(&route.id, value("id").line) {
             let cause = format!("duplicate route id {}, first used on line {line}", quote(&route.id));
-            return Err(Problem::new(cause, "give each route its own id").at(value("id")));
+            return Err(Diagnostic::input(cause, "give each route its own id").at_position(value("id")));
         }
-        url_path(&route.path).map_err(|problem| problem.at(value("path")))?;
+        url_path(&route.path).map_err(|problem| problem.at_position(value("path")))?;
     }
     Ok(())
 }
 
-fn url_path(path: &str) -> Result<(), Problem> {
+fn url_path(path: &str) -> Result<(), Diagnostic> {
     if path.contains(char::is_control) {
-        return Err(Problem::new(format!("the path {} holds a control character", quote(path)), "percent-encode it"));
+        return Err(Diagnostic::input(
+            format!("the path {} holds a control character", quote(path)),
+            "percent-encode it",
+        ));
     }
     // Resolved against the host's address, a path that starts with two slashes would name another server.
     if path.strip_prefix('/').is_some_and(|rest| !rest.starts_with(['/', '\\'])) {
@@ -132,16 +140,16 @@ fn url_path(path: &str) -> Result<(), Problem> {
         Some(url) => url.path().to_owned(),
         None => format!("/{}", path.trim_start_matches(['/', '\\'])),
     };
-    Err(Problem::new("a path must start with one `/`", format!("write {}", quote(&meant))))
+    Err(Diagnostic::input("a path must start with one `/`", format!("write {}", quote(&meant))))
 }
 
-fn allowed_host(entry: &str) -> Result<(), Problem> {
+fn allowed_host(entry: &str) -> Result<(), Diagnostic> {
     let (name, port) = entry.split_once(':').map_or((entry, None), |(name, port)| (name, Some(port)));
     let name = name.strip_prefix("*.").unwrap_or(name);
     let is_name = name.len() <= 253 && name.split('.').all(|label| is_word(label, b"_-"));
     let is_port = |port: &str| is_word(port, b"") && matches!(port.parse::<u16>(), Ok(1..));
     if name.parse::<std::net::Ipv4Addr>().is_ok() {
-        return Err(Problem::new(
+        return Err(Diagnostic::input(
             "`network.allow` takes names, not addresses",
             "give the host a name, and have the plugin use it",
         ));
@@ -153,9 +161,9 @@ fn allowed_host(entry: &str) -> Result<(), Problem> {
     Err(match url {
         Some(url) => {
             let host = quote(&url[url::Position::BeforeHost..url::Position::AfterPort]);
-            Problem::new("`network.allow` takes hosts, not URLs", format!("write {host}"))
+            Diagnostic::input("`network.allow` takes hosts, not URLs", format!("write {host}"))
         }
-        None => Problem::new(
+        None => Diagnostic::input(
             format!("{} is not a host", quote(entry)),
             "write `name`, `name:port` or `*.name`, in ASCII, with a port from 1 to 65535",
         ),

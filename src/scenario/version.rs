@@ -5,8 +5,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::error::{Problem, quote};
+use super::error::quote;
 use super::{Dsh, HostOrigin};
+use crate::support::diagnostic::Diagnostic;
 
 static SEMVER: LazyLock<Regex> = LazyLock::new(|| {
     compile(r"^[0-9]+\.[0-9]+\.[0-9]+(-[0-9A-Za-z-]+(\.[0-9A-Za-z-]+)*)?(\+[0-9A-Za-z-]+(\.[0-9A-Za-z-]+)*)?$")
@@ -32,7 +33,7 @@ fn compile(pattern: &str) -> Regex {
 impl Dsh {
     /// Reads an exact version or a dist-tag, with an optional `npm:` or `pypi:` before it.
     pub fn parse(flag: &str) -> Result<Dsh, String> {
-        parse(flag, None).map_err(Problem::one_line)
+        parse(flag, None).map_err(Diagnostic::one_line)
     }
 
     pub fn latest() -> Self {
@@ -66,23 +67,26 @@ impl fmt::Display for Dsh {
 }
 
 /// `stated` is the scenario's `dsh.from`, if it has one.
-pub(super) fn parse(written: &str, stated: Option<HostOrigin>) -> Result<Dsh, Problem> {
+pub(super) fn parse(written: &str, stated: Option<HostOrigin>) -> Result<Dsh, Diagnostic> {
     let written = written.trim();
     let (prefixed, spec) = match written.split_once(':') {
         Some(("npm", spec)) => (Some(HostOrigin::Npm), spec),
         Some(("pypi", spec)) => (Some(HostOrigin::Pypi), spec),
         Some((prefix, _)) => {
-            return Err(Problem::new(format!("unknown origin {}", quote(prefix)), "use `npm:` or `pypi:`"));
+            return Err(Diagnostic::input(format!("unknown origin {}", quote(prefix)), "use `npm:` or `pypi:`"));
         }
         None => (None, written),
     };
     if prefixed.zip(stated).is_some_and(|(prefixed, stated)| prefixed != stated) {
-        return Err(Problem::new(format!("{} contradicts `dsh.from`", quote(written)), "remove the prefix or `from`"));
+        return Err(Diagnostic::input(
+            format!("{} contradicts `dsh.from`", quote(written)),
+            "remove the prefix or `from`",
+        ));
     }
     let from = prefixed.or(stated).unwrap_or_default();
     let number = spec.strip_prefix(['v', 'V']).unwrap_or(spec);
     let is_tag = DIST_TAG.is_match(spec) && !RANGE_LIKE_TAG.is_match(spec);
-    let refuse = |fault: &str, fix: &str| Err(Problem::new(format!("{} {fault}", quote(spec)), fix));
+    let refuse = |fault: &str, fix: &str| Err(Diagnostic::input(format!("{} {fault}", quote(spec)), fix));
 
     match (from, wheel_as_semver(&number.to_ascii_lowercase())) {
         (HostOrigin::Npm, _) if SEMVER.is_match(number) => Ok(Dsh { version: number.to_owned(), from }),

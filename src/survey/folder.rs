@@ -7,8 +7,7 @@ use std::path::{Path, PathBuf};
 use super::definition::difference;
 use super::journal::Journal;
 use super::{Cell, Definition, Record, bad_input, read_versioned, unreadable};
-use crate::evidence::unwritable;
-use crate::finding::{Code, Problem};
+use crate::support::diagnostic::{Code, Diagnostic};
 
 pub const DEFINITION_FILE: &str = "survey.json";
 const JOURNAL_FILE: &str = "journal.jsonl";
@@ -30,14 +29,14 @@ pub struct Folder {
 }
 
 impl Survey {
-    pub fn read(path: &Path) -> Result<Self, Problem> {
+    pub fn read(path: &Path) -> Result<Self, Diagnostic> {
         let definition = read_definition(path)?;
         let file = path.join(JOURNAL_FILE);
         let journal = Journal::read(&file).map_err(|error| unreadable(&file, error))?;
         Ok(Self { path: path.to_owned(), definition, journal })
     }
 
-    pub fn get(&self, cell: Cell<'_>) -> Result<Option<Record>, Problem> {
+    pub fn get(&self, cell: Cell<'_>) -> Result<Option<Record>, Diagnostic> {
         self.journal.get(cell).map_err(|error| unreadable(&self.path.join(JOURNAL_FILE), error))
     }
 
@@ -54,7 +53,7 @@ impl Survey {
     }
 
     /// Refuses to mix the results that are here with ones that would mean something else.
-    fn check_resumable(&self, new: &Definition) -> Result<(), Problem> {
+    fn check_resumable(&self, new: &Definition) -> Result<(), Diagnostic> {
         let old = &self.definition;
         let worked_on: Vec<_> = old.hosts.iter().filter(|host| self.journal.has_work_on(host)).collect();
         let mut changes = old.settings.differences(&new.settings);
@@ -76,12 +75,12 @@ impl Survey {
 
 impl Folder {
     /// Starts a survey in an empty or absent folder, or resumes the one that is there.
-    pub fn claim(path: &Path, definition: Definition) -> Result<Self, Problem> {
+    pub fn claim(path: &Path, definition: Definition) -> Result<Self, Diagnostic> {
         check_is_ours(path)?;
         let lock = lock(path)?;
         let earlier = path.join(DEFINITION_FILE).exists().then(|| read_definition(path)).transpose()?;
         let file = path.join(JOURNAL_FILE);
-        let journal = Journal::open_to_write(&file).map_err(|error| unwritable(&file, &error))?;
+        let journal = Journal::open_to_write(&file).map_err(|error| Diagnostic::no_storage(&file, &error))?;
         let found = Survey { path: path.to_owned(), definition: earlier.unwrap_or(definition.clone()), journal };
         found.check_resumable(&definition)?;
         let folder = Self { survey: Survey { definition, ..found }, _lock: lock };
@@ -93,9 +92,9 @@ impl Folder {
     }
 
     /// Once this returns, no crash loses them.
-    pub fn record(&mut self, records: impl IntoIterator<Item = Result<Record, Problem>>) -> Result<(), Problem> {
+    pub fn record(&mut self, records: impl IntoIterator<Item = Result<Record, Diagnostic>>) -> Result<(), Diagnostic> {
         let Survey { path, journal, .. } = &mut self.survey;
-        let failed = |error| unwritable(&path.join(JOURNAL_FILE), &error);
+        let failed = |error| Diagnostic::no_storage(&path.join(JOURNAL_FILE), &error);
         records.into_iter().try_for_each(|record| journal.append(&record?).map_err(failed))?;
         journal.sync().map_err(failed)
     }
@@ -105,7 +104,7 @@ impl Folder {
     }
 
     /// Writes whole or not at all, without holding the text in memory.
-    pub fn write(&self, name: &str, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Problem> {
+    pub fn write(&self, name: &str, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Diagnostic> {
         let (path, partial) = (self.survey.path.join(name), self.survey.path.join(PARTIAL_FILE));
         let write = || {
             let mut out = BufWriter::new(File::create(&partial)?);
@@ -115,17 +114,17 @@ impl Folder {
         };
         write().map_err(|error| {
             let _ = fs::remove_file(&partial);
-            unwritable(&path, &error)
+            Diagnostic::no_storage(&path, &error)
         })
     }
 }
 
-fn read_definition(folder: &Path) -> Result<Definition, Problem> {
+fn read_definition(folder: &Path) -> Result<Definition, Diagnostic> {
     read_versioned(&folder.join(DEFINITION_FILE), "the definition of a survey")
 }
 
 /// A survey that was killed as it started leaves only its lock, an empty journal and half a definition.
-fn check_is_ours(path: &Path) -> Result<(), Problem> {
+fn check_is_ours(path: &Path) -> Result<(), Diagnostic> {
     let is_leftover = |entry: fs::DirEntry| {
         let name = entry.file_name();
         name == LOCK_FILE
@@ -144,13 +143,13 @@ fn check_is_ours(path: &Path) -> Result<(), Problem> {
 }
 
 /// The system frees the lock when this process ends, however it ends.
-fn lock(folder: &Path) -> Result<File, Problem> {
+fn lock(folder: &Path) -> Result<File, Diagnostic> {
     let path = folder.join(LOCK_FILE);
     let file = fs::create_dir_all(folder).and_then(|()| File::create(&path));
-    let file = file.map_err(|error| unwritable(&path, &error))?;
+    let file = file.map_err(|error| Diagnostic::no_storage(&path, &error))?;
     match file.try_lock() {
         Ok(()) => Ok(file),
-        Err(TryLockError::Error(error)) => Err(unwritable(&path, &error)),
+        Err(TryLockError::Error(error)) => Err(Diagnostic::no_storage(&path, &error)),
         Err(TryLockError::WouldBlock) => Err(Code::RunStorage
             .because(format!("another survey is using {}", folder.display()))
             .with_fix("let it end, or name another folder with --output")),

@@ -6,9 +6,10 @@ use std::io::Read;
 use std::path::{Path, absolute};
 
 use super::{bad_input, unreadable};
-use crate::finding::{Code, Problem};
-use crate::redact::{Redactor, escape_controls, excerpt, sanitise};
-use crate::subject::{Source, SubjectError, SubjectErrorKind};
+use crate::plugin::Source;
+use crate::support::diagnostic::Diagnostic;
+use crate::support::redact::Redactor;
+use crate::support::text::{escape_controls, excerpt, sanitise};
 
 const MAX_BYTES: u64 = 64 << 20;
 const NAME_CHARACTERS: usize = 500;
@@ -17,11 +18,11 @@ pub struct Entry {
     /// What results are kept under: the line, unless that is unfit to be written down.
     pub name: String,
     pub line: usize,
-    pub source: Result<Source, Problem>,
+    pub source: Result<Source, Diagnostic>,
 }
 
 /// Each source once, in the list's order. Paths count from the list's folder, or for a pipe from here.
-pub fn read(path: &Path) -> Result<Vec<Entry>, Problem> {
+pub fn read(path: &Path) -> Result<Vec<Entry>, Diagnostic> {
     let refuse = |cause: &str, fix: &str| Err(bad_input(format!("{} {cause}", path.display()), fix));
     let mut bytes = Vec::new();
     let read = File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes));
@@ -75,13 +76,5 @@ fn entry(line: usize, text: &str, base: &Path) -> Entry {
         true => format!("(line {line}, which may hold a credential)"),
         false => excerpt(&redactor.redact(&escape_controls(text)), NAME_CHARACTERS),
     };
-    Entry { name, line, source: Err(problem(SubjectError { cause: redactor.redact(&error.cause), ..error })) }
-}
-
-pub fn problem(SubjectError { cause, fix, kind }: SubjectError) -> Problem {
-    let code = match kind {
-        SubjectErrorKind::Input => Code::SourceInvalid,
-        SubjectErrorKind::Machine => Code::SourceUnavailable,
-    };
-    code.because(cause).with_fix(fix)
+    Entry { name, line, source: Err(Diagnostic { message: redactor.redact(&error.message), ..error }) }
 }

@@ -8,8 +8,8 @@ use walkdir::WalkDir;
 
 use super::definition::difference;
 use super::{Cell, Definition, Folder, Record, Shard, Survey, bad_input};
-use crate::evidence::{RunDir, unwritable};
-use crate::finding::Problem;
+use crate::report::evidence::RunDir;
+use crate::support::diagnostic::Diagnostic;
 
 /// A shard that the merged survey lacks, in whole or in part.
 #[derive(Debug, PartialEq)]
@@ -20,7 +20,7 @@ pub struct Gap {
 }
 
 /// The parts are only read.
-pub fn merge(parts: &[Survey], output: &Path) -> Result<(Folder, Vec<Gap>), Problem> {
+pub fn merge(parts: &[Survey], output: &Path) -> Result<(Folder, Vec<Gap>), Diagnostic> {
     let first = parts.first().ok_or_else(|| bad_input("there is no survey to merge", "name the shards' folders"))?;
     let split = parts.iter().find(|part| part.definition.shard.is_some()).unwrap_or(first);
     parts.iter().try_for_each(|part| check_same_survey(split, part))?;
@@ -37,7 +37,7 @@ pub fn merge(parts: &[Survey], output: &Path) -> Result<(Folder, Vec<Gap>), Prob
         let Some((part, record)) = best else { return Ok(None) };
         // Named by the cell and not by the record, which came from another machine.
         let run = cell.run_directory();
-        copy_run(&part.path, output, &run).map_err(|error| unwritable(&output.join(&run), &error))?;
+        copy_run(&part.path, output, &run).map_err(|error| Diagnostic::no_storage(&output.join(&run), &error))?;
         Ok(Some(record))
     });
     folder.record(records.filter_map(Result::transpose))?;
@@ -52,7 +52,7 @@ pub fn merge(parts: &[Survey], output: &Path) -> Result<(Folder, Vec<Gap>), Prob
     Ok((folder, gaps.filter(|gap| gap.unanswered > 0 || !(gap.was_given || has_whole)).collect()))
 }
 
-fn check_same_survey(first: &Survey, other: &Survey) -> Result<(), Problem> {
+fn check_same_survey(first: &Survey, other: &Survey) -> Result<(), Diagnostic> {
     fn set(names: &[String]) -> BTreeSet<&String> {
         names.iter().collect()
     }
@@ -82,7 +82,7 @@ fn check_same_survey(first: &Survey, other: &Survey) -> Result<(), Problem> {
 }
 
 /// A shard that was run twice has two. An answer wins, and then the later one.
-fn best_result<'a>(parts: &'a [Survey], cell: Cell<'_>) -> Result<Option<(&'a Survey, Record)>, Problem> {
+fn best_result<'a>(parts: &'a [Survey], cell: Cell<'_>) -> Result<Option<(&'a Survey, Record)>, Diagnostic> {
     let mut found = Vec::new();
     for part in parts {
         found.extend(part.get(cell)?.map(|record| (part, record)));

@@ -1,10 +1,13 @@
-//! A survey as data: its list, its settings, its results and the folder that keeps them. Nothing here runs a plugin.
+//! A survey: a list of plugins, each through its lifecycle, and the folder that keeps the results.
 
+mod commands;
+pub mod compare;
 mod definition;
 mod folder;
 mod journal;
 pub mod list;
 mod merge;
+pub mod output;
 mod record;
 mod shard;
 mod tally;
@@ -15,6 +18,7 @@ use std::fmt::Display;
 use std::io;
 use std::path::Path;
 
+pub use commands::{merge_shards, run};
 pub use definition::{Cell, Definition, Settings};
 pub use folder::{DEFINITION_FILE, Folder, Survey};
 pub use merge::{Gap, merge};
@@ -22,18 +26,18 @@ pub use record::{Note, Record};
 pub use shard::Shard;
 pub use tally::{CodeCount, HostCount, Tally};
 
-use crate::finding::{Code, Problem};
+use crate::support::diagnostic::{Code, Diagnostic};
 
-fn bad_input(cause: impl Into<String>, fix: impl Into<String>) -> Problem {
+fn bad_input(cause: impl Into<String>, fix: impl Into<String>) -> Diagnostic {
     Code::SourceInvalid.because(cause).with_fix(fix)
 }
 
-pub fn unreadable(path: &Path, cause: impl Display) -> Problem {
+pub fn unreadable(path: &Path, cause: impl Display) -> Diagnostic {
     bad_input(format!("cannot read {}: {cause}", path.display()), "check the path, and that you may read it")
 }
 
 /// Sees that a file is of format 1, before its other fields are trusted to mean what they do here.
-pub fn read_versioned<T: serde::de::DeserializeOwned>(path: &Path, what: &str) -> Result<T, Problem> {
+pub fn read_versioned<T: serde::de::DeserializeOwned>(path: &Path, what: &str) -> Result<T, Diagnostic> {
     let damaged = |cause: &dyn Display| {
         bad_input(format!("{} is not {what}: {cause}", path.display()), "name one that dsh-test wrote, unedited")
     };

@@ -4,9 +4,9 @@ use chrono::{DateTime, SubsecRound, Utc};
 use serde::{Deserialize, Serialize};
 
 use super::Cell;
-use crate::finding::{Code, Finding, Problem, Severity};
-use crate::redact::excerpt;
-use crate::report::{Inventory, Report, StageId, StageStatus, Verdict};
+use crate::report::{Finding, Inventory, Report, StageId, StageStatus};
+use crate::support::diagnostic::{Code, Diagnostic, Severity, Verdict};
+use crate::support::text::excerpt;
 
 const MESSAGE_CHARACTERS: usize = 300;
 
@@ -43,7 +43,8 @@ pub struct Note {
 }
 
 impl From<&Finding> for Note {
-    fn from(Finding { code, severity, stage, message, fix, .. }: &Finding) -> Self {
+    fn from(Finding { diagnostic, stage }: &Finding) -> Self {
+        let Diagnostic { code, severity, message, fix, .. } = diagnostic;
         let code = code.as_str().to_owned();
         Self { code, severity: *severity, stage: *stage, message: message.clone(), fix: fix.clone() }
     }
@@ -78,7 +79,7 @@ impl Record {
     }
 
     /// For a cell whose run never started.
-    pub fn refused(cell: Cell<'_>, verdict: Verdict, problem: Problem) -> Self {
+    pub fn refused(cell: Cell<'_>, verdict: Verdict, problem: Diagnostic) -> Self {
         Self {
             source: cell.source.to_owned(),
             host: cell.host.to_owned(),

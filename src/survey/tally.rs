@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use std::io;
 
 use super::{Record, Survey};
-use crate::finding::{Code, Severity};
-use crate::report::Verdict;
+use crate::support::diagnostic::{Code, Severity, Verdict};
 
 /// Keeps the summary of a large survey short.
 const SOURCES_NAMED: usize = 10;

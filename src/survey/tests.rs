@@ -2,8 +2,9 @@ use std::fs;
 use std::path::Path;
 
 use super::*;
-use crate::render::samples;
-use crate::report::{Outcome, Verdict};
+use crate::report::Outcome;
+use crate::report::output::samples;
+use crate::support::diagnostic::Verdict;
 
 pub const HOST: &str = "0.1.0";
 

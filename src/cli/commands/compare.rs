@@ -2,11 +2,9 @@
 
 use std::path::PathBuf;
 
-use super::printing::{print_json, say, warn};
-use crate::cli::Refusal;
-use crate::compare::{self, Results};
-use crate::render::comparison;
-use crate::report::Verdict;
+use crate::support::diagnostic::{Diagnostic, Verdict};
+use crate::support::process::{print_json, say, warn};
+use crate::survey::compare::{self, Results, output};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -29,15 +27,15 @@ pub struct Options {
 }
 
 impl Options {
-    pub fn run(self) -> Result<Verdict, Refusal> {
-        let read = |path| Results::read(path).map_err(Refusal::invalid);
+    pub fn run(self) -> Result<Verdict, Diagnostic> {
+        let read = |path| Results::read(path);
         let (before, after) = (read(&self.a)?, read(&self.b)?);
         before.damage.iter().chain(&after.damage).for_each(warn);
         let pairs = compare::compare(&before, &after);
         if self.json {
-            print_json(&comparison::json(&pairs));
+            print_json(&output::json(&pairs));
         } else {
-            say(format!("A: {}\nB: {}\n\n{}", self.a.display(), self.b.display(), comparison::text(&pairs)));
+            say(format!("A: {}\nB: {}\n\n{}", self.a.display(), self.b.display(), output::text(&pairs)));
         }
         Ok(compare::verdict(&pairs))
     }

@@ -6,10 +6,8 @@ use clap::builder::PossibleValuesParser;
 use clap::{Command, CommandFactory};
 use clap_complete::Shell;
 
-use crate::cli::Refusal;
-use crate::cli::args::CommandLine;
-use crate::finding::Code;
-use crate::report::Verdict;
+use crate::cli::flags::CommandLine;
+use crate::support::diagnostic::{Code, Diagnostic, Verdict};
 
 const NAME: &str = "dsh-test";
 
@@ -29,7 +27,7 @@ pub struct Options {
 }
 
 impl Options {
-    pub fn run(self) -> Result<Verdict, Refusal> {
+    pub fn run(self) -> Result<Verdict, Diagnostic> {
         // The generator panics if it cannot write.
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut for_people(), NAME, &mut script);
@@ -37,7 +35,7 @@ impl Options {
         let script = String::from_utf8_lossy(&script).replace("dsh__subcmd__test", "dsh__test");
         match std::io::stdout().write_all(script.as_bytes()) {
             Err(error) if error.kind() != ErrorKind::BrokenPipe => {
-                Err(Refusal::machine(format!("cannot write the script: {error}")))
+                Err(Diagnostic::machine(format!("cannot write the script: {error}")))
             }
             _ => Ok(Verdict::Passed),
         }

@@ -1,22 +1,8 @@
-//! `dsh-test doctor`: tries each thing that a run needs of this machine.
+//! `dsh-test doctor`.
 
-use std::collections::BTreeMap;
-use std::path::Path;
-
-use super::printing::say;
-use crate::cache_dir;
-use crate::cli::args::{DEFAULT_BASE_IMAGE, DEFAULT_MEMORY_MIB};
-use crate::cli::{Refusal, environment, request, runtime};
-use crate::evidence::unwritable;
-use crate::finding::{Code, Problem, Severity};
-use crate::gateway::{FaultKind, Gateway, Settings};
-use crate::host::{IMAGE_REPOSITORY, NPM_PACKAGE, PYPI_PROJECT};
-use crate::redact::{Redactor, sanitise};
-use crate::render::shell_command;
-use crate::render::size;
-use crate::report::Verdict;
-use crate::sandbox::{Engine, Purpose};
-use crate::workbench::registry_problem;
+use crate::sandbox::backend::docker::DEFAULT_BASE_IMAGE;
+use crate::support::diagnostic::{Diagnostic, Verdict};
+use crate::support::process::{block_on, environment};
 
 const EXAMPLES: &str = "\
 It pulls nothing, installs nothing and prints no credential.
@@ -27,8 +13,6 @@ Examples:
 
 Exit codes: 0 no check failed, 3 something needs mending, 4 only the engine is missing.";
 
-const OLDEST_NODE: u32 = 22;
-
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Options {
@@ -37,128 +21,8 @@ pub struct Options {
     base_image: String,
 }
 
-/// What was seen, or what is wrong.
-type Checked = Result<String, Problem>;
-
-/// Prints each check as it ends, since a stalled server can take a while.
-struct Chart {
-    redactor: Redactor,
-    failures: Vec<Verdict>,
-}
-
 impl Options {
-    pub fn run(self) -> Result<Verdict, Refusal> {
-        runtime()?.block_on(self.examine(environment()))
+    pub fn run(self) -> Result<Verdict, Diagnostic> {
+        block_on(crate::upkeep::doctor(&environment(), &self.base_image))
     }
-
-    async fn examine(&self, env: BTreeMap<String, String>) -> Result<Verdict, Refusal> {
-        // An empty cache, so that only the registries themselves can answer.
-        let scratch = tempfile::tempdir().map_err(|error| {
-            let fix = "free some space there, or point TMPDIR at another directory";
-            Refusal::machine(unwritable(&std::env::temp_dir(), &error).with_fix(fix))
-        })?;
-        let gateway = Gateway::new(Settings::for_hosts(scratch.path().to_owned(), false, env.clone()));
-        let mut chart = Chart { redactor: Redactor::new(gateway.secrets()), failures: Vec::new() };
-
-        match Engine::connect(&env).await {
-            Ok(engine) => {
-                chart.record("engine", Ok(format!("version {}, processors: {}", engine.version, engine.cpus)));
-                chart.record("base image", base_image(&engine, &self.base_image).await);
-                chart.record("host images", host_images(&engine).await);
-                engine.finish().await;
-            }
-            Err(problem) => {
-                chart.record("engine", Err(problem));
-                for name in ["base image", "host images"] {
-                    chart.show("skip", name, "not checked, for want of an engine");
-                }
-            }
-        }
-        chart.record("npm registry", npm_registry(&gateway).await);
-        chart.record("wheel index", wheel_index(&gateway).await);
-        chart.record("cache", cache(&request::cache_dir(&env)));
-        // As in a run, 3 outranks 4.
-        Ok(chart.failures.into_iter().min_by_key(|verdict| verdict.exit_code()).unwrap_or(Verdict::Passed))
-    }
-}
-
-impl Chart {
-    fn record(&mut self, name: &str, checked: Checked) {
-        match checked {
-            Ok(seen) => self.show("ok", name, &seen),
-            Err(problem) => {
-                self.failures.extend(problem.is_error().then(|| problem.code.verdict()));
-                self.show(if problem.is_error() { "FAIL" } else { "warn" }, name, &problem.to_string());
-            }
-        }
-    }
-
-    fn show(&self, status: &str, name: &str, text: &str) {
-        let head = format!("  {status:4}  {name:12}  ");
-        let text = self.redactor.redact(&sanitise(text)).replace('\n', &format!("\n{}", " ".repeat(head.len())));
-        say(head + &text);
-    }
-}
-
-/// Starts a sandbox as a run would, which also tries the engine's support for its confinement.
-async fn base_image(engine: &Engine, name: &str) -> Checked {
-    let Some(image) = engine.image(name).await? else {
-        let pull = shell_command(&["docker", "pull", name].map(str::to_owned));
-        return Err(Code::EngineBaseImage
-            .because(format!("the engine has no image {name}, so the first run will try to pull it"))
-            .with_fix(format!("run `{pull}` to find out now whether it can"))
-            .with_severity(Severity::Warning));
-    };
-    let unfit = format!("name a Debian image with Node {OLDEST_NODE} or later in --base-image or DSH_TEST_BASE_IMAGE");
-    let sandbox = engine.start(&image.id, Purpose::Test { memory_mib: DEFAULT_MEMORY_MIB }).await;
-    let sandbox = sandbox
-        .map_err(|problem| if problem.code == Code::EngineBaseImage { problem.with_fix(&unfit) } else { problem })?;
-    let node = sandbox.runtime.node.trim_start_matches('v').to_owned();
-    sandbox.destroy().await?;
-    if node.split('.').next().and_then(|major| major.parse::<u32>().ok()).is_none_or(|major| major < OLDEST_NODE) {
-        return Err(Code::EngineBaseImage.because(format!("{name} has Node {node}")).with_fix(unfit));
-    }
-    Ok(format!("{name} starts a sandbox, with Node {node}"))
-}
-
-async fn host_images(engine: &Engine) -> Checked {
-    let images = engine.holdings(IMAGE_REPOSITORY).await?.images;
-    Ok(match images.iter().fold(0, |bytes: u64, image| bytes.saturating_add(image.bytes)) {
-        _ if images.is_empty() => "none yet; the first run on a DSH version builds one".to_owned(),
-        bytes => format!("{} built, {} in all", images.len(), size(bytes)),
-    })
-}
-
-async fn npm_registry(gateway: &Gateway) -> Checked {
-    let server = gateway.check_npm(NPM_PACKAGE).await.map_err(|fault| {
-        let problem = registry_problem(&fault, Code::RegistryUnavailable);
-        match fault.kind {
-            FaultKind::NotFound => problem.with_fix("set `registry` in your .npmrc to one that has this package"),
-            _ => problem,
-        }
-    })?;
-    Ok(format!("{server} lists {NPM_PACKAGE}"))
-}
-
-async fn wheel_index(gateway: &Gateway) -> Checked {
-    let server = gateway.check_pypi(PYPI_PROJECT).await.map_err(|fault| {
-        registry_problem(&fault, Code::RegistryUnavailable)
-            .with_fix("only `pypi:` hosts need it; for those, check PIP_INDEX_URL or pip's index-url, and your proxy")
-            .with_severity(Severity::Warning)
-    })?;
-    Ok(format!("{server} lists {PYPI_PROJECT}"))
-}
-
-/// Leaves nothing behind, not even the directory.
-fn cache(root: &Path) -> Checked {
-    let unusable = |path: &Path, error: std::io::Error| {
-        unwritable(path, &error).with_fix("mend its owner, permissions or free space, or set DSH_TEST_CACHE_DIR")
-    };
-    let shelves = cache_dir::survey(root).map_err(|error| unusable(root, error))?;
-    let nearest = root.ancestors().find(|folder| folder.symlink_metadata().is_ok()).unwrap_or(root);
-    for folder in shelves.iter().map(|shelf| shelf.folder.as_path()).chain([nearest]) {
-        let written = tempfile::tempfile_in(folder).and_then(|mut file| std::io::Write::write_all(&mut file, b"\n"));
-        written.map_err(|error| unusable(folder, error))?;
-    }
-    Ok(format!("{} is writable, and holds {}", root.display(), size(shelves.iter().map(|shelf| shelf.bytes).sum())))
 }

@@ -10,22 +10,11 @@ mod record;
 mod redact;
 mod relay;
 mod replay;
-mod serve;
-mod serving;
 mod snapshot;
 mod verify;
 
-use std::path::Path;
-
-use tokio_util::sync::CancellationToken;
-
-pub use self::check::{FailOn, sarif};
-pub use self::peer::{Peer, parse_command};
-use super::printing::warn;
-use crate::cassette::Cassette;
-use crate::cli::{Refusal, agent_call, signals};
-use crate::finding::Trouble;
-use crate::report::Verdict;
+use crate::support::diagnostic::{Diagnostic, Verdict};
+use crate::support::process::show_error;
 
 const SERVE_EXAMPLES: &str = "\
 Examples:
@@ -62,20 +51,23 @@ pub enum Command {
     Relay(relay::Options),
     /// Offer dsh-test's own tools to an MCP client, on standard input and output
     #[command(after_help = SERVE_EXAMPLES)]
-    Serve(agent_call::Settings),
+    Serve(super::tool::Settings),
 }
 
 impl Command {
     /// The exit codes are mcp-cassette's, so an error is 1 for some commands and 2 for the others.
-    pub fn run(self) -> Result<u8, Refusal> {
-        let as_failure = |trouble: Trouble| Refusal { verdict: Verdict::Failed, ..trouble.into() };
+    pub fn run(self) -> Result<u8, Diagnostic> {
+        let as_failure = |error: Diagnostic| {
+            show_error(&error);
+            true
+        };
         let has_failed = match self {
-            Self::Record(options) => return options.run().map_err(as_failure),
-            Self::Serve(settings) => return serve::run(settings).map(Verdict::exit_code),
+            Self::Record(options) => return Ok(options.run().unwrap_or_else(|error| as_failure(error).into())),
+            Self::Serve(settings) => crate::integrations::agent_tool::serve(settings.enter()?).map(|()| false)?,
             Self::Bridge(options) => return options.run().map(Verdict::exit_code),
             Self::Relay(options) => options.run().map(|()| false)?,
-            Self::Replay(options) => options.run().map_err(as_failure)?,
-            Self::Lint(options) => options.run().map_err(as_failure)?,
+            Self::Replay(options) => options.run().unwrap_or_else(as_failure),
+            Self::Lint(options) => options.run().unwrap_or_else(as_failure),
             Self::Verify(options) => options.run()?,
             Self::Snapshot(options) => options.run()?,
             Self::Check(options) => options.run()?,
@@ -86,26 +78,4 @@ impl Command {
         };
         Ok(has_failed.into())
     }
-}
-
-fn read_cassette(path: &Path) -> Result<Cassette, Trouble> {
-    Cassette::read(path).inspect(|cassette| warn_of(path, &cassette.warnings))
-}
-
-fn warn_of(path: &Path, warnings: &[String]) {
-    warnings.iter().for_each(|warning| warn(format!("{}: {warning}", path.display())));
-}
-
-/// On this thread alone, which starts sooner. The token is cancelled by the first signal.
-pub fn block_on<T>(work: impl AsyncFnOnce(&CancellationToken) -> Result<T, Trouble>) -> Result<T, Trouble> {
-    let failed = |error| Trouble::new(format!("cannot start: {error}"), "raise the limit on open files");
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(failed)?;
-    let interrupted = CancellationToken::new();
-    let outcome = runtime.block_on(async {
-        signals::watch(interrupted.clone()).map_err(failed)?;
-        work(&interrupted).await
-    });
-    // A read of standard input cannot be cancelled.
-    runtime.shutdown_background();
-    outcome
 }

@@ -10,15 +10,13 @@ mod init;
 mod mcp;
 mod merge;
 pub mod parity;
-mod printing;
 mod selftest;
 mod survey;
 mod tool;
 
 use clap::Subcommand;
 
-use super::Refusal;
-use crate::report::Verdict;
+use crate::support::diagnostic::{Diagnostic, Verdict};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -48,7 +46,7 @@ pub enum Command {
     Parity(parity::Command),
     /// The steps of the GitHub Action
     #[command(subcommand, hide = true)]
-    Action(action::Step),
+    Action(crate::integrations::github_action::Step),
     /// One call of a tool, for the DSH bundle
     #[command(hide = true)]
     Tool(tool::Options),
@@ -56,7 +54,7 @@ pub enum Command {
 
 impl Command {
     /// Returns the exit code.
-    pub fn run(self) -> Result<u8, Refusal> {
+    pub fn run(self) -> Result<u8, Diagnostic> {
         let verdict = match self {
             Self::Init(options) => options.run(),
             Self::Survey(options) => options.run(),
@@ -69,7 +67,7 @@ impl Command {
             Self::Completions(options) => options.run(),
             Self::Mcp(command) => return command.run(),
             Self::Parity(command) => return Ok(command.run()),
-            Self::Action(step) => step.run(),
+            Self::Action(step) => action::run(step),
             Self::Tool(options) => options.run(),
         };
         verdict.map(Verdict::exit_code)

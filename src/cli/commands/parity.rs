@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use super::printing::{note, print};
+use crate::cli::flags::cause_of;
 use crate::parity::{self, Invalid, Root};
+use crate::support::process::{note, print};
 
 const INVALID: u8 = 1;
 const FAILED: u8 = 2;
@@ -63,10 +64,9 @@ impl Command {
 
 /// The usual 2 would read as a failure of parity.
 pub fn refuse_usage(error: &clap::Error) -> u8 {
-    let text = error.to_string();
-    let cause = text.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
     let is_bare = error.kind() == clap::error::ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand;
-    let cause = if is_bare { "neither inspect nor verify was named".to_owned() } else { cause.replace("\n ", "") };
+    let cause =
+        if is_bare { "neither inspect nor verify was named".to_owned() } else { cause_of(error).replace("\n ", "") };
     refuse(&Invalid::new("INVALID_INPUT", cause, "see dsh-test parity --help"))
 }
 

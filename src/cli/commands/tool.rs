@@ -1,47 +1,38 @@
-//! One call of a tool, for the DSH bundle.
-//!
-//! The arguments are one line of JSON on standard input. Closing that input cancels the run, which works on every
-//! platform, and also when the host dies. The answer is one line of JSON on standard output.
+//! `dsh-test tool`, and what it shares with `dsh-test mcp serve`.
 
-use std::io::{self, Write};
+use std::path::PathBuf;
 
-use tokio_util::sync::CancellationToken;
+use crate::integrations::agent_tool::{Name, Tools, answer_one_call};
+use crate::scenario::Dsh;
+use crate::support::diagnostic::{Diagnostic, Verdict};
 
-use crate::cli::agent_call::{self, Reply, Runner};
-use crate::cli::{Refusal, runtime, signals};
-use crate::report::Verdict;
-use crate::tool::{Answer, Name};
+/// What the user settles, and no call can change.
+#[derive(clap::Args)]
+pub struct Settings {
+    /// The directory that calls may read from and write reports to [default: .]
+    #[arg(long, value_name = "DIR")]
+    workspace: Option<PathBuf>,
+    /// The host for a call that names neither a host nor a scenario
+    #[arg(long, value_name = "VERSION", value_parser = Dsh::parse)]
+    dsh: Option<Dsh>,
+}
 
 #[derive(clap::Args)]
 pub struct Options {
     #[arg(long, default_value = Name::Test.as_str(), value_parser = Name::parse)]
     name: Name,
     #[command(flatten)]
-    settings: agent_call::Settings,
+    settings: Settings,
+}
+
+impl Settings {
+    pub fn enter(self) -> Result<Tools, Diagnostic> {
+        Tools::enter(&self.workspace.unwrap_or_else(|| ".".into()), self.dsh)
+    }
 }
 
 impl Options {
-    pub fn run(self) -> Result<Verdict, Refusal> {
-        let answer = self.call().map_err(|refusal| Refusal { text: Answer::fit(&refusal.text), ..refusal })?;
-        writeln!(io::stdout(), "{}", answer.value).map_err(Refusal::machine)?;
-        Ok(Verdict::Passed)
-    }
-
-    fn call(self) -> Result<Reply, Refusal> {
-        let mut line = String::new();
-        io::stdin().read_line(&mut line).map_err(Refusal::invalid)?;
-        let arguments = serde_json::from_str(&line).map_err(|error| {
-            Refusal::input(format!("the arguments are not JSON: {error}"), "write them on one line of standard input")
-        })?;
-
-        let cancel = CancellationToken::new();
-        let watcher = runtime()?;
-        watcher.block_on(async { signals::watch(cancel.clone()) }).map_err(Refusal::machine)?;
-        let on_close = cancel.clone();
-        std::thread::spawn(move || {
-            let _ = io::copy(&mut io::stdin(), &mut io::sink());
-            on_close.cancel();
-        });
-        Runner::enter(self.settings)?.call(self.name, &arguments, &|_| {}, &cancel)
+    pub fn run(self) -> Result<Verdict, Diagnostic> {
+        Ok(answer_one_call(self.settings.enter(), self.name))
     }
 }

@@ -10,6 +10,7 @@ use url::Url;
 use super::{Env, find_program, trusted_path};
 use crate::gateway::cache::Cache;
 use crate::gateway::source::{parse_base, userinfo_authorization};
+use crate::support::cache::Section;
 
 const PATIENCE: Duration = Duration::from_secs(20);
 
@@ -60,7 +61,7 @@ impl DefaultUrl {
     }
 
     async fn recall_or_ask(&self, env: &Env, cache: &Cache) -> Option<Url> {
-        let path = cache.path("default-registry", self.manager.name());
+        let path = cache.path(Section::DefaultRegistry, self.manager.name());
         // Half a URL is a URL too, so the line's end marks a whole entry.
         if let Some(url) =
             tokio::fs::read_to_string(&path).await.ok().and_then(|text| parse_base(text.strip_suffix('\n')?))

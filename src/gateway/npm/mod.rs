@@ -25,6 +25,7 @@ use super::retry::with_retries;
 use super::source::{Source, authority};
 use super::upstream::{Fetched, Request, Upstream};
 use super::{Settings, lock};
+use crate::support::cache::Section;
 use rewrite::Tarball;
 
 const FRESH_FOR: Duration = Duration::from_secs(5 * 60);
@@ -248,7 +249,7 @@ impl Npm {
     }
 
     fn path(&self, source: &Source, name: &PackageName, form: Form) -> PathBuf {
-        self.cache.path_for("packuments-v1", source, &format!("{name}\n{}", form.accept()))
+        self.cache.path_for(Section::Packuments, source, &format!("{name}\n{}", form.accept()))
     }
 
     async fn cached(&self, path: &Path) -> Result<Option<Packument>, Failure> {

@@ -1,13 +1,18 @@
 //! Starting and stopping the host.
 
-use super::wording::list;
-use crate::finding::{Code, Problem};
-use crate::host::{Control, DumpRow, Row, RowState, Stopped, Tree, diagnosis};
-use crate::workbench::Ran;
+use serde_json::json;
+
+use crate::dsh::{DumpRow, Row, RowState, Stopped, Tree, messages};
+use crate::lifecycle::checks::Judgement;
+use crate::lifecycle::control::Control;
+use crate::sandbox::Ran;
+use crate::scenario::{BootOutcome, Check, Scenario};
+use crate::support::diagnostic::{Code, Diagnostic, TopicKind};
+use crate::support::text::list;
 
 #[derive(Default)]
 pub struct BootFailure {
-    pub problems: Vec<Problem>,
+    pub problems: Vec<Diagnostic>,
     /// Another profile may provide these.
     pub missing_services: Vec<String>,
 }
@@ -18,11 +23,11 @@ impl BootFailure {
         // Rows that wait for one that failed are its victims.
         let has_failure = rows.iter().any(|row| row.state != RowState::Pending);
         let causes: Vec<_> = rows.into_iter().filter(|row| !has_failure || row.state != RowState::Pending).collect();
-        let missing_services = crate::host::sorted(causes.iter().flat_map(|row| &row.missing));
+        let missing_services = crate::support::text::sorted(causes.iter().flat_map(|row| &row.missing));
         Self { problems: causes.into_iter().map(row_problem).collect(), missing_services }
     }
 
-    fn of(problem: Problem) -> Self {
+    pub fn of(problem: Diagnostic) -> Self {
         Self { problems: vec![problem], ..Self::default() }
     }
 
@@ -33,14 +38,14 @@ impl BootFailure {
     /// Only the host's own output says why it left a row out.
     pub fn explain_refusals(&mut self, ran: &Ran) {
         // A host that is giving up drops the row that failed, and the probe may look only then.
-        let blamed = diagnosis::failed_rows(&ran.stderr);
+        let blamed = messages::failed_rows(&ran.stderr);
         if !blamed.is_empty() && self.problems.iter().any(|problem| problem.code == Code::BootRowRefused) {
             self.problems.retain(|problem| problem.code != Code::BootRowRefused);
             if self.problems.is_empty() {
                 *self = Self::of_rows(blamed.iter());
             }
         }
-        let reason = diagnosis::incompatibility(&ran.stderr).or_else(|| diagnosis::cause(&ran.stderr));
+        let reason = messages::incompatibility(&ran.stderr).or_else(|| messages::cause(&ran.stderr));
         for problem in self.problems.iter_mut().filter(|problem| problem.code == Code::BootRowRefused) {
             problem.message.extend(reason.iter().map(|reason| format!(": {reason}")));
         }
@@ -52,9 +57,11 @@ pub fn inactive_rows(tree: &Tree, control: &Control, expected: &[DumpRow]) -> Bo
     let mut failure = BootFailure::of_rows(tree.rows.iter().filter(|row| !row.is_settled() && !control.excuses(row)));
     let is_loaded = |own: &&DumpRow| tree.rows.iter().any(|row| own.is(row));
     let refused = expected.iter().filter(|own| own.surely_enabled && !is_loaded(own));
-    failure.problems.extend(
-        refused.map(|own| Code::BootRowRefused.because(format!("the host did not load the row {}", own.label()))),
-    );
+    failure.problems.extend(refused.map(|own| {
+        Code::BootRowRefused
+            .because(format!("the host did not load the row {}", own.label()))
+            .about(TopicKind::Row, own.label())
+    }));
     if failure.problems.is_empty() && !expected.is_empty() {
         failure.problems = broken_host_rows(tree, control);
     }
@@ -62,22 +69,22 @@ pub fn inactive_rows(tree: &Tree, control: &Control, expected: &[DumpRow]) -> Bo
 }
 
 /// Newer hosts start parts of a row in fibers of their own, so the row is active although the plugin has broken it.
-fn broken_host_rows(tree: &Tree, control: &Control) -> Vec<Problem> {
+fn broken_host_rows(tree: &Tree, control: &Control) -> Vec<Diagnostic> {
     let broken = control.new_failed_children(tree).filter_map(|child| {
         let row = child.row.as_ref().filter(|row| control.dump.has(row))?;
-        let message = format!("with the plugin, a part of the host's row {row} fails: {}", child.error);
-        Some(Code::BootRowFailed.because(message).with_fix("stop the clash with that row, such as by renaming a tool"))
+        let problem = Code::BootRowFailed.because(format!("with the plugin, a part of the host's row {row} fails"));
+        Some(problem.quoting(&child.error).with_fix("stop the clash with that row, such as by renaming a tool"))
     });
     broken.collect()
 }
 
 pub fn ended_boot(ran: &Ran) -> BootFailure {
-    let rows = diagnosis::failed_rows(&ran.stderr);
-    let crash = diagnosis::crash(ran, "while starting");
+    let rows = messages::failed_rows(&ran.stderr);
+    let crash = messages::crash(ran, "while starting");
     match crash.code {
         Code::LingerCrashed if !rows.is_empty() => BootFailure::of_rows(rows.iter()),
-        Code::LingerCrashed => BootFailure::of(Code::BootExited.because(crash.message)),
-        _ => BootFailure::of(Problem { evidence: Vec::new(), ..crash }),
+        Code::LingerCrashed => BootFailure::of(Diagnostic { evidence: Vec::new(), ..crash }.recoded(Code::BootExited)),
+        _ => BootFailure::of(Diagnostic { evidence: Vec::new(), ..crash }),
     }
 }
 
@@ -86,25 +93,29 @@ pub fn timed_out_boot(tree: Option<&Tree>, own: &[DumpRow], boot_ms: u64) -> Boo
     // Groups and includes are loading only because a row inside them is.
     let loading: Vec<_> = loading.filter(|row| !row.name.starts_with("cordis:")).map(|row| &row.id).collect();
     let cause = match tree {
-        Some(_) if !loading.is_empty() => format!("the row {} is still starting", list(loading)),
+        Some(_) if !loading.is_empty() => format!("the row {} is still starting", list(&loading)),
         Some(_) => "the loader never settled".to_owned(),
         None => {
             format!("the host's event loop is blocked; the plugin's rows are {}", list(own.iter().map(DumpRow::label)))
         }
     };
-    BootFailure::of(Code::BootTimeout.because(format!("the boot timed out after {boot_ms} ms: {cause}")))
+    BootFailure::of(
+        Code::BootTimeout
+            .because(format!("the boot timed out after {boot_ms} ms: {cause}"))
+            .about_each(TopicKind::Row, loading),
+    )
 }
 
-pub fn row_problem(row: &Row) -> Problem {
+pub fn row_problem(row: &Row) -> Diagnostic {
     let (id, error) = (&row.id, &row.error);
-    match row.state {
+    let problem = match row.state {
         RowState::Pending if row.missing.iter().any(|name| name == "required" || name == "optional") => Code::BootMissingService
             .because(format!("the row {id} waits for services named {}: the keys of `inject` are read as service names", list(&row.missing)))
             .with_fix("write `inject` as a list of the required services, and ask for optional ones with ctx.inject([...], callback)"),
         RowState::Pending => Code::BootMissingService.because(format!("the row {id} waits for the service {}, which nothing provides", list(&row.missing))),
-        RowState::Unimported => Code::BootImportFailed.because(format!("the row {id} cannot import {}: {error}", row.name)),
+        RowState::Unimported => Code::BootImportFailed.because(format!("the row {id} cannot import {}", row.name)).quoting(error),
         RowState::Failed => {
-            let problem = Code::BootRowFailed.because(format!("the row {id} failed: {error}"));
+            let problem = Code::BootRowFailed.because(format!("the row {id} failed")).quoting(error);
             if error.contains("without inject") {
                 problem.with_fix("list the service in `inject`; if it is listed, remove the default export, which hides the named ones")
             } else if error.contains("already registered") || error.contains("has been registered") {
@@ -114,25 +125,59 @@ pub fn row_problem(row: &Row) -> Problem {
             }
         }
         _ => Code::BootRowFailed.because(format!("the row {id} is not active but {:?}", row.state).to_lowercase()),
-    }
+    };
+    problem.about(TopicKind::Row, id)
 }
 
 /// The host exits with 0 even when it has had to force its way out, so the rows tell.
-pub fn shutdown(stopped: &Stopped, cleanup_ms: u64, judge_disposal: bool) -> Vec<Problem> {
+pub fn shutdown(stopped: &Stopped, scenario: &Scenario) -> Vec<Diagnostic> {
+    let cleanup_ms = scenario.timeouts.cleanup_ms;
     let Stopped { ran, stuck_rows, had_to_kill } = stopped;
     let problem = if *had_to_kill {
         Code::DisposeStuck
             .because(format!("the host did not stop within {cleanup_ms} ms of SIGTERM: a dispose blocks it"))
     } else if !ran.exit.is_success() {
-        return vec![diagnosis::crash(ran, "by the time it was told to stop")];
+        return vec![messages::crash(ran, "by the time it was told to stop")];
     } else {
         match stuck_rows.as_deref() {
             Ok([]) => return Vec::new(),
-            _ if !judge_disposal => return Vec::new(),
+            _ if !scenario.runs(Check::Linger) => return Vec::new(),
             Ok(rows) => Code::DisposeStuck
-                .because(format!("the dispose of the row {} never finished, so the host was forced out", list(rows))),
+                .because(format!("the dispose of the row {} never finished, so the host was forced out", list(rows)))
+                .about_each(TopicKind::Row, rows),
             Err(cause) => Code::ProbeFailed.because(format!("the probe could not watch the host stop: {cause}")),
         }
     };
     vec![problem.with_evidence(&ran.logs)]
+}
+
+/// `active_rows` is how many there are, or why the host did not boot.
+pub fn outcome(active_rows: Result<usize, Vec<Diagnostic>>, expected: BootOutcome) -> Judgement {
+    use crate::scenario::BootOutcome::{Failure, Success};
+    let actual = if active_rows.is_ok() { Success } else { Failure };
+    let (passed, problems) = match (expected, active_rows) {
+        (Success, Ok(count)) => (format!("{count} rows active"), Vec::new()),
+        (Success, Err(problems)) => (String::new(), problems),
+        (Failure, Ok(_)) => {
+            let problem =
+                Code::BootUnexpectedSuccess.because("the host booted, though the scenario expects it to fail");
+            (String::new(), vec![problem.at_key("expect.boot").with_values("failure", "success")])
+        }
+        (Failure, Err(problems)) => {
+            let passed = format!("failed as expected: {}", problems.first().map_or("", Diagnostic::headline));
+            // Running into a limit is not a way of refusing to start.
+            let is_limit = |problem: &Diagnostic| matches!(problem.code, Code::OutputFlood | Code::ResourceMemory);
+            (passed, problems.into_iter().filter(is_limit).collect())
+        }
+    };
+    Judgement::new("boot.outcome", passed, problems).with_values(Some(json!(expected)), Some(json!(actual)))
+}
+
+/// `causes` say why sessions did not open.
+pub fn unreadable_sessions(causes: &[String]) -> impl Iterator<Item = Diagnostic> {
+    causes.iter().map(|cause| Code::SessionUnreadable.because("the session does not open").quoting(cause))
+}
+
+pub fn unsaved_session(cause: &str) -> Diagnostic {
+    Code::SessionUnreadable.because("the session cannot be saved").quoting(cause)
 }

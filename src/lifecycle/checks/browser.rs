@@ -2,24 +2,89 @@
 
 use std::collections::BTreeSet;
 
-use super::wording::{list, nearest};
-use crate::finding::{Code, Problem};
-use crate::host::{Page, Visit, Wanted};
-use crate::observe::mask_ids;
-use crate::redact::excerpt;
+use crate::dsh::{Capability, Page, PageLoad, WantedElement};
+use crate::lifecycle::checks::{Criteria, Judgement};
+use crate::lifecycle::control::Control;
+use crate::lifecycle::stages::Browsed;
+use crate::sandbox::observe::mask_ids;
+use crate::scenario::Check;
+use crate::support::diagnostic::{Code, Diagnostic};
+use crate::support::text::{excerpt, list, nearest};
 
 const QUOTED_CHARACTERS: usize = 600;
 const WORD_CHARACTERS: usize = 120;
 
-pub fn page_problems(visit: &Visit, bare: &Visit) -> Vec<Problem> {
+/// The bare host's page, or why the named check has none to work with.
+pub fn working_ui(control: &Control, check: Check) -> Result<&PageLoad, Diagnostic> {
+    let (what, skip) = (format!("the {} check", check.as_str()), format!("pass --skip {}", check.as_str()));
+    if let Some(unproved) = control.unproved.problems(&what, &[Capability::Page]).pop() {
+        let problem = Code::BrowserHostUi.because(excerpt(&unproved.message, QUOTED_CHARACTERS / 2));
+        return Err(problem.with_fix(format!("upgrade dsh-test, choose another host version, or {skip}")));
+    }
+    control.page.as_ref().ok_or_else(|| {
+        Code::BrowserNoUi
+            .because(format!("{what} did not run: the profile {} has no web UI", control.profile))
+            .with_fix(format!("use the web profile, or {skip}"))
+    })
+}
+
+pub fn page(Browsed { load, elements, .. }: &Browsed, criteria: &Criteria<'_>) -> Vec<Judgement> {
+    let bare = match working_ui(criteria.control, Check::Browser) {
+        Ok(bare) => bare,
+        Err(problem) => return vec![Judgement::unplanned([problem])],
+    };
+    let problems = page_problems(load, bare);
+    let has_loaded = !problems.iter().any(Diagnostic::is_error);
+    let mut judgements = vec![Judgement::new("browser.load", "the web UI loads with the plugin's client", problems)];
+    let Some(page) = load.page.as_ref().filter(|_| has_loaded) else { return judgements };
+
+    let unproved = Judgement::unless_proved(
+        criteria.control,
+        "browser.faults",
+        "looking inside the page",
+        &[Capability::PageFaults],
+    );
+    let failed = page
+        .faults_error
+        .iter()
+        .map(|cause| Code::ProbeFailed.because("the probe could not look inside the page").quoting(cause));
+    let unknown_slots = unknown_slots(load, bare);
+    judgements.extend([unproved.unwrap_or(Judgement::unplanned(failed)), Judgement::unplanned(unknown_slots.clone())]);
+
+    let wanted = &criteria.scenario.browser;
+    for (index, (element, texts)) in elements.iter().zip(&page.texts).enumerate() {
+        let absent = absent_element(element, texts.as_deref(), &unknown_slots);
+        judgements.push(if index < wanted.expect.len() {
+            let absent = absent.map(|absent| absent.at_key(format!("browser.expect[{index}].selector")));
+            Judgement::new(
+                format!("browser.element.{}", index + 1),
+                format!("{} is on the page", element.selector),
+                absent,
+            )
+        } else {
+            let elsewhere = wanted.smoke.iter().find_map(|smoke| smoke.path.as_ref().filter(|path| *path != "/"));
+            let cause = elsewhere.map(|path| format!("only the page / is loaded, not {path}"));
+            let unsupported = cause.or(absent.map(|absent| absent.message)).map(|cause| {
+                let text = element.text.as_deref().unwrap_or_default();
+                Code::BrowserSmokeUnsupported
+                    .because(format!("browser.smoke cannot look for {text:?}: {cause}"))
+                    .at_key("browser.smoke")
+            });
+            Judgement::new("browser.smoke", "the status text is on the page", unsupported)
+        });
+    }
+    judgements
+}
+
+pub fn page_problems(load: &PageLoad, bare: &PageLoad) -> Vec<Diagnostic> {
     let (exceptions, logged) =
-        (new_messages(&visit.exceptions, &bare.exceptions), new_messages(&visit.console_errors, &bare.console_errors));
+        (new_messages(&load.exceptions, &bare.exceptions), new_messages(&load.console_errors, &bare.console_errors));
     let details = || exceptions.iter().chain(&logged);
-    if let Some(cause) = visit.load_failure() {
+    if let Some(cause) = load.load_failure() {
         return vec![failed_load(&cause, &exceptions, &logged)];
     }
     let blank = Page::default();
-    let (page, bare) = (visit.page.as_ref().unwrap_or(&blank), bare.page.as_ref().unwrap_or(&blank));
+    let (page, bare) = (load.page.as_ref().unwrap_or(&blank), bare.page.as_ref().unwrap_or(&blank));
     let inactive = new_messages(&page.inactive_clients, &bare.inactive_clients);
     if !inactive.is_empty() {
         return vec![failed_load(&format!("loads without the client {}", list(inactive)), &exceptions, &logged)];
@@ -33,9 +98,9 @@ pub fn page_problems(visit: &Visit, bare: &Visit) -> Vec<Problem> {
         return vec![Code::BrowserSlotError.because(message)];
     }
     // A request that the sandbox blocked is the network observer's to report.
-    let is_fault = |text: &&String| visit.hosts.is_empty() || !text.contains("Failed to fetch");
+    let is_fault = |text: &&String| load.hosts.is_empty() || !text.contains("Failed to fetch");
     let failed = &new_messages(&page.failed_fibers, &bare.failed_fibers) - &exceptions;
-    let report = |code: Code, verb: &str, texts: &BTreeSet<String>| -> Vec<Problem> {
+    let report = |code: Code, verb: &str, texts: &BTreeSet<String>| -> Vec<Diagnostic> {
         texts.iter().filter(is_fault).map(|text| code.because(format!("{verb} {text}"))).collect()
     };
     [
@@ -47,7 +112,7 @@ pub fn page_problems(visit: &Visit, bare: &Visit) -> Vec<Problem> {
 }
 
 /// A bundle that throws never registers, so the boot screen blames that, and only the exception says why.
-fn failed_load(cause: &str, exceptions: &BTreeSet<String>, logged: &BTreeSet<String>) -> Problem {
+fn failed_load(cause: &str, exceptions: &BTreeSet<String>, logged: &BTreeSet<String>) -> Diagnostic {
     // Newer hosts name every bundle that was fetched with this one.
     let words: Vec<_> = cause.split(' ').map(|word| excerpt(word, WORD_CHARACTERS)).collect();
     let mut lines = vec![excerpt(&format!("the web UI {}", words.join(" ")), QUOTED_CHARACTERS)];
@@ -64,13 +129,13 @@ fn failed_load(cause: &str, exceptions: &BTreeSet<String>, logged: &BTreeSet<Str
             .with_fix("correct the error; the bundle runs as a classic script, with no import or export statement");
     }
     lines.extend(details);
-    let message = lines.join("\n");
-    let problem = Code::BrowserLoadFailed.because(&message);
-    if message.contains("without registering") {
+    let problem = Code::BrowserLoadFailed.because(lines.join("\n"));
+    let page_says = |words| cause.contains(words) || logged.iter().any(|line| line.contains(words));
+    if page_says("without registering") {
         problem.with_fix(
             "make the bundle call window.__ModuleLoader__.load({ id, factory }) with the package's name as id",
         )
-    } else if message.contains("missed the module table") {
+    } else if page_says("missed the module table") {
         problem.with_fix("bundle that module into the client, or require only what this host serves")
     } else {
         problem
@@ -78,8 +143,8 @@ fn failed_load(cause: &str, exceptions: &BTreeSet<String>, logged: &BTreeSet<Str
 }
 
 /// Says what the client waits for in vain. The slot may be another plugin's, or another host's.
-pub fn unknown_slots(visit: &Visit, bare: &Visit) -> Vec<Problem> {
-    let (Some(page), Some(bare)) = (&visit.page, &bare.page) else { return Vec::new() };
+fn unknown_slots(load: &PageLoad, bare: &PageLoad) -> Vec<Diagnostic> {
+    let (Some(page), Some(bare)) = (&load.page, &bare.page) else { return Vec::new() };
     let unknown = page.unknown_slots.iter().filter(|slot| !bare.unknown_slots.contains(slot));
     let problem = |slot: &String| {
         let hint = nearest(slot, &page.known_slots).map(|other| format!("; did you mean {other}?")).unwrap_or_default();
@@ -97,11 +162,11 @@ fn new_messages(messages: &[String], bare: &[String]) -> BTreeSet<String> {
 }
 
 /// `texts` are those of the selector's matches, and absent if it is not valid.
-pub fn absent_element(
-    Wanted { selector, text, .. }: &Wanted,
+fn absent_element(
+    WantedElement { selector, text, .. }: &WantedElement,
     texts: Option<&[String]>,
-    unknown_slots: &[Problem],
-) -> Option<Problem> {
+    unknown_slots: &[Diagnostic],
+) -> Option<Diagnostic> {
     let wanted = text.as_deref().unwrap_or_default();
     let message = match texts {
         None => format!("{selector} is not a valid CSS selector"),
@@ -115,5 +180,8 @@ pub fn absent_element(
             list(texts.iter().map(|found| format!("{:?}", excerpt(found, 100))))
         ),
     };
-    Some(Code::BrowserElementMissing.because(message))
+    let expected = text.as_ref().map_or(selector.clone(), |text| format!("{selector} with {text:?}"));
+    let actual =
+        texts.and_then(<[_]>::first).map_or("no such element".to_owned(), |found| format!("{:?}", excerpt(found, 100)));
+    Some(Code::BrowserElementMissing.because(message).with_values(expected, actual))
 }

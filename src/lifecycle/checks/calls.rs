@@ -3,18 +3,25 @@
 use std::time::Duration;
 
 use serde_json::Value;
+use serde_json::json;
 
-use crate::finding::{Code, Problem};
-use crate::host::{Call, CallResult, HttpResponse, Turn};
-use crate::redact::excerpt;
-use crate::scenario::{Exercise, ExpectedError, ResultExpectation, Route};
-use crate::subject::Manifest;
+use crate::dsh::{Call, CallResult, Turn};
+use crate::lifecycle::checks::{Criteria, Judgement};
+use crate::lifecycle::stages::{Exercised, Manner, RouteAnswer};
+use crate::scenario::{Exercise, ExpectedError, Phase, ResultExpectation};
+use crate::support::diagnostic::{Code, Diagnostic, TopicKind};
+use crate::support::text::excerpt;
 
 const QUOTED_CHARACTERS: usize = 1000;
+const VALUE_CHARACTERS: usize = 300;
 /// The host's codes for a request that went to another provider, or to none.
 const ROUTING_ERRORS: [&str; 5] = ["NO_ADAPTER", "TRANSPORT", "MISSING_CREDENTIAL", "AUTH", "UNKNOWN_MODEL"];
 
-pub fn failed_turn(turn: &Turn) -> Option<Problem> {
+pub fn turn(turn: &Turn, _: &Criteria<'_>) -> Vec<Diagnostic> {
+    Vec::from_iter(failed_turn(turn))
+}
+
+pub fn failed_turn(turn: &Turn) -> Option<Diagnostic> {
     let cause = turn.failure()?;
     let is_rerouted = match &turn.call.turn_error {
         Some(error) => turn.requests == 0 && error.code.as_deref().is_some_and(|code| ROUTING_ERRORS.contains(&code)),
@@ -25,12 +32,44 @@ pub fn failed_turn(turn: &Turn) -> Option<Problem> {
     } else if turn.call.denied && turn.call.turn_error.is_none() && !turn.call.timed_out {
         Code::TurnDenied.because(format!("the plugin denies a harmless call: {}", quote(&cause)))
     } else {
-        Code::TurnFailed.because(format!("an agent turn fails: {}", quote(&cause)))
+        Code::TurnFailed.because("an agent turn fails").quoting(quote(&cause))
     })
 }
 
-pub fn call_problems(name: &str, exercise: &Exercise, call: &Call, limit: Duration) -> Vec<Problem> {
-    let failed = |cause: &str| vec![Code::ExerciseFailed.because(format!("{name} failed: {}", quote(cause)))];
+pub fn exercise(facts: &Exercised, _: &Criteria<'_>) -> Vec<Judgement> {
+    let Exercised { number, exercise, outcome, manner, limit, misses, shown_result } = facts;
+    let (name, key) = (exercise.name(), format!("exercise[{}]", number - 1));
+    // A miss explains whatever else went wrong, and an expected error does not excuse it.
+    let problems = if misses.is_empty() { call_problems(name, exercise, outcome, *limit) } else { misses.clone() };
+    let occasion = match exercise.when {
+        Some(Phase::BeforeUpdate) => "before the update",
+        Some(Phase::AfterUpdate) => "after the update",
+        None => "",
+    };
+    let (kind, own_key) =
+        if exercise.tool.is_some() { (TopicKind::Tool, "tool") } else { (TopicKind::Command, "command") };
+    let placed = problems.into_iter().map(|problem| {
+        let key = format!("{key}.{}", problem.details.scenario_key.as_deref().unwrap_or(own_key));
+        problem.at_key(key).about(kind, name).when(occasion)
+    });
+    let manner = match manner {
+        Manner::Usual => "",
+        Manner::OutsideTurn => ", outside a turn",
+        Manner::NotOffered => ", outside a turn, since the model was not offered it",
+    };
+    let actual = outcome.result.as_ref().map(|result| json!({ "isError": result.is_error, "text": shown_result }));
+    let judgement =
+        Judgement::new(exercise_id(*number, exercise), format!("{name} answers as expected{manner}"), placed);
+    vec![judgement.with_values(Some(json!(exercise.expect)), actual)]
+}
+
+pub fn exercise_id(number: usize, exercise: &Exercise) -> String {
+    format!("exercise.{}.{number}", exercise.name().trim_start_matches('/'))
+}
+
+/// Their scenario keys are relative to the exercise.
+fn call_problems(name: &str, exercise: &Exercise, call: &Call, limit: Duration) -> Vec<Diagnostic> {
+    let failed = |cause: &str| vec![Code::ExerciseFailed.because(format!("{name} failed")).quoting(quote(cause))];
     if call.timed_out {
         return vec![
             Code::ExerciseTimeout
@@ -53,27 +92,32 @@ pub fn call_problems(name: &str, exercise: &Exercise, call: &Call, limit: Durati
     match (&exercise.expect.error, result.is_error) {
         (None | Some(ExpectedError::Any(false)), true) => return failed(result.text.trim_start_matches("Error: ")),
         (Some(ExpectedError::Any(true) | ExpectedError::Containing(_)), false) => {
-            mismatches.push("should fail, but succeeded".to_owned())
+            mismatches.push(mismatch("expect.error", "should fail, but succeeded").with_values("an error", "success"));
         }
         (Some(ExpectedError::Containing(text)), true) if !result.text.contains(text) => {
-            mismatches.push(format!("should fail with {text:?}"));
+            let problem = mismatch("expect.error", format!("should fail with {text:?}"));
+            mismatches.push(problem.with_values(format!("an error with {text:?}"), value(&result.text)));
         }
         _ => {}
     }
     if exercise.approval.is_some() && !call.asked_approval {
-        mismatches.push("should ask for approval, but did not".to_owned());
+        let problem = mismatch("approval", "should ask for approval, but did not");
+        mismatches.push(problem.with_values("a request for approval", "none"));
     }
     mismatches.extend(result_mismatches(&exercise.expect, result));
-    mismatches
-        .into_iter()
-        .map(|mismatch| {
-            Code::ExerciseMismatch.because(format!("{name} {mismatch}; it returned: {}", quote(&result.text)))
-        })
-        .collect()
+    let complete = |problem: Diagnostic| Diagnostic {
+        message: format!("{name} {}; it returned: {}", problem.message, quote(&result.text)),
+        ..problem
+    };
+    mismatches.into_iter().map(complete).collect()
+}
+
+fn mismatch(key: impl Into<String>, message: impl Into<String>) -> Diagnostic {
+    Code::ExerciseMismatch.because(message).at_key(key)
 }
 
 /// A result has a value for programs and a text for the model. Either may meet the expectation.
-fn result_mismatches(expect: &ResultExpectation, result: &CallResult) -> Vec<String> {
+fn result_mismatches(expect: &ResultExpectation, result: &CallResult) -> Vec<Diagnostic> {
     let parse = |text: &str| serde_json::from_str::<Value>(text).ok();
     let forms = [
         Some(result.value.clone()),
@@ -89,30 +133,50 @@ fn result_mismatches(expect: &ResultExpectation, result: &CallResult) -> Vec<Str
         result.text.contains(piece) || result.value.as_str().is_some_and(|value| value.contains(piece))
     };
 
-    let unequal = expect
-        .equals
-        .iter()
-        .filter(|expected| !is_equal(expected))
-        .map(|expected| format!("should equal {}", quote(&expected.to_string())));
-    let absent = expect.contains.iter().filter(|piece| !holds(piece)).map(|piece| format!("should contain {piece:?}"));
+    let unequal = expect.equals.iter().filter(|expected| !is_equal(expected)).map(|expected| {
+        let actual = if result.value.is_null() { value(&result.text) } else { value(&result.value) };
+        mismatch("expect.equals", format!("should equal {}", quote(&expected.to_string())))
+            .with_values(value(expected), actual)
+    });
+    let absent = expect.contains.iter().enumerate().filter(|(_, piece)| !holds(piece)).map(|(index, piece)| {
+        mismatch(format!("expect.contains[{index}]"), format!("should contain {piece:?}"))
+            .with_values(format!("text with {piece:?}"), value(&result.text))
+    });
     let subset = expect.json.iter().filter_map(|expected| {
-        let mut differences = forms
+        let differences = forms
             .iter()
-            .map(|form| Some((form.is_object() || form.is_array(), first_difference(expected, form, "$")?)))
-            .collect::<Option<Vec<_>>>()?;
-        differences.sort_by_key(|(is_structured, _)| !is_structured);
-        differences.into_iter().next().map(|(_, difference)| format!("should have {difference}"))
+            .map(|form| Some((form.is_object() || form.is_array(), first_difference(expected, form, "$")?)));
+        let (_, difference) =
+            differences.collect::<Option<Vec<_>>>()?.into_iter().min_by_key(|(is_structured, _)| !is_structured)?;
+        Some(difference.describe(Code::ExerciseMismatch).at_key("expect.json"))
     });
     unequal.chain(absent).chain(subset).collect()
 }
 
+struct Difference {
+    path: String,
+    expected: Value,
+    /// `None` if there is nothing at the path.
+    actual: Option<Value>,
+}
+
+impl Difference {
+    fn describe(&self, code: Code) -> Diagnostic {
+        let found = self
+            .actual
+            .as_ref()
+            .map_or("which is absent".to_owned(), |actual| format!("not {}", quote(&actual.to_string())));
+        code.because(format!("should have {} = {}, {found}", self.path, quote(&self.expected.to_string())))
+            .with_values(value(&self.expected), self.actual.as_ref().map_or("nothing".to_owned(), value))
+    }
+}
+
 /// Where `actual` departs from `expected`. Objects may have more keys; lists must match item by item.
-fn first_difference(expected: &Value, actual: &Value, path: &str) -> Option<String> {
+fn first_difference(expected: &Value, actual: &Value, path: &str) -> Option<Difference> {
     match (expected, actual) {
-        (Value::Object(wanted), Value::Object(found)) => wanted.iter().find_map(|(key, value)| match found.get(key) {
-            Some(inner) => first_difference(value, inner, &format!("{path}.{key}")),
-            None => Some(format!("{path}.{key} = {}, which is absent", quote(&value.to_string()))),
-        }),
+        (Value::Object(wanted), Value::Object(found)) => {
+            wanted.iter().find_map(|(key, value)| difference_at(value, found.get(key), &format!("{path}.{key}")))
+        }
         (Value::Array(wanted), Value::Array(found)) if wanted.len() == found.len() => wanted
             .iter()
             .zip(found)
@@ -120,47 +184,66 @@ fn first_difference(expected: &Value, actual: &Value, path: &str) -> Option<Stri
             .find_map(|(index, (value, inner))| first_difference(value, inner, &format!("{path}.{index}"))),
         (Value::Number(wanted), Value::Number(found)) if wanted.as_f64() == found.as_f64() => None,
         _ if expected == actual => None,
-        _ => Some(format!("{path} = {}, not {}", quote(&expected.to_string()), quote(&actual.to_string()))),
+        _ => Some(Difference { path: path.to_owned(), expected: expected.clone(), actual: Some(actual.clone()) }),
     }
 }
 
-pub fn route_mismatches(route: &Route, response: &Result<HttpResponse, String>, manifest: &Manifest) -> Vec<Problem> {
-    let mismatch = |detail: String| Code::HttpMismatch.because(format!("GET {} {detail}", route.path));
+fn difference_at(expected: &Value, actual: Option<&Value>, path: &str) -> Option<Difference> {
+    match actual {
+        Some(actual) => first_difference(expected, actual, path),
+        None => Some(Difference { path: path.to_owned(), expected: expected.clone(), actual: None }),
+    }
+}
+
+pub fn route(facts: &RouteAnswer, _: &Criteria<'_>) -> Vec<Judgement> {
+    let RouteAnswer { index, route, response, .. } = facts;
+    let placed = route_mismatches(facts).into_iter().map(|problem| {
+        let key = format!("http.routes[{index}].{}", problem.details.scenario_key.as_deref().unwrap_or("path"));
+        problem.at_key(key).about(TopicKind::Route, &route.path).after(format!("GET {} ", route.path))
+    });
+    let judgement =
+        Judgement::new(format!("http.route.{}", route.id), format!("GET {} answers as expected", route.path), placed);
+    let actual = response.as_ref().ok().map(|response| json!({ "status": response.status }));
+    vec![judgement.with_values(Some(json!(route.expect)), actual)]
+}
+
+/// Their scenario keys are relative to the route.
+fn route_mismatches(RouteAnswer { route, response, package, .. }: &RouteAnswer) -> Vec<Diagnostic> {
+    let (mismatch, status) = (|detail: String| Code::HttpMismatch.because(detail), route.expect.status);
     let response = match response {
         Ok(response) => response,
-        Err(cause) => return vec![mismatch(format!("got no response: {cause}"))],
+        Err(cause) => return vec![mismatch(format!("got no response: {cause}")).with_values(status, "no response")],
     };
-    if response.is_fallback && route.path != "/" && (200..300).contains(&route.expect.status) {
-        return vec![mismatch(format!("has no route: the web UI's fallback answered {}", response.status))];
+    if response.is_fallback && route.path != "/" && (200..300).contains(&status) {
+        let problem = mismatch(format!("has no route: the web UI's fallback answered {}", response.status));
+        return vec![problem.with_values(status, "no route")];
     }
-    if response.status != route.expect.status {
-        return vec![mismatch(format!(
-            "answered {}, not {}: {}",
-            response.status,
-            route.expect.status,
-            quote(&response.body)
-        ))];
+    if response.status != status {
+        let problem = mismatch(format!("answered {}, not {status}", response.status)).quoting(quote(&response.body));
+        return vec![problem.at_key("expect.status").with_values(status, response.status)];
     }
     let Ok(body) = serde_json::from_str::<Value>(&response.body) else {
-        return (!route.expect.json.is_empty())
-            .then(|| mismatch(format!("answered with no JSON: {}", quote(&response.body))))
-            .into_iter()
-            .collect();
+        let problem = mismatch("answered with no JSON".to_owned()).quoting(quote(&response.body));
+        let problem = problem.at_key("expect.json").with_values("JSON", value(&response.body));
+        return Vec::from_iter((!route.expect.json.is_empty()).then_some(problem));
     };
     let differences = route.expect.json.iter().filter_map(|(path, expected)| {
         let expected = match expected.as_str() {
-            Some("$subject.packageVersion") => manifest.version.clone().into(),
-            Some("$subject.packageName") => manifest.name.clone().into(),
+            Some("$subject.packageVersion") => package.version.clone().into(),
+            Some("$subject.packageName") => package.name.clone().into(),
             _ => expected.clone(),
         };
-        let step =
-            |value: &'_ Value, key: &str| value.get(key).or_else(|| value.get(key.parse::<usize>().ok()?)).cloned();
-        match path.split('.').try_fold(body.clone(), |value, key| step(&value, key)) {
-            Some(actual) => first_difference(&expected, &actual, path),
-            None => Some(format!("{path} = {expected}, which is absent")),
-        }
+        let actual = path
+            .split('.')
+            .try_fold(&body, |value, key| value.get(key).or_else(|| value.get(key.parse::<usize>().ok()?)));
+        Some(difference_at(&expected, actual, path)?.describe(Code::HttpMismatch).at_key(format!("expect.json.{path}")))
     });
-    differences.map(|difference| mismatch(format!("should have {difference}"))).collect()
+    differences.collect()
+}
+
+/// As JSON, on one line.
+fn value(value: impl serde::Serialize) -> String {
+    excerpt(&json!(value).to_string(), VALUE_CHARACTERS)
 }
 
 fn quote(text: &str) -> String {

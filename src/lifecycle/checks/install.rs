@@ -2,70 +2,69 @@
 
 use std::collections::BTreeSet;
 
-use super::wording::list;
-use crate::finding::{Code, Problem, Severity};
-use crate::host::{Capability, Control, Dump, InstalledPackage, ProfileState, diagnosis};
-use crate::lifecycle::plugin::Packed;
-use crate::workbench::Ran;
+use crate::dsh::{Capability, Dump, DumpRow, InstalledPackage, McpRow, messages};
+use crate::lifecycle::checks::{Criteria, Judgement};
+use crate::lifecycle::control::Control;
+use crate::lifecycle::stages::{Assembly, Installation, Removal};
+use crate::sandbox::Ran;
+use crate::scenario::McpBinding;
+use crate::support::diagnostic::{Code, Diagnostic, Severity, TopicKind};
+use crate::support::text::{list, sorted};
 
-/// The build scripts that had to be approved.
-#[derive(Default)]
-pub struct Approval {
-    pub packages: Vec<String>,
-    /// One of them is not from a registry.
-    pub has_unpublished: bool,
-    /// The install succeeded without them, as it does with pnpm 10.
-    pub is_optional: bool,
+pub fn failed_command(facts: &Installation, _: &Criteria<'_>) -> Vec<Diagnostic> {
+    Vec::from_iter(failed_install(&facts.ran))
 }
 
-pub fn failed_install(ran: &Ran) -> Option<Problem> {
+fn failed_install(ran: &Ran) -> Option<Diagnostic> {
     if ran.exit.is_success() {
         return None;
     }
-    let fresh = diagnosis::immature_packages(ran);
+    let fresh = messages::immature_packages(ran);
     let problem = if let Some(limit) = ran.limit_reached("`dsh plugin add`") {
         return Some(limit);
-    } else if let Some(refusal) = diagnosis::incompatibility(&ran.output()) {
+    } else if let Some(refusal) = messages::incompatibility(&ran.output()) {
         Code::InstallIncompatible.because(refusal)
-    } else if let Some((script, output)) = diagnosis::failed_script(ran) {
-        Code::InstallScriptFailed.because(format!("{script} failed: {output}"))
-    } else if let Some(lacking) = diagnosis::missing_tarball(ran) {
+    } else if let Some((script, output)) = messages::failed_script(ran) {
+        Code::InstallScriptFailed.because(format!("{script} failed")).quoting(output)
+    } else if let Some(lacking) = messages::missing_tarball(ran) {
         Code::RegistryIncomplete.because(format!("the registry lists {lacking}, but does not have it"))
-    } else if let Some(missing) = diagnosis::missing_package(ran) {
+    } else if let Some(missing) = messages::missing_package(ran) {
         Code::InstallMissingDependency.because(missing)
     } else if !fresh.is_empty() {
         Code::InstallFreshDependency
             .because(format!("pnpm refuses {} as too young", list(fresh)))
             .with_severity(Severity::Error)
     } else {
-        Code::InstallFailed.because(format!("`dsh plugin add` failed: {}", diagnosis::command_failure(ran)))
+        Code::InstallFailed.because("`dsh plugin add` failed").quoting(messages::command_failure(ran))
     };
     Some(problem.with_evidence(&ran.logs))
 }
 
 /// The command can succeed and still leave the plugin inert.
-pub fn not_installed(state: &ProfileState, plugin: &Packed, ran: &Ran) -> Option<Problem> {
-    let (name, manifest) = (plugin.name(), &plugin.package.manifest);
-    match state.version_of(name) {
+pub fn not_installed(Installation { state, package, ran, .. }: &Installation, _: &Criteria<'_>) -> Vec<Diagnostic> {
+    let name = package.name.as_str();
+    let problem = match state.version_of(name) {
         None => Some(
             Code::InstallFailed.because(format!("`dsh plugin add` succeeded, but the profile does not hold {name}")),
         ),
-        Some(version) if version != manifest.version => Some(
-            Code::UpdateNotApplied.because(format!("the profile holds {name}@{version}, not {}", manifest.version)),
-        ),
+        Some(version) if version != package.version => {
+            Some(Code::UpdateNotApplied.because(format!("the profile holds {name}@{version}, not {}", package.version)))
+        }
         Some(_) if state.bundles().contains(&name) => None,
-        Some(_) if manifest.bundle_patches().is_empty() => Some(
+        Some(_) if !package.declares_bundle => Some(
             Code::TarballNoBundle
                 .because(format!("{name} declares no dsh.bundle, so it is installed and never loaded")),
         ),
         Some(_) => Some(
             Code::InstallFailed
-                .because(format!("the host did not make {name} a bundle: {}", diagnosis::command_failure(ran))),
+                .because(format!("the host did not make {name} a bundle: {}", messages::command_failure(ran))),
         ),
-    }
+    };
+    Vec::from_iter(problem.map(|problem| problem.about(TopicKind::Package, name)))
 }
 
-pub fn install_policy(state: &ProfileState, control: &Control, approval: &Approval, ran: &Ran) -> Vec<Problem> {
+pub fn policy(Installation { state, approval, ran, .. }: &Installation, criteria: &Criteria<'_>) -> Vec<Diagnostic> {
+    let control = criteria.control;
     let mut problems = Vec::new();
     if state.packages.iter().any(InstalledPackage::must_be_single) {
         problems.extend(control.unproved.problems("looking for copies of host packages", &[Capability::PackageList]));
@@ -80,7 +79,8 @@ pub fn install_policy(state: &ProfileState, control: &Control, approval: &Approv
         for copy in owner.dependencies.iter().filter(|name| copies.contains(name.as_str())) {
             let message = format!("{} brings a second copy of the host's {copy} into the profile", owner.name);
             let fix = format!("in {}, move {copy} from dependencies to peerDependencies", owner.name);
-            problems.push(Code::InstallDuplicateHostPackage.because(message).with_fix(fix));
+            problems
+                .push(Code::InstallDuplicateHostPackage.because(message).with_fix(fix).about(TopicKind::Package, copy));
         }
     }
     if problems.is_empty() && !copies.is_empty() {
@@ -102,6 +102,12 @@ pub fn install_policy(state: &ProfileState, control: &Control, approval: &Approv
         if approval.has_unpublished {
             fix += "\nfor a tarball or a Git source, newer pnpm takes only the whole key that it prints, in place of the name";
         }
+        let catch = if approval.has_implicit_build {
+            Some("approving does not compile an add-on that has no install script")
+        } else {
+            approval.was_passed_over.then_some("this host does not load a plugin that is only added again")
+        };
+        fix.extend(catch.map(|catch| format!("\n{catch}: users must remove the plugin before adding it again")));
         let message = match approval.is_optional {
             true => format!("a plain `dsh plugin add` skips the build scripts of {}", list(approved)),
             false => format!(
@@ -111,7 +117,7 @@ pub fn install_policy(state: &ProfileState, control: &Control, approval: &Approv
         };
         problems.push(Code::InstallNeedsApproval.because(message).with_fix(fix));
     }
-    let fresh = diagnosis::immature_packages(ran);
+    let fresh = messages::immature_packages(ran);
     if !fresh.is_empty() {
         let message = format!(
             "{} is under pnpm's minimum release age, so installs need an exception until it is a day old",
@@ -122,7 +128,27 @@ pub fn install_policy(state: &ProfileState, control: &Control, approval: &Approv
     problems
 }
 
-pub fn profile_residue(state: &ProfileState, bare: &ProfileState) -> Option<Problem> {
+/// What the stage's summary says of a plugin that was installed.
+pub fn describe(Installation { state, package, .. }: &Installation, control: &Control) -> String {
+    match state.packages.len().saturating_sub(control.emptied_profile.packages.len() + 1) {
+        0 => package.to_string(),
+        1 => format!("{package} and 1 dependency"),
+        count => format!("{package} and {count} dependencies"),
+    }
+}
+
+pub fn failed_removal(Removal { ran, .. }: &Removal, _: &Criteria<'_>) -> Vec<Diagnostic> {
+    let failed = || {
+        Code::UninstallFailed
+            .because("`dsh plugin remove` failed")
+            .quoting(messages::command_failure(ran))
+            .with_evidence(&ran.logs)
+    };
+    Vec::from_iter((!ran.exit.is_success()).then(|| ran.limit_reached("`dsh plugin remove`").unwrap_or_else(failed)))
+}
+
+pub fn profile_residue(Removal { state, .. }: &Removal, criteria: &Criteria<'_>) -> Vec<Diagnostic> {
+    let bare = &criteria.control.emptied_profile;
     let packages = state
         .packages
         .iter()
@@ -133,32 +159,79 @@ pub fn profile_residue(state: &ProfileState, bare: &ProfileState) -> Option<Prob
     let left: BTreeSet<_> = listed.chain(packages).collect();
     let lost: Vec<_> = bare.bundles().into_iter().filter(|name| !state.bundles().contains(name)).collect();
     let message = if !left.is_empty() {
-        format!("the profile still holds {}", list(left))
+        format!("the profile still holds {}", list(&left))
     } else if !lost.is_empty() {
         format!("the profile has lost the bundle {}", list(lost))
     } else if state.manifest != bare.manifest {
         "the profile's package.json stays changed".to_owned()
     } else {
-        return None;
+        return Vec::new();
     };
-    Some(Code::ResiduePackage.because(message))
+    vec![Code::ResiduePackage.because(message).about_each(TopicKind::Package, left)]
 }
 
-pub fn patch_warning(warning: &str) -> Problem {
-    match diagnosis::incompatibility(warning) {
+pub fn failed_assembly(ran: &Ran, cause: &str) -> Diagnostic {
+    Code::AssembleFailed.because("the configuration cannot be composed").quoting(cause).with_evidence(&ran.logs)
+}
+
+pub fn expected_rows(Assembly { dump, .. }: &Assembly, criteria: &Criteria<'_>) -> Vec<Judgement> {
+    let judge = |(index, id): (usize, &String)| {
+        let missing =
+            (!dump.has(id)).then(|| missing_row(id, dump, criteria.control).at_key(format!("expect.rows[{index}]")));
+        Judgement::new(format!("config.row.{id}"), format!("the row {id} is in the configuration"), missing)
+    };
+    criteria.scenario.expect.rows.iter().enumerate().map(judge).collect()
+}
+
+fn missing_row(id: &str, dump: &Dump, control: &Control) -> Diagnostic {
+    let added = sorted(dump.added_to(&control.dump).iter().map(DumpRow::label));
+    super::inventory::missing(TopicKind::Row, id, &added, &[])
+}
+
+pub fn unbound_rows(Assembly { dump, ran }: &Assembly, criteria: &Criteria<'_>) -> Vec<Diagnostic> {
+    let problem = |(index, McpBinding { row, server_name, .. }): (usize, &McpBinding)| {
+        let is_bound =
+            McpRow::find(&ran.stdout, row).is_some_and(|found| found.pointed_at("", server_name.as_deref()).is_some());
+        let problem = match dump.has(row) {
+            _ if is_bound => return None,
+            true => Code::McpUnbound.because(format!("the row {row} has no serverName in plain text")),
+            false => missing_row(row, dump, criteria.control).recoded(Code::McpUnbound),
+        };
+        Some(problem.at_key(format!("mcp[{index}].row")))
+    };
+    criteria.scenario.mcp.iter().enumerate().filter_map(problem).collect()
+}
+
+/// The host's warnings, less those that the bare host gives too.
+pub fn new_warnings<'a>(dump: &'a Dump, control: &'a Control) -> impl Iterator<Item = &'a str> {
+    dump.warnings.iter().filter(|warning| !control.dump.warnings.contains(warning)).map(String::as_str)
+}
+
+pub fn patch_warnings(Assembly { dump, ran }: &Assembly, criteria: &Criteria<'_>) -> Vec<Diagnostic> {
+    new_warnings(dump, criteria.control).map(|warning| patch_warning(warning).with_evidence(&ran.logs)).collect()
+}
+
+fn patch_warning(warning: &str) -> Diagnostic {
+    match messages::incompatibility(warning) {
         Some(refusal) => Code::InstallIncompatible.because(refusal),
         None => Code::AssemblePatchIgnored.because(format!("the host warns: {}", warning.trim_start_matches("dsh: "))),
     }
 }
 
-pub fn duplicate_rows(dump: &Dump, control: &Dump) -> Vec<Problem> {
+pub fn duplicate_rows(facts: &Assembly, criteria: &Criteria<'_>) -> Vec<Diagnostic> {
+    repeated_ids(&facts.dump, &criteria.control.dump)
+}
+
+pub(super) fn repeated_ids(dump: &Dump, control: &Dump) -> Vec<Diagnostic> {
     let uses = |dump: &Dump, id: &str| dump.rows.iter().filter(|row| row.id.as_deref() == Some(id)).count();
     let ids: BTreeSet<&str> = dump.rows.iter().filter_map(|row| row.id.as_deref()).collect();
     ids.into_iter()
         .filter(|id| uses(dump, id) > uses(control, id).max(1))
         .map(|id| {
             let whose = if control.has(id) { ": the host has a row of that id" } else { "" };
-            Code::AssembleDuplicateRow.because(format!("the row id {id} is used more than once{whose}"))
+            Code::AssembleDuplicateRow
+                .because(format!("the row id {id} is used more than once{whose}"))
+                .about(TopicKind::Row, id)
         })
         .collect()
 }

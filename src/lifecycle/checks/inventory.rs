@@ -2,17 +2,20 @@
 
 use serde_json::Value;
 
-use super::wording::{list, nearest};
-use crate::finding::{Code, Problem};
-use crate::host::{Control, Dump, DumpRow, Offer, PROBE_ROW, Tool, Tree, sorted};
-use crate::redact::excerpt;
-use crate::render::counted;
+use crate::dsh::{Capability, DumpRow, Offer, PROBE_ROW, Tool, Tree};
+use crate::lifecycle::checks::{Criteria, Judgement};
+use crate::lifecycle::control::Control;
+use crate::lifecycle::stages::{Lingered, Registrations, Updated};
 use crate::report::Inventory;
+use crate::scenario::{Check, Expect};
+use crate::support::diagnostic::{Code, Diagnostic, TopicKind};
+use crate::support::text::{counted, excerpt, list, nearest, sorted};
 
+pub const OFFERED: [&str; 6] = ["service", "tool", "command", "skill", "route", "client"];
 const LONGEST_TOOL_NAME: usize = 64;
 
-pub fn additions(offer: &Offer, rows: &[DumpRow], control: &Control) -> Inventory {
-    let added = combine(&offer.names(), &control.offer.names(), |ours, bare| {
+pub fn additions(offer: &Offer, rows: &[DumpRow], bare: &Offer) -> Inventory {
+    let added = combine(&offer.names(), &bare.names(), |ours, bare| {
         ours.iter().filter(|name| !bare.contains(name)).cloned().collect()
     });
     Inventory { rows: sorted(rows.iter().map(DumpRow::label)), ..added }
@@ -52,14 +55,63 @@ pub fn named(first: &Inventory, second: &Inventory, in_second: bool, kinds: &[&s
 }
 
 /// Rows are left out, since users do not see them.
-pub fn vanished(old: &Inventory, new: &Inventory) -> Option<Problem> {
-    let kinds = old.kinds().into_iter().zip(new.kinds()).filter(|((kind, _), _)| *kind != "row");
-    let gone: Vec<_> = kinds
-        .flat_map(|((kind, old), (_, new))| {
-            old.iter().filter(move |name| !new.contains(name)).map(move |name| format!("the {kind} {name}"))
-        })
-        .collect();
-    (!gone.is_empty()).then(|| Code::UpdateVanished.because(format!("the update takes away {}", list(gone))))
+pub fn vanished(Updated { before, after }: &Updated, _: &Criteria<'_>) -> Vec<Diagnostic> {
+    taken_away(&before.added, &after.added)
+}
+
+/// What the new host offers by itself no longer counts as the plugin's, and is still there.
+pub fn vanished_in_upgrade(Updated { before, after }: &Updated, criteria: &Criteria<'_>) -> Vec<Diagnostic> {
+    taken_away(&before.added, &union(&after.added, &criteria.control.offer.names()))
+}
+
+fn taken_away(old: &Inventory, new: &Inventory) -> Vec<Diagnostic> {
+    let gone = named(old, new, false, &OFFERED);
+    Vec::from_iter(
+        (!gone.is_empty()).then(|| Code::UpdateVanished.because(format!("the update takes away {}", list(gone)))),
+    )
+}
+
+pub fn expected_names(
+    Registrations { tree, offer, added, .. }: &Registrations,
+    criteria: &Criteria<'_>,
+) -> Vec<Judgement> {
+    let (names, logged) = (offer.names(), logged_errors(tree, criteria.control));
+    let judge = |(kind, needs, index, name): (TopicKind, Capability, usize, &String)| {
+        let id = format!("{kind}.{name}");
+        Judgement::unless_proved(criteria.control, &id, &format!("looking for the {kind} {name}"), &[needs])
+            .unwrap_or_else(|| {
+                let missing = (!names.of(kind).contains(name))
+                    .then(|| missing(kind, name, added.of(kind), &logged).at_key(format!("expect.{kind}s[{index}]")));
+                Judgement::new(&id, format!("the {kind} {name} is registered"), missing)
+            })
+    };
+    expectations(&criteria.scenario.expect).map(judge).collect()
+}
+
+/// Each name that the scenario expects: its kind, the capability that lists it, and its place in its list.
+pub fn expectations(expect: &Expect) -> impl Iterator<Item = (TopicKind, Capability, usize, &String)> {
+    let lists = [
+        (TopicKind::Service, Capability::ServiceList, &expect.services),
+        (TopicKind::Tool, Capability::ToolList, &expect.tools),
+        (TopicKind::Skill, Capability::SkillList, &expect.skills),
+    ];
+    lists
+        .into_iter()
+        .flat_map(|(kind, needs, names)| names.iter().enumerate().map(move |(index, name)| (kind, needs, index, name)))
+}
+
+pub fn malformed(seen: &Registrations, Criteria { control, .. }: &Criteria<'_>) -> Vec<Diagnostic> {
+    let unproved = control.unproved.problems("the inventory check", &[Capability::ToolList, Capability::Fibers]);
+    [unsound_registrations(&seen.tree, &seen.offer, control), unproved].concat()
+}
+
+pub fn late_failures(Lingered { before, after }: &Lingered, criteria: &Criteria<'_>) -> Vec<Diagnostic> {
+    let mut late = super::boot::inactive_rows(&after.tree, criteria.control, &[]).problems;
+    if criteria.scenario.runs(Check::Inventory) {
+        let [known, now] = [before, after].map(|seen| unsound_registrations(&seen.tree, &seen.offer, criteria.control));
+        late.extend(now.into_iter().filter(|problem| !known.contains(problem)));
+    }
+    late.into_iter().map(|problem| problem.when("after the host had settled")).collect()
 }
 
 pub fn describe_additions(added: &Inventory) -> String {
@@ -73,35 +125,39 @@ pub fn describe_additions(added: &Inventory) -> String {
 }
 
 /// `added` are the plugin's own names of that kind, and `logged` the errors that it gave the host's silent logger.
-pub fn missing(kind: &str, name: &str, added: &[String], logged: &[String]) -> Problem {
+pub fn missing(kind: TopicKind, name: &str, added: &[String], logged: &[String]) -> Diagnostic {
     let hint = match nearest(name, added) {
         Some(other) => format!("did you mean {other}?"),
         None if added.is_empty() => format!("the plugin adds no {kind}"),
         None => format!("the plugin adds {}", list(added)),
     };
     let logged: String = logged.iter().take(3).map(|error| format!("\nit logged: {}", excerpt(error, 500))).collect();
-    Code::ExpectMissing.because(format!("there is no {kind} {name}; {hint}{logged}"))
-}
-
-/// `added` are the plugin's rows.
-pub fn unbound_row(id: &str, dump: &Dump, added: &[String]) -> Problem {
-    let absent = (!dump.has(id)).then(|| missing("row", id, added, &[]).message);
-    Code::McpUnbound.because(absent.unwrap_or_else(|| format!("the row {id} has no serverName in plain text")))
+    Code::ExpectMissing
+        .because(format!("there is no {kind} {name}; {hint}{logged}"))
+        .about(kind, name)
+        .with_values(format!("the {kind} {name}"), if added.is_empty() { "none".to_owned() } else { list(added) })
 }
 
 /// Errors logged by rows that the bare host does not have.
-pub fn logged_errors(tree: &Tree, control: &Control) -> Vec<String> {
+fn logged_errors(tree: &Tree, control: &Control) -> Vec<String> {
     let is_plugins = |row: &Option<String>| row.as_ref().is_some_and(|id| !control.dump.has(id));
     tree.logged_errors.iter().filter(|error| is_plugins(&error.row)).map(|error| error.text.clone()).collect()
 }
 
-pub fn unsound_registrations(tree: &Tree, offer: &Offer, control: &Control) -> Vec<Problem> {
+pub fn unsound_registrations(tree: &Tree, offer: &Offer, control: &Control) -> Vec<Diagnostic> {
     let tools = offer.tools.iter().filter(|tool| control.offer.tool(&tool.name).is_none()).filter_map(|tool| {
-        tool_defect(tool).map(|defect| Code::InventoryInvalidTool.because(format!("the tool {} {defect}", tool.name)))
+        tool_defect(tool).map(|defect| {
+            Code::InventoryInvalidTool
+                .because(format!("the tool {} {defect}", tool.name))
+                .about(TopicKind::Tool, &tool.name)
+        })
     });
     let children = control.new_failed_children(tree).map(|child| {
         let row = child.row.as_deref().unwrap_or("of the host");
-        Code::InventoryChildFailed.because(format!("a fiber inside the row {row} failed: {}", child.error))
+        Code::InventoryChildFailed
+            .because(format!("a fiber inside the row {row} failed"))
+            .quoting(&child.error)
+            .about_each(TopicKind::Row, &child.row)
     });
     let agents = offer
         .failures
@@ -109,7 +165,7 @@ pub fn unsound_registrations(tree: &Tree, offer: &Offer, control: &Control) -> V
         .filter(|failure| !control.offer.failures.iter().any(|known| known.preset == failure.preset));
     let agents = agents.map(|failure| {
         let preset = failure.preset.as_ref().map(|preset| format!(" of the preset {preset}")).unwrap_or_default();
-        Code::InventoryAgentFailed.because(format!("an agent{preset} does not work: {}", failure.error))
+        Code::InventoryAgentFailed.because(format!("an agent{preset} does not work")).quoting(&failure.error)
     });
     tools.chain(children).chain(agents).collect()
 }
@@ -136,15 +192,25 @@ fn tool_defect(Tool { name, description, parameters, .. }: &Tool) -> Option<Stri
     Some(format!("has an invalid parameter schema at {}: {}", error.instance_path(), excerpt(&error.to_string(), 200)))
 }
 
-pub fn adds_nothing(added: &Inventory, tree: &Tree, rows: &[DumpRow]) -> Option<Problem> {
+pub fn adds_nothing(
+    Registrations { added, tree, rows, .. }: &Registrations,
+    criteria: &Criteria<'_>,
+) -> Vec<Diagnostic> {
+    let sees_all = criteria.control.lists_everything() && criteria.control.can(Capability::Fibers);
     let has_names = added.kinds().into_iter().any(|(kind, names)| kind != "row" && !names.is_empty());
     let has_hooks = tree.rows.iter().any(|row| row.hooks && rows.iter().any(|own| own.is(row)));
     let message = "the plugin adds nothing that can be seen (no service, tool, command, skill, route, client or hook), so a pass proves little";
-    (!has_names && !has_hooks).then(|| Code::InventoryEmpty.because(message))
+    Vec::from_iter((sees_all && !has_names && !has_hooks).then(|| Code::InventoryEmpty.because(message)))
 }
 
 /// After removal. Skills are left out, being files that the scenario may keep.
-pub fn differences_from_control(tree: &Tree, offer: &Offer, control: &Control) -> Vec<Problem> {
+pub fn differences_from_control(seen: &Registrations, Criteria { control, .. }: &Criteria<'_>) -> Vec<Diagnostic> {
+    let lists = [Capability::ToolList, Capability::CommandList, Capability::RouteList, Capability::ClientList];
+    let unproved = control.unproved.problems("comparing the host with the bare one", &lists);
+    [differences(&seen.tree, &seen.offer, control), unproved].concat()
+}
+
+fn differences(tree: &Tree, offer: &Offer, control: &Control) -> Vec<Diagnostic> {
     const KINDS: [&str; 4] = ["tool", "command", "route", "client"];
     let (names, bare) = (offer.names(), &control.default_offer);
     let rows = tree.rows.iter().filter(|row| !control.tree.rows.iter().any(|known| known.name == row.name));

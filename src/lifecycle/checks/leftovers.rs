@@ -2,17 +2,19 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::wording::{list, yaml_list};
-use crate::finding::{Code, Problem, Severity};
-use crate::host::Control;
-use crate::observe::{Activity, Files};
-use crate::redact::{Canary, Encoding};
-use crate::render::counted;
-use crate::report::StageId;
-use crate::scenario::{Requirement, Scenario};
-use crate::workbench::Attempt;
+use serde_json::json;
 
-pub fn process_residue(stops: &[Activity], control: &Control) -> Vec<Problem> {
+use crate::lifecycle::checks::{Criteria, Judgement};
+use crate::lifecycle::stages::{Leftovers, Traces};
+use crate::report::StageId;
+use crate::sandbox::Contact;
+use crate::sandbox::observe::Files;
+use crate::scenario::{Requirement, Scenario};
+use crate::support::diagnostic::{Code, Diagnostic, Severity, TopicKind};
+use crate::support::redact::{Canary, Encoding};
+use crate::support::text::{counted, list, yaml_list};
+
+pub fn processes(Leftovers(stops): &Leftovers, Criteria { control, .. }: &Criteria<'_>) -> Vec<Diagnostic> {
     let commands = stops.iter().flat_map(|stop| &stop.processes).map(|process| &process.command);
     let commands: BTreeSet<_> = commands.filter(|command| !control.leftover_commands.contains(command)).collect();
     commands
@@ -21,7 +23,7 @@ pub fn process_residue(stops: &[Activity], control: &Control) -> Vec<Problem> {
         .collect()
 }
 
-pub fn port_residue(stops: &[Activity], control: &Control) -> Vec<Problem> {
+pub fn ports(Leftovers(stops): &Leftovers, Criteria { control, .. }: &Criteria<'_>) -> Vec<Diagnostic> {
     let sockets = stops.iter().flat_map(|stop| {
         stop.sockets.iter().map(|socket| (&socket.protocol, socket.port, stop.command_of(socket.pid)))
     });
@@ -33,7 +35,7 @@ pub fn port_residue(stops: &[Activity], control: &Control) -> Vec<Problem> {
     sockets.into_iter().map(|socket| Code::ResiduePort.because(message(socket))).collect()
 }
 
-pub fn canary_in_output(leaks: &[(String, Encoding)]) -> Vec<Problem> {
+pub fn canary_in_output(leaks: &[(String, Encoding)]) -> Vec<Diagnostic> {
     let mut places = BTreeMap::<Encoding, Vec<&String>>::new();
     for (place, encoding) in leaks {
         places.entry(*encoding).or_default().push(place);
@@ -45,19 +47,30 @@ pub fn canary_in_output(leaks: &[(String, Encoding)]) -> Vec<Problem> {
     places.into_iter().map(problem).collect()
 }
 
-pub fn canary_in_files(files: &Files, canary: &Canary) -> Vec<Problem> {
+pub fn canary_in_files(files: &Files, canary: &Canary) -> Vec<Diagnostic> {
     let needles = canary.needles();
     let leaks = files.entries.iter().filter_map(|(path, seen)| Some((path, needles.get(usize::from(seen.needle?))?.0)));
     leaks
         .map(|(path, encoding)| {
             Code::CanaryFile
                 .because(format!("the canary, a secret from the environment, is stored as {encoding} in {path}"))
+                .about(TopicKind::Path, &**path)
         })
         .collect()
 }
 
+pub fn network(
+    Traces { hosts, bare_addresses, .. }: &Traces,
+    Criteria { scenario, .. }: &Criteria<'_>,
+) -> Vec<Judgement> {
+    let blocked = blocked_traffic(hosts, bare_addresses, scenario);
+    let judgement =
+        Judgement::new("network.attempts", "at run time the plugin tried no host outside network.allow", blocked);
+    vec![judgement.with_values(Some(json!(scenario.network.allow)), Some(json!(hosts)))]
+}
+
 /// `bare` counts attempts on addresses that had no name, by stage.
-pub fn blocked_traffic(attempts: &[Attempt], bare: &[(StageId, u64)], scenario: &Scenario) -> Vec<Problem> {
+fn blocked_traffic(attempts: &[Contact], bare: &[(StageId, u64)], scenario: &Scenario) -> Vec<Diagnostic> {
     let blocked = stages_by_host(attempts.iter().filter(|attempt| attempt.at_run_time && !attempt.allowed));
     let allow = yaml_list(scenario.network.allow.iter().map(String::as_str).chain(blocked.keys().copied()));
     let named = blocked.iter().map(|(host, stages)| {
@@ -80,17 +93,21 @@ pub fn blocked_traffic(attempts: &[Attempt], bare: &[(StageId, u64)], scenario: 
     named.chain(unnamed).map(|problem| problem.with_severity(severity)).collect()
 }
 
-pub fn private_host(host: &str) -> Problem {
-    Code::NetworkPrivate
-        .because(format!("{host} is in network.allow, but its address is not public, so it was blocked"))
+pub fn private_hosts(traces: &Traces, _: &Criteria<'_>) -> Vec<Diagnostic> {
+    let message = |host| format!("{host} is in network.allow, but its address is not public, so it was blocked");
+    traces
+        .private_hosts
+        .iter()
+        .map(|host| Code::NetworkPrivate.because(message(host)).at_key("network.allow"))
+        .collect()
 }
 
-pub fn describe_traffic(attempts: &[Attempt]) -> Option<String> {
+pub fn describe_traffic(attempts: &[Contact]) -> Option<String> {
     let hosts = stages_by_host(attempts.iter());
     (!hosts.is_empty()).then(|| list(hosts.iter().map(|(host, stages)| format!("{host} ({})", stages.join(", ")))))
 }
 
-fn stages_by_host<'a>(attempts: impl Iterator<Item = &'a Attempt>) -> BTreeMap<&'a str, Vec<&'static str>> {
+fn stages_by_host<'a>(attempts: impl Iterator<Item = &'a Contact>) -> BTreeMap<&'a str, Vec<&'static str>> {
     let mut hosts = BTreeMap::<_, Vec<_>>::new();
     for attempt in attempts {
         let stages = hosts.entry(attempt.host.as_str()).or_default();

@@ -2,10 +2,10 @@
 
 use percent_encoding::percent_decode_str;
 
-use crate::finding::{Code, Location, Problem};
-use crate::subject::Package;
+use crate::plugin::Package;
+use crate::support::diagnostic::{Code, Diagnostic, Location};
 
-pub fn locate(problem: &Problem, package: &Package) -> Option<Location> {
+pub fn locate(problem: &Diagnostic, package: &Package) -> Option<Location> {
     match problem.code {
         Code::InstallDuplicateHostPackage
         | Code::InstallFreshDependency
@@ -17,20 +17,17 @@ pub fn locate(problem: &Problem, package: &Package) -> Option<Location> {
         Code::AssembleDuplicateRow | Code::AssembleFailed | Code::AssemblePatchIgnored => {
             package.only_patch().map(|patch| Location::new(patch, None))
         }
-        _ => problem.message.lines().find_map(|line| stack_frame(line, package)),
+        _ => problem.details.stack.iter().find_map(|frame| in_package(frame, package)),
     }
 }
 
-/// Reads a line such as `at apply (file:///…/node_modules/NAME/lib/index.js:12:5)`.
-fn stack_frame(text: &str, package: &Package) -> Option<Location> {
-    let frame = text.trim().strip_prefix("at ")?.trim_end_matches(')');
-    let (_, inside) = frame.rsplit_once(&format!("/node_modules/{}/", package.manifest.name))?;
-    let (place, _column) = inside.rsplit_once(':')?;
-    let (file, line) = place.rsplit_once(':')?;
+/// The same place, if it is in one of the packed files.
+fn in_package(frame: &Location, package: &Package) -> Option<Location> {
+    let (_, file) = frame.file.rsplit_once(&format!("/node_modules/{}/", package.manifest.name))?;
     // Node names an ES module by its URL, and a CommonJS one by its path.
     let from_url = percent_decode_str(file.split('?').next()?).decode_utf8_lossy();
     let file = package.files.get(file).or_else(|| package.files.get(&*from_url))?;
-    Some(Location::new(file, Some(line.parse().ok()?)))
+    Some(Location { file: file.clone(), ..frame.clone() })
 }
 
 #[cfg(test)]
@@ -38,13 +35,13 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::subject::testing::plugin;
+    use crate::plugin::testing::plugin;
 
     #[test]
     fn only_a_frame_in_a_packed_file_is_a_location() {
         let package = plugin(json!({}), &[("lib/a b.js", "")]);
-        let found = |frame: &str| locate(&Code::BootRowFailed.because(format!("it failed\n{frame}")), &package);
-        let inside = Some(Location::new("lib/a b.js", Some(12)));
+        let found = |frame: &str| locate(&Code::BootRowFailed.because("it failed").quoting(frame), &package);
+        let inside = Some(Location::new("lib/a b.js", Some(12)).with_column(5));
         assert_eq!(found("at apply (file:///p/node_modules/demo/lib/a%20b.js?v=2:12:5)"), inside);
         assert_eq!(found("    at /p/node_modules/demo/lib/a b.js:12:5"), inside);
         for elsewhere in ["other/index.js", "demo/node_modules/other/index.js", "demo/../../index.js"] {

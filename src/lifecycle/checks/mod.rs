@@ -1,32 +1,24 @@
-//! Judgement: synchronous functions from facts to problems.
+//! Judgement: pure functions from the facts that a stage returns to diagnostics.
+//!
+//! Nothing here awaits, or touches a sandbox or a file. `table` lists which checks judge which facts.
 
-mod boot;
-mod browser;
-mod calls;
-mod company;
-mod contract;
-mod install;
-mod inventory;
-mod leftovers;
-mod location;
-mod parity;
-mod residue;
-mod setup;
-mod tarball;
-mod toggle;
-mod wording;
+mod attribution;
+pub mod boot;
+pub mod browser;
+pub mod calls;
+pub mod contract;
+pub mod install;
+pub mod inventory;
+pub mod leftovers;
+pub mod location;
+pub mod pack;
+pub mod parity;
+pub mod residue;
+mod rule;
+pub mod setup;
+pub mod table;
+pub mod tarball;
+pub mod toggle;
 
-pub use boot::*;
-pub use browser::*;
-pub use calls::*;
-pub use company::Company;
-pub use contract::*;
-pub use install::*;
-pub use inventory::*;
-pub use leftovers::*;
-pub use location::*;
-pub use parity::*;
-pub use residue::*;
-pub use setup::*;
-pub use tarball::*;
-pub use toggle::*;
+pub use attribution::Attribution;
+pub use rule::{Criteria, Judgement, Rule, judge};

@@ -2,74 +2,29 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::Serialize;
-
-use super::wording::{list, yaml_list};
-use crate::finding::{Code, Problem, Severity};
-use crate::host::Control;
-use crate::observe::{FileKind, Files, Ownership, PLUGIN_ROOT, Seen, TEMPORARY_ROOT, mask_ids};
-use crate::render::counted;
+use crate::lifecycle::checks::Criteria;
+use crate::lifecycle::stages::{Difference, FileChange, FileChanges, Overwritten, Used};
+use crate::sandbox::observe::{FileKind, PLUGIN_ROOT, TEMPORARY_ROOT, mask_ids};
 use crate::scenario::Expect;
+use crate::support::diagnostic::{Code, Diagnostic, Severity, TopicKind};
+use crate::support::text::{counted, list, yaml_list};
 
 /// More files than this in one place are reported together.
 const LISTED_ALONE: usize = 5;
 const PATTERNS_SUGGESTED: usize = 50;
-const BEFORE_KEEPS_LINE: &str = ", or declare it:  ";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Difference {
-    Added,
-    Changed,
-    Removed,
-}
-
-#[derive(Debug, Serialize)]
-pub struct FileChange<'a> {
-    path: &'a str,
-    difference: Difference,
-    #[serde(flatten)]
-    seen: Option<&'a Seen>,
-}
-
-/// How the files differ from the control's, in the order of their paths.
-pub fn file_changes<'a>(files: &'a Files, control: &'a Control) -> Vec<FileChange<'a>> {
-    let profile = format!("$DSH_HOME/profiles/{}/", control.profile);
-    // The manifest is judged by what it lists, and pnpm's own files only if something else wrote to them.
-    let is_judged_elsewhere = |path: &str, seen: &Seen| match path.strip_prefix(&profile) {
-        Some("package.json") => true,
-        Some("pnpm-lock.yaml" | "pnpm-workspace.yaml") => !seen.written_at_run_time,
-        _ => path.starts_with(PLUGIN_ROOT),
-    };
-    let present =
-        files.entries.iter().filter(|(path, seen)| !is_judged_elsewhere(path, seen)).filter_map(|(path, seen)| {
-            let difference = match control.files.ownership(path) {
-                Ownership::Foreign => Difference::Added,
-                Ownership::Stable(digest) if seen.digest != Some(digest) => Difference::Changed,
-                Ownership::Stable(_) | Ownership::Volatile => return None,
-            };
-            Some(FileChange { path, difference, seen: Some(seen) })
-        });
-    let removed =
-        control.files.stable_paths().filter(|path| files.overflow.is_none() && !files.entries.contains_key(*path));
-    let mut changes: Vec<_> =
-        present.chain(removed.map(|path| FileChange { path, difference: Difference::Removed, seen: None })).collect();
-    changes.sort_by_key(|change| change.path);
-    changes
-}
-
-/// `overflow` is the folder in which the observer gave up, if it did.
-pub fn file_residue(changes: &[FileChange], overflow: Option<&str>, expect: &Expect) -> Vec<Problem> {
+pub fn file_residue(FileChanges { changes, overflow, .. }: &FileChanges, criteria: &Criteria<'_>) -> Vec<Diagnostic> {
+    let expect = &criteria.scenario.expect;
     let keeps = expect.keeps_matcher();
-    let is_directory = |change: &FileChange| change.seen.is_some_and(|seen| seen.kind == FileKind::Directory);
+    let is_directory = |change: &FileChange| change.seen.as_ref().is_some_and(|seen| seen.kind == FileKind::Directory);
     let new_folders: BTreeSet<&str> =
-        changes.iter().filter(|change| is_directory(change)).map(|change| change.path).collect();
-    let occupied: BTreeSet<&str> = changes.iter().map(|change| parent(change.path)).collect();
+        changes.iter().filter(|change| is_directory(change)).map(|change| change.path.as_str()).collect();
+    let occupied: BTreeSet<&str> = changes.iter().map(|change| parent(&change.path)).collect();
 
     let mut groups = BTreeMap::<&str, Vec<&FileChange>>::new();
     let mut found = Vec::new();
-    for change in changes.iter().filter(|change| !keeps.is_match(change.path)) {
-        let (path, stage) = (change.path, change.seen.map_or("", |seen| seen.last_changed.as_str()));
+    for change in changes.iter().filter(|change| !keeps.is_match(&change.path)) {
+        let (path, stage) = (change.path.as_str(), change.seen.as_ref().map_or("", |seen| seen.last_changed.as_str()));
         match change.difference {
             Difference::Changed => found.push((
                 Code::ResidueChanged,
@@ -97,36 +52,33 @@ pub fn file_residue(changes: &[FileChange], overflow: Option<&str>, expect: &Exp
         let alike = found.iter().filter(move |(code, ..)| code.entry().severity == severity);
         alike.map(|(.., pattern)| pattern).collect::<BTreeSet<_>>().into_iter().take(PATTERNS_SUGGESTED)
     };
-    let errors = keeps_line(expect, patterns(Severity::Error).collect());
-    let warnings = keeps_line(expect, patterns(Severity::Error).chain(patterns(Severity::Warning)).collect());
-    let too_many = overflow.map(|folder| {
+    let errors = keeps_with(expect, patterns(Severity::Error).collect());
+    let warnings = keeps_with(expect, patterns(Severity::Error).chain(patterns(Severity::Warning)).collect());
+    let too_many = overflow.as_ref().map(|folder| {
         Code::ResidueTooMany.because(format!("there are too many files to follow; the count ran out in {folder}"))
     });
-    let problems = found.iter().map(|(code, message, _)| {
+    let problems = found.iter().map(|(code, message, pattern)| {
         let (problem, remedy) = (
             code.because(message),
             if *code == Code::ResidueChanged { "leave it alone" } else { "remove it on dispose" },
         );
-        let line = if problem.is_error() { &errors } else { &warnings };
-        problem.with_fix(format!("{remedy}{BEFORE_KEEPS_LINE}{line}"))
+        let keeps = if problem.is_error() { &errors } else { &warnings };
+        let mut problem =
+            problem.with_fix(format!("{remedy}, or declare it:  expect: {{ keeps: {} }}", yaml_list(keeps)));
+        problem.details.suggested_keeps.clone_from(keeps);
+        problem.about(TopicKind::Path, pattern)
     });
     too_many.into_iter().chain(problems).collect()
 }
 
-/// The globs that a residue finding's fix offers for `expect.keeps`.
-pub fn suggested_keeps(fix: &str) -> Option<Vec<String>> {
-    let pasted: serde_json::Value = serde_yaml::from_str(fix.split_once(BEFORE_KEEPS_LINE)?.1).ok()?;
-    serde_json::from_value(pasted.pointer("/expect/keeps")?.clone()).ok()
-}
-
 /// Adds the patterns to the scenario's own, less those inside a folder that another declares whole.
-fn keeps_line(expect: &Expect, patterns: BTreeSet<&String>) -> String {
+fn keeps_with(expect: &Expect, patterns: BTreeSet<&String>) -> Vec<String> {
     let is_covered = |pattern: &String| {
         let others = patterns.iter().filter(|other| **other != pattern);
         others.filter_map(|other| other.strip_suffix("**")).any(|folder| pattern.starts_with(folder))
     };
     let needed = patterns.iter().copied().filter(|pattern| !is_covered(pattern));
-    format!("expect: {{ keeps: {} }}", yaml_list(expect.keeps.iter().chain(needed)))
+    expect.keeps.iter().chain(needed).cloned().collect()
 }
 
 /// A code, a message and a glob for the files that were added in one folder.
@@ -136,7 +88,7 @@ fn added_files(folder: &str, is_new: bool, members: &[&FileChange]) -> Vec<(Code
     let shared: String =
         first.path.chars().zip(last.path.chars()).take_while(|(a, b)| a == b).map(|(letter, _)| letter).collect();
     let whole_folder = format!("{}/**", glob(parent(&shared)));
-    let stage = |change: &FileChange| change.seen.map_or("", |seen| seen.first_seen.as_str());
+    let stage = |change: &FileChange| change.seen.as_ref().map_or("", |seen| seen.first_seen.as_str());
     if members.len() > LISTED_ALONE {
         let names = list(members.iter().map(|change| change.path.get(parent(&shared).len() + 1..).unwrap_or_default()));
         let message = format!(
@@ -152,7 +104,7 @@ fn added_files(folder: &str, is_new: bool, members: &[&FileChange]) -> Vec<(Code
         )];
     }
     let one = |change: &&FileChange| {
-        let pattern = if is_new { whole_folder.clone() } else { glob(change.path) };
+        let pattern = if is_new { whole_folder.clone() } else { glob(&change.path) };
         (code, format!("{} outlives the plugin, first seen during {}", change.path, stage(change)), pattern)
     };
     members.iter().map(one).collect()
@@ -171,35 +123,20 @@ fn glob(path: &str) -> String {
     mask_ids(&globset::escape(path)).replace("**", "*").replace('\\', "?")
 }
 
-/// What the plugin wrote into its own folder, with its content. Caches are made again, so losing one is harmless.
-pub fn state_in_package(files: &Files) -> Vec<(String, Option<u64>)> {
-    let is_cache = |path: &str| {
-        path.ends_with(".log") || path.split('/').any(|part| ["__pycache__", ".cache", ".venv"].contains(&part))
-    };
-    let written = files
-        .under(PLUGIN_ROOT)
-        .filter(|(path, seen)| seen.written_at_run_time && seen.kind == FileKind::File && !is_cache(path));
-    written.map(|(path, seen)| (path.to_owned(), seen.digest)).collect()
-}
-
-pub fn writes_in_package(files: &Files) -> Option<Problem> {
-    let state = state_in_package(files);
+pub fn writes_in_package(Used { stored }: &Used, _: &Criteria<'_>) -> Vec<Diagnostic> {
     let message = format!(
         "the plugin writes {} inside its own package, where an update or a reinstall destroys it",
-        inside_package(state.iter())
+        inside_package(stored.iter())
     );
-    (!state.is_empty()).then(|| Code::StateInsidePackage.because(message))
+    Vec::from_iter((!stored.is_empty()).then(|| Code::StateInsidePackage.because(message)))
 }
 
-pub fn lost_state(before: &[(String, Option<u64>)], files: &Files) -> Option<Problem> {
-    let is_kept = |(path, digest): &&(String, Option<u64>)| {
-        files.entries.get(path.as_str()).is_some_and(|seen| seen.digest == *digest)
-    };
-    let lost = inside_package(before.iter().filter(|entry| !is_kept(entry)));
-    (!lost.is_empty()).then(|| {
-        Code::UpdateStateLost
-            .because(format!("the update destroyed {lost}, which the old version kept inside its own package"))
-    })
+pub fn lost_state(Overwritten { lost }: &Overwritten, _: &Criteria<'_>) -> Vec<Diagnostic> {
+    let message = format!(
+        "the update destroyed {}, which the old version kept inside its own package",
+        inside_package(lost.iter())
+    );
+    Vec::from_iter((!lost.is_empty()).then(|| Code::UpdateStateLost.because(message)))
 }
 
 fn inside_package<'a>(state: impl Iterator<Item = &'a (String, Option<u64>)>) -> String {
@@ -209,14 +146,18 @@ fn inside_package<'a>(state: impl Iterator<Item = &'a (String, Option<u64>)>) ->
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::observe::HostFiles;
+    use crate::lifecycle::control::Control;
+    use crate::sandbox::observe::{Files, HostFiles};
+    use crate::scenario::Scenario;
 
-    fn residue(paths: &[(&str, u64)], keeps: &[String]) -> Vec<Problem> {
+    fn residue(paths: &[(&str, u64)], keeps: &[String]) -> Vec<Diagnostic> {
         let bare = Files::sample(&[("~/.bashrc", 1), ("$WORKSPACE/README.md", 1)]);
         let before = bare.entries.iter().map(|(path, seen)| (path.clone(), seen.digest)).collect();
         let control = Control { files: HostFiles::learn(&before, &bare), ..Control::default() };
-        let expect = Expect { keeps: keeps.to_vec(), ..Expect::default() };
-        file_residue(&file_changes(&Files::sample(paths), &control), None, &expect)
+        let mut scenario = Scenario::new("n".into(), ".".into(), crate::scenario::Dsh::latest());
+        scenario.expect.keeps = keeps.to_vec();
+        let criteria = Criteria { scenario: &scenario, control: &control, contract: None, is_subject: true };
+        file_residue(&FileChanges::between(&control.files, &Files::sample(paths), ""), &criteria)
     }
 
     const MESSY: &[(&str, u64)] = &[
@@ -245,8 +186,9 @@ mod tests {
         ");
     }
 
-    fn suggested(problem: &Problem) -> Vec<String> {
-        suggested_keeps(&problem.fix).unwrap()
+    fn suggested(problem: &Diagnostic) -> Vec<String> {
+        assert!(problem.fix.contains(&yaml_list(&problem.details.suggested_keeps)));
+        problem.details.suggested_keeps.clone()
     }
 
     #[test]

@@ -2,16 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use super::wording::list;
-use crate::finding::{Code, Problem};
-use crate::host::{Capability, Control, InstalledPackage};
+use crate::dsh::{Capability, InstalledPackage};
+use crate::lifecycle::control::Control;
+use crate::plugin::{Manifest, Source};
 use crate::report::ObserverCoverage;
 use crate::scenario::{Observers, Requirement, Scenario};
-use crate::subject::Manifest;
+use crate::support::diagnostic::{Code, Diagnostic};
+use crate::support::text::list;
 
 const SECRET_WORDS: [&str; 5] = ["KEY", "TOKEN", "SECRET", "PASSWORD", "CREDENTIAL"];
 
-pub fn missing_coverage(wanted: &Observers, coverage: &ObserverCoverage) -> Vec<Problem> {
+pub fn missing_coverage(wanted: &Observers, coverage: &ObserverCoverage) -> Vec<Diagnostic> {
     let observers = [
         ("filesystem", wanted.filesystem, &coverage.filesystem),
         ("process", wanted.process, &coverage.process),
@@ -25,6 +26,7 @@ pub fn missing_coverage(wanted: &Observers, coverage: &ObserverCoverage) -> Vec<
         .map(|(name, _, covered)| {
             Code::ObserverUnavailable
                 .because(format!("the {name} observer is required, but {}", covered.limitations.join("; ")))
+                .at_key(format!("observers.{name}"))
         })
         .collect()
 }
@@ -41,7 +43,7 @@ pub fn secret_values(scenario: &Scenario) -> Vec<String> {
     scenario.env.iter().filter(|(name, _)| is_secret(name)).map(|(_, value)| value.clone()).collect()
 }
 
-pub fn mixed_host(version: &str, packages: &[InstalledPackage]) -> Option<Problem> {
+pub fn mixed_host(version: &str, packages: &[InstalledPackage]) -> Option<Diagnostic> {
     let family: Vec<_> = packages.iter().filter(|package| package.is_of_host_family()).collect();
     let mut strays = BTreeMap::<&str, usize>::new();
     for package in family.iter().filter(|package| package.version != version) {
@@ -78,4 +80,34 @@ pub fn web_only_services<'a>(
     }
     let services: Vec<_> = lacking.into_iter().filter(|service| web.provides(service)).collect();
     (!services.is_empty()).then(|| format!("{user} uses {}, which only that profile provides", list(services)))
+}
+
+/// `previous` is the version to update from.
+pub fn other_package(subject: &Manifest, previous: Option<&Manifest>) -> Option<Diagnostic> {
+    let (other, name) = (&previous?.name, &subject.name);
+    let problem = Code::SourceInvalid.because(format!("the version to update from is {other}, which is not {name}"));
+    (other != name).then(|| problem.with_fix("update from an older version of the same package"))
+}
+
+/// Each companion comes with its source. Only plugins pass, so a scenario cannot have just any package uploaded.
+pub fn unfit_companion(subject: &Manifest, companions: &[(&str, &Manifest)]) -> Option<Diagnostic> {
+    companions.iter().enumerate().find_map(|(index, (source, manifest))| {
+        let name = &manifest.name;
+        let (fault, fix) = if *name == subject.name {
+            ("is the plugin under test", "to start from another version of it, use --update-from")
+        } else if companions.iter().take(index).any(|(_, other)| other.name == *name) {
+            ("is named twice", "name each package once; --with adds to the scenario's `with`")
+        } else if manifest.bundle_patches().is_empty() {
+            ("declares no dsh.bundle, so it is no plugin", "make a library a dependency of the plugin instead")
+        } else {
+            return None;
+        };
+        Some(Code::SourceInvalid.because(format!("the companion {name} ({source}) {fault}")).with_fix(fix))
+    })
+}
+
+pub fn mutable_source(text: &str, source: &Source) -> Option<Diagnostic> {
+    source
+        .is_mutable()
+        .then(|| Code::SourceMutable.because(format!("{text} is mutable, so this run cannot be repeated")))
 }

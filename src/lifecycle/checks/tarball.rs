@@ -1,31 +1,26 @@
-//! Gives each defect of the tarball its code and its fix.
+//! The defects of the tarball, each with the fix that suits its source.
 
-use crate::finding::{Code, Problem, Severity};
-use crate::lifecycle::plugin::Fetched;
-use crate::subject::{Defect, DefectKind};
+use crate::lifecycle::checks::{Criteria, Judgement};
+use crate::lifecycle::stages::Tarball;
+use crate::report::SourceKind;
+use crate::support::diagnostic::{Code, Diagnostic};
 
-pub fn tarball_defect(defect: Defect, source: &Fetched) -> Problem {
-    let code = match defect.kind {
-        DefectKind::NoBundle => Code::TarballNoBundle,
-        DefectKind::MissingPatch => Code::TarballMissingPatch,
-        DefectKind::InvalidPatch => Code::TarballInvalidPatch,
-        DefectKind::MissingEntry => Code::TarballMissingEntry,
-        DefectKind::MissingClient => Code::TarballMissingClient,
-        DefectKind::MissingImport => Code::TarballMissingImport,
-        DefectKind::Syntax => Code::TarballSyntax,
-        DefectKind::ManifestBom => Code::TarballManifestBom,
-        DefectKind::LocalDependency => Code::TarballLocalDependency,
-        DefectKind::Credential => Code::TarballCredential,
-    };
-    let severity = if defect.fatal { Severity::Error } else { Severity::Warning };
-    let problem = code.because(defect.message).with_severity(severity).at(defect.location);
-    if !matches!(defect.kind, DefectKind::MissingEntry | DefectKind::MissingClient) {
+pub fn defects(tarball: &Tarball, _: &Criteria<'_>) -> Vec<Judgement> {
+    let problems: Vec<_> =
+        crate::plugin::inspect(&tarball.package).into_iter().map(|it| with_fix(it, tarball)).collect();
+    // A leaked credential does not keep the plugin from working, so the other stages still have something to say.
+    let is_required = problems.iter().any(|problem| problem.is_error() && problem.code != Code::TarballCredential);
+    let passed = "all that the plugin loads is in the tarball, and no credential";
+    vec![Judgement { is_required, ..Judgement::new("package.tarball", passed, problems) }]
+}
+
+fn with_fix(problem: Diagnostic, tarball: &Tarball) -> Diagnostic {
+    if !matches!(problem.code, Code::TarballMissingEntry | Code::TarballMissingClient) {
         return problem;
     }
-    let build = ["build", "compile", "bundle"].into_iter().find(|name| source.manifest().script(name).is_some());
-    match (source, build) {
-        (Fetched::Git { .. }, _) => problem.with_fix("an install from Git runs only `prepare`: build there, or commit the built files"),
-        (Fetched::Project(_), Some(script)) => problem.with_fix(format!(
+    match (tarball.source, tarball.build_script) {
+        (SourceKind::Git, _) => problem.with_fix("an install from Git runs only `prepare`: build there, or commit the built files"),
+        (SourceKind::LocalDirectory, Some(script)) => problem.with_fix(format!(
             "check that \"files\" has it; if `{script}` makes it, run that in `prepack`, or set:  subject: {{ source: ., build: \"npm run {script}\" }}"
         )),
         _ => problem,

@@ -2,67 +2,74 @@
 
 use super::boot::inactive_rows;
 use super::inventory::{named, unsound_registrations};
-use super::wording::list;
-use crate::finding::{Code, Problem};
-use crate::host::{Control, Offer, Toggled, Tree, sorted};
-use crate::observe::Activity;
+use crate::dsh::{Capability, Offer};
+use crate::lifecycle::checks::Criteria;
+use crate::lifecycle::control::Control;
+use crate::lifecycle::stages::{Cycled, Disabled, Reenabled};
 use crate::report::Inventory;
-use crate::scenario::{Observers, Requirement};
+use crate::scenario::Requirement;
+use crate::support::diagnostic::{Code, Diagnostic, TopicKind};
+use crate::support::text::{list, sorted};
 
 /// Skills may be files, and clients stay served until the page reloads.
 const DISPOSABLE: [&str; 4] = ["service", "tool", "command", "route"];
 
-pub fn stuck_when_disabled(toggled: &Toggled) -> Option<Problem> {
-    let stuck = || {
-        Code::DisposeStuck
-            .because(format!("the dispose of the row {} does not finish when it is disabled", list(&toggled.unloading)))
-    };
-    let failed = |error| Code::ToggleFailed.because(format!("the plugin cannot be disabled: {error}"));
-    toggled.timed_out.then(stuck).or(toggled.error.as_ref().map(failed))
+/// Of what must go when the plugin is disabled.
+const LISTS: [Capability; 4] =
+    [Capability::ServiceList, Capability::ToolList, Capability::CommandList, Capability::RouteList];
+
+pub fn leaks(Disabled { toggled, before, after, .. }: &Disabled, criteria: &Criteria<'_>) -> Vec<Diagnostic> {
+    if toggled.timed_out {
+        let message =
+            format!("the dispose of the row {} does not finish when it is disabled", list(&toggled.unloading));
+        return vec![Code::DisposeStuck.because(message).about_each(TopicKind::Row, &toggled.unloading)];
+    }
+    if let Some(error) = &toggled.error {
+        return vec![Code::ToggleFailed.because("the plugin cannot be disabled").quoting(error)];
+    }
+    let leaks = after.iter().flat_map(|after| named(before, after, true, &DISPOSABLE));
+    let leaks =
+        leaks.map(|leak| Code::ToggleLeak.because(format!("{leak} stays registered while the plugin is disabled")));
+    leaks.chain(criteria.control.unproved.problems("the toggle check", &LISTS)).collect()
 }
 
-pub fn leaked_registrations(enabled: &Inventory, disabled: &Inventory) -> Vec<Problem> {
-    let leaks = named(enabled, disabled, true, &DISPOSABLE);
-    leaks
-        .into_iter()
-        .map(|leak| Code::ToggleLeak.because(format!("{leak} stays registered while the plugin is disabled")))
-        .collect()
-}
-
-pub fn failed_to_start_again(toggled: &Toggled, tree: &Tree, control: &Control, before: &Tree) -> Vec<Problem> {
-    let children = |tree| unsound_registrations(tree, &Offer::default(), control);
-    let causes: Vec<String> = match &toggled.error {
-        _ if toggled.timed_out => vec!["it never finishes starting".to_owned()],
-        Some(error) => vec![error.clone()],
-        None => {
-            let (known, rows) = (children(before), inactive_rows(tree, control, &[]).problems);
-            rows.into_iter()
-                .chain(children(tree).into_iter().filter(|child| !known.contains(child)))
-                .map(|problem| problem.message)
-                .collect()
-        }
-    };
-    causes
-        .into_iter()
-        .map(|cause| Code::ToggleFailed.because(format!("the plugin cannot be enabled again: {cause}")))
-        .collect()
-}
-
-pub fn not_back(before: &Inventory, after: &Inventory) -> Option<Problem> {
-    let absent = named(before, after, false, &DISPOSABLE);
+pub fn not_back(facts: &Reenabled, criteria: &Criteria<'_>) -> Vec<Diagnostic> {
+    let failures = failed_to_start(facts, criteria.control);
     // Names with a random part come back as others.
     let size = |inventory: &Inventory| named(inventory, inventory, true, &DISPOSABLE).len();
-    (size(after) < size(before)).then(|| {
-        Code::ToggleFailed.because(format!("{} does not come back when the plugin is enabled again", list(absent)))
-    })
+    if !failures.is_empty() || size(&facts.seen.added) >= size(&facts.before) {
+        return failures;
+    }
+    let absent = list(named(&facts.before, &facts.seen.added, false, &DISPOSABLE));
+    vec![Code::ToggleFailed.because(format!("{absent} does not come back when the plugin is enabled again"))]
 }
 
-/// Compares the host after the first and the second time that the plugin was disabled.
+pub fn failed_to_start(
+    Reenabled { toggled, seen, earlier_tree, .. }: &Reenabled,
+    control: &Control,
+) -> Vec<Diagnostic> {
+    const LEAD: &str = "the plugin cannot be enabled again";
+    if toggled.timed_out {
+        return vec![Code::ToggleFailed.because(format!("{LEAD}: it never finishes starting"))];
+    }
+    if let Some(error) = &toggled.error {
+        return vec![Code::ToggleFailed.because(LEAD).quoting(error)];
+    }
+    let [known, children] =
+        [earlier_tree, &seen.tree].map(|tree| unsound_registrations(tree, &Offer::default(), control));
+    let causes = inactive_rows(&seen.tree, control, &[])
+        .problems
+        .into_iter()
+        .chain(children.into_iter().filter(|child| !known.contains(child)));
+    causes.map(|cause| cause.after(format!("{LEAD}: ")).recoded(Code::ToggleFailed)).collect()
+}
+
+/// Whatever there is more of the second time is the plugin's, however much the host has of its own.
 pub fn growth(
-    (first, before): &(Toggled, Activity),
-    (second, after): &(Toggled, Activity),
-    observers: &Observers,
-) -> Vec<Problem> {
+    Cycled { first: (first, before), second: (second, after) }: &Cycled,
+    criteria: &Criteria<'_>,
+) -> Vec<Diagnostic> {
+    let observers = &criteria.scenario.observers;
     let intervals = sorted(&second.intervals).into_iter().map(|place| format!("the interval started at {place}"));
     let listeners = second
         .process_listeners

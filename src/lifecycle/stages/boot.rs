@@ -1,52 +1,51 @@
-//! Stage 6: the host starts with the plugin in it.
+//! Starting and stopping the host.
 
-use std::rc::Rc;
+use std::time::Duration;
 
-use serde_json::json;
+use serde_json::Value;
 
-use crate::finding::{Code, Problem};
-use crate::host::{Capability, DumpRow, LiveHost};
-use crate::lifecycle::checks;
-use crate::lifecycle::recorder::Stop;
-use crate::lifecycle::trial::{Started, Trial};
-use crate::scenario::BootOutcome::{Failure, Success};
+use crate::dsh::{Boot, Conversation, Launch, LiveHost, Stopped, Unproved};
+use crate::lifecycle::testbed::Testbed;
+use crate::sandbox::observe::{Activity, Writer, kill_all};
+use crate::support::diagnostic::Diagnostic;
 
-const OUTCOME: &str = "boot.outcome";
+/// For children that were told to end and have not quite.
+pub const EXIT_GRACE: Duration = Duration::from_secs(1);
 
-/// Returns no host if the boot failed as the scenario expects.
-pub async fn boot(trial: &Trial<'_>, rows: &[DumpRow]) -> Result<Option<Rc<LiveHost>>, Stop> {
-    let (log, expected) = (trial.log, trial.scenario.expect.boot);
-    let started = trial.start("boot", Some(rows)).await?;
-    if let Started::Down { missing_services, .. } = &started
-        && !missing_services.is_empty()
-        && let Some(web) = trial.web_alternative().await?
-        && let Some(reason) = checks::web_only_services("the plugin", missing_services, &web)
-    {
-        return Err(Stop::NeedsWeb(reason));
+/// Starts the host with the probe in it, and waits until its rows have settled.
+pub async fn boot(
+    bed: &Testbed,
+    label: &str,
+    launch: &Launch,
+    unproved: &Unproved,
+    patches: &[Value],
+) -> Result<Boot, Diagnostic> {
+    bed.dsh().boot(label, launch, unproved, patches).await
+}
+
+/// Stops the host as a user who quits does. Also returns what was still running then, which is killed.
+pub async fn stop(bed: &mut Testbed, live: &LiveHost) -> Result<(Stopped, Activity), Diagnostic> {
+    let stopped = live.stop().await?;
+    let left = Activity::observe(&bed.sandbox.agent, EXIT_GRACE, 0).await?;
+    clear_up(bed).await?;
+    Ok((stopped, left))
+}
+
+pub async fn kill(bed: &mut Testbed, live: &LiveHost) -> Result<(), Diagnostic> {
+    live.kill().await.map(drop).and(clear_up(bed).await)
+}
+
+/// Kills whatever a host has left running, and looks at the files that it wrote.
+pub async fn clear_up(bed: &mut Testbed) -> Result<(), Diagnostic> {
+    kill_all(&bed.sandbox.agent).await?;
+    bed.scan(Writer::Host).await
+}
+
+/// Opens each stored session. Returns why those that did not open failed.
+pub async fn reopen(live: &LiveHost, sessions: &[Conversation]) -> Result<Vec<String>, Diagnostic> {
+    let mut causes = Vec::new();
+    for session in sessions {
+        causes.extend(live.reopen(session).await?.err());
     }
-
-    let actual = if matches!(started, Started::Up { .. }) { Success } else { Failure };
-    let (summary, problems, live) = match (expected, started) {
-        (Success, Started::Up { live, active_rows }) => (format!("{active_rows} rows active"), Vec::new(), Some(live)),
-        (Success, Started::Down { problems, .. }) => (String::new(), problems, None),
-        (Failure, Started::Up { live, .. }) => (
-            String::new(),
-            vec![Code::BootUnexpectedSuccess.because("the host booted, though the scenario expects it to fail")],
-            Some(live),
-        ),
-        (Failure, Started::Down { problems, .. }) => {
-            let summary = format!("failed as expected: {}", problems.first().map_or("", Problem::headline));
-            // Running into a limit is not a way of refusing to start.
-            let is_limit = |problem: &Problem| matches!(problem.code, Code::OutputFlood | Code::ResourceMemory);
-            (summary, problems.into_iter().filter(is_limit).collect(), None)
-        }
-    };
-    log.summarise(&summary);
-    log.check(OUTCOME, summary, problems);
-    log.values(Some(json!(expected)), Some(json!(actual)));
-    if live.is_some() {
-        // Some hosts keep a row active when a part of it has failed, or when its dispose is stuck.
-        trial.supports("boot.fibers", "looking inside the rows", &[Capability::Fibers]);
-    }
-    Ok(live)
+    Ok(causes)
 }

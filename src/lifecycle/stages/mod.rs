@@ -1,38 +1,28 @@
-//! One file for each stage. Each reads from top to bottom as what the stage does.
+//! The things that are done to a host. Each takes what it needs as arguments, and returns the facts that it saw.
+//!
+//! Nothing here records a finding, or knows whom it runs for: the subject, a companion or the control. An error means
+//! that a stage could not do its work.
 
-mod assemble;
-mod boot;
-mod browser;
-mod calls;
-mod cleanup;
-mod companions;
-mod exercise;
-mod install;
-mod install_dsh;
-mod pack;
-mod package;
-mod parity;
-mod reboot;
-mod register;
-mod resolve;
-mod surfaces;
-mod toggle;
-mod uninstall;
-mod update;
-mod upgrade_host;
-mod workshop;
+pub mod assemble;
+pub mod boot;
+pub mod browser;
+pub mod calls;
+pub mod cleanup;
+mod files;
+pub mod install;
+mod pack_dir;
+pub mod package;
+pub mod parity;
+pub mod register;
+pub mod toggle;
 
-pub use assemble::assemble;
-pub use boot::boot;
-pub use cleanup::{cleanup, judge_traces};
-pub use companions::install_after;
-pub use exercise::exercise;
-pub use install::install;
-pub use install_dsh::install_dsh;
-pub use package::package;
-pub use reboot::{reboot, recover};
-pub use register::register;
-pub use resolve::resolve;
-pub use uninstall::uninstall;
-pub use update::update;
-pub use upgrade_host::upgrade_host;
+pub use assemble::Assembly;
+pub use browser::Browsed;
+pub use calls::{Exercised, Manner};
+pub use cleanup::{Leftovers, Traces};
+pub use files::{Difference, FileChange, FileChanges, Overwritten, Used};
+pub use install::{Installation, Removal};
+pub use package::{PackNotes, SkippedScript, Tarball};
+pub use parity::SurfaceRun;
+pub use register::{Lingered, Registrations, RouteAnswer, Updated};
+pub use toggle::{Cycled, Disabled, Reenabled};

@@ -1,98 +1,189 @@
-//! Stage 3: the tarball that users would get, and the profile that it needs.
+//! Brings a plugin into the sandbox as its users would get it, packing it as publishing would where it is source.
 
 use std::sync::Arc;
 
-use super::companions;
-use super::pack::pack;
-use super::resolve::Sources;
-use crate::finding::Code;
-use crate::host::{Capability, WEB_PROFILE};
-use crate::lifecycle::attempt::Attempt;
-use crate::lifecycle::checks;
-use crate::lifecycle::plugin::{Fetched, Packed, Role};
-use crate::lifecycle::recorder::Stop;
-use crate::lifecycle::site::Site;
-use crate::lifecycle::trial::Trial;
-use crate::sandbox::Upload;
-use crate::scenario::Check;
-use crate::subject::inspect;
+use serde::Serialize;
 
-/// Returns the subject, the version to update from, and the companions.
-pub async fn package(
-    attempt: &Attempt<'_>,
-    site: &Site,
-    sources: &Sources<'_>,
-) -> Result<(Packed, Option<Packed>, Vec<Packed>), Stop> {
-    let (trial, log) = (Trial::new(attempt, site), &attempt.log);
-    site.has_run_plugin_code.set(true);
-    let companions = companions::pack(&trial, &sources.companions).await?;
-    let previous = match sources.previous {
-        Some(previous) => Some(bring_in(&trial, previous, Role::Previous).await?),
-        None => None,
-    };
-    let subject = bring_in(&trial, sources.subject, Role::Subject).await?;
-    let package = &subject.package;
-    let listing = trial.save("files", &package.files);
-    attempt.identity.borrow_mut().environment.facts.insert("tarballDigest".into(), package.digest.clone().into());
+use super::pack_dir::PackDir;
+use crate::lifecycle::checks::pack::{explain, needs_build};
+use crate::lifecycle::inputs::{Fetched, Packed, blocking};
+use crate::lifecycle::testbed::Testbed;
+use crate::plugin::{Manifest, Package, Packing, Project};
+use crate::report::SourceKind;
+use crate::sandbox::observe::kill_all;
+use crate::sandbox::{Ran, Sandbox, UploadMode};
+use crate::support::diagnostic::{Code, Diagnostic};
 
-    if attempt.scenario.runs(Check::Tarball) {
-        let problems: Vec<_> = inspect(package)
-            .into_iter()
-            .map(|defect| checks::tarball_defect(defect, sources.subject).with_evidence([&listing]))
-            .collect();
-        // A leaked credential does not keep the plugin from working, so the other stages still have something to say.
-        let is_broken = problems.iter().any(|problem| problem.is_error() && problem.code != Code::TarballCredential);
-        log.check("package.tarball", "all that the plugin loads is in the tarball, and no credential", problems);
-        if is_broken {
-            return Err(Stop::Recorded);
-        }
-    }
+const TARBALL_LIMIT: u64 = 2 * 1024 * 1024 * 1024;
 
-    let mut summary = format!("{} files in {}", package.files.len(), subject.label());
-    let others = companions.iter().map(|companion| (format!("the companion {}", companion.name()), &companion.package));
-    for (user, package) in [("the plugin".to_owned(), package)].into_iter().chain(others) {
-        let mut services = package.injected_services();
-        services.extend(package.optional_services());
-        services.retain(|service| !trial.control.provides(service));
-        if !services.is_empty()
-            && trial.control.can(Capability::ServiceList)
-            && let Some(web) = trial.web_alternative().await?
-            && let Some(reason) = checks::web_only_services(&user, &services, &web)
-        {
-            summary += &format!("; using the web profile: {reason}");
-            attempt.choose_profile(WEB_PROFILE, Some(reason));
-            super::install_dsh::disclose(attempt, &web);
-            site.control.replace(web);
-            break;
-        }
-    }
-    log.summarise(summary);
-    Ok((subject, previous, companions))
+/// The subject's tarball.
+#[derive(Serialize)]
+pub struct Tarball {
+    #[serde(skip)]
+    pub package: Arc<Package>,
+    pub source: SourceKind,
+    /// The script of the source that looks like its build.
+    pub build_script: Option<&'static str>,
 }
 
-/// Each kind of source is installed by the spec that its users would type.
-pub async fn bring_in(trial: &Trial<'_>, source: &Fetched, role: Role) -> Result<Packed, Stop> {
-    let (agent, scratch, is_subject) = (trial.site.bench.agent(), &trial.site.layout.scratch, role == Role::Subject);
-    let folder = match role {
-        Role::Subject => format!("{scratch}/subject"),
-        Role::Previous => format!("{scratch}/previous"),
-        Role::Companion(number) => format!("{scratch}/companion-{number}"),
+/// What happened on the way to a tarball, whether or not one came of it.
+#[derive(Default, Serialize)]
+pub struct PackNotes {
+    pub last_command: Option<Arc<Ran>>,
+    pub omitted_links: Vec<String>,
+    pub skipped_scripts: Vec<SkippedScript>,
+    /// Why the files that were already built were packed.
+    pub failed_build: Option<Diagnostic>,
+}
+
+/// A publishing script that runs checks, and failed.
+#[derive(Serialize)]
+pub struct SkippedScript {
+    pub package: String,
+    pub script: &'static str,
+    pub failure: Diagnostic,
+}
+
+impl Tarball {
+    pub fn of(plugin: &Packed, source: &Fetched) -> Self {
+        let build_script =
+            ["build", "compile", "bundle"].into_iter().find(|name| source.manifest().script(name).is_some());
+        let source = match source {
+            Fetched::Project(_) => SourceKind::LocalDirectory,
+            Fetched::Git { .. } => SourceKind::Git,
+            Fetched::Tarball { .. } => SourceKind::Tarball,
+            Fetched::Npm { .. } => SourceKind::Npm,
+        };
+        Self { package: Arc::clone(&plugin.package), source, build_script }
+    }
+}
+
+/// Each kind of source is installed by the spec that its users would type. `build` is the scenario's `subject.build`.
+pub async fn package(
+    bed: &Testbed,
+    source: &Fetched,
+    folder: &str,
+    build: Option<&str>,
+    announce: &dyn Fn(&str),
+) -> (Result<Packed, Diagnostic>, PackNotes) {
+    let (agent, folder) = (&bed.sandbox.agent, format!("{}/{folder}", bed.layout.scratch));
+    let mut notes = PackNotes::default();
+    let mut pack_project = async |project, packing| {
+        let dir = PackDir::set_up(bed, announce, project, packing, &folder).await?;
+        let packed = pack(&dir, project, &mut notes).await;
+        notes.last_command = dir.last.take();
+        packed
     };
-    let as_given = |package, spec| Packed { package: Arc::clone(package), spec, siblings: Vec::new(), is_subject };
-    match source {
-        Fetched::Npm { spec, package } => Ok(as_given(package, spec.clone())),
-        Fetched::Tarball { path, package } => {
-            let spec = format!("{folder}/plugin.tgz");
-            agent.upload(path, &spec, Upload::File).await?;
-            Ok(as_given(package, spec))
+    let packed = async {
+        match source {
+            Fetched::Npm { spec, package } => Ok(Packed::new(Arc::clone(package), spec.clone())),
+            Fetched::Tarball { path, package } => {
+                let spec = format!("{folder}/plugin.tgz");
+                agent.upload(path, &spec, UploadMode::File).await?;
+                Ok(Packed::new(Arc::clone(package), spec))
+            }
+            Fetched::Project(project) => pack_project(project, Packing::new(project, build, true)).await,
+            Fetched::Git { checkout, subdirectory } => {
+                let repository = format!("{folder}/repository.git");
+                agent.upload(checkout.repository.path(), &repository, UploadMode::Archive).await?;
+                let inside = subdirectory.as_ref().map(|path| format!("&path:/{}", path.trim_start_matches('/')));
+                let spec = format!("git+file://{repository}#{}{}", checkout.commit, inside.unwrap_or_default());
+                // A user who installs from Git runs no build but `prepare`.
+                let packed = pack_project(&checkout.project, Packing::new(&checkout.project, None, false)).await?;
+                Ok(Packed::new(packed.package, spec))
+            }
         }
-        Fetched::Project(project) => pack(trial, project, &folder, role, true).await,
-        Fetched::Git { checkout, subdirectory } => {
-            let repository = format!("{folder}/repository.git");
-            agent.upload(checkout.repository.path(), &repository, Upload::Archive).await?;
-            let inside = subdirectory.as_ref().map(|path| format!("&path:/{}", path.trim_start_matches('/')));
-            let spec = format!("git+file://{repository}#{}{}", checkout.commit, inside.unwrap_or_default());
-            Ok(Packed { spec, siblings: Vec::new(), ..pack(trial, &checkout.project, &folder, role, false).await? })
+    };
+    (packed.await, notes)
+}
+
+async fn pack(dir: &PackDir<'_>, project: &Project, notes: &mut PackNotes) -> Result<Packed, Diagnostic> {
+    notes.omitted_links.clone_from(&project.omitted_links);
+    let install_failure = dir.install_dependencies().await?;
+    let outside = dir.packing.outside_dependency();
+    let is_installed = outside.is_none() && install_failure.as_ref().is_none_or(|failure| failure.is_worked_around);
+    let explain = |problem| explain(problem, install_failure.as_ref(), outside.as_deref());
+
+    let mut siblings = Vec::new();
+    for (index, sibling) in project.siblings.iter().enumerate() {
+        let name = format!("sibling-{index}");
+        let tarball = build_and_pack(dir, &sibling.dir, &sibling.manifest, &name, is_installed, notes).await;
+        siblings.push((sibling.manifest.name.clone(), tarball.map_err(explain)?));
+    }
+    let cannot_build = outside.is_some() || install_failure.as_ref().is_some_and(|failure| failure.is_unobtainable);
+    let mut packed =
+        match build_and_pack(dir, &project.package_dir, &project.manifest, "packed", is_installed, notes).await {
+            Ok(spec) => read_tarball(dir.sandbox, spec).await?,
+            // Files that are already built will do, if none is missing.
+            Err(problem) if cannot_build && matches!(problem.code, Code::PackageFailed | Code::NetworkUnreachable) => {
+                let Ok(spec) = dir.pack_unbuilt(project).await else { return Err(explain(problem)) };
+                let packed = read_tarball(dir.sandbox, spec).await?;
+                if needs_build(&packed.package) {
+                    return Err(explain(problem));
+                }
+                notes.failed_build = Some(explain(problem));
+                packed
+            }
+            Err(problem) => return Err(explain(problem)),
+        };
+    packed.installable.siblings = siblings;
+    Ok(packed)
+}
+
+/// Returns the tarball's path. Without the dependencies, a script's failure says nothing about its checks.
+async fn build_and_pack(
+    dir: &PackDir<'_>,
+    directory: &str,
+    manifest: &Manifest,
+    name: &str,
+    is_installed: bool,
+    notes: &mut PackNotes,
+) -> Result<String, Diagnostic> {
+    let packing = &dir.packing;
+    let build = async |argv: Option<Vec<String>>| {
+        let Some(argv) = argv else { return Ok(()) };
+        let what = format!("`{}`", argv.last().map_or("", String::as_str));
+        dir.succeed("build", directory, argv, &what).await
+    };
+    let may_pass_over = |script, problem: &Diagnostic| {
+        is_installed
+            && matches!(problem.code, Code::PackageFailed | Code::NetworkUnreachable)
+            && packing.runs_checks(manifest, script)
+    };
+    let mut skip = |script, failure| {
+        notes.skipped_scripts.push(SkippedScript { package: manifest.name.clone(), script, failure });
+    };
+
+    match build(packing.build_command(manifest)).await {
+        Err(problem) if may_pass_over("prepublishOnly", &problem) => {
+            build(packing.plain_build(manifest)).await?;
+            skip("prepublishOnly", problem);
         }
+        built => built?,
+    }
+    match dir.pack(directory, name).await {
+        Err(problem) if may_pass_over("prepack", &problem) => {
+            build(packing.plain_build(manifest)).await?;
+            dir.succeed("edit-manifest", directory, Packing::delete_scripts(&["prepack"]), "packing").await?;
+            let tarball = dir.pack(directory, name).await?;
+            skip("prepack", problem);
+            Ok(tarball)
+        }
+        packed => packed,
+    }
+}
+
+async fn read_tarball(sandbox: &Sandbox, spec: String) -> Result<Packed, Diagnostic> {
+    // Nothing that the build left running may change the tarball, or be taken for the plugin's process.
+    kill_all(&sandbox.agent).await?;
+
+    let copy = tempfile::NamedTempFile::new().map_err(|error| Diagnostic::no_storage(&std::env::temp_dir(), error))?;
+    sandbox.agent.download(&spec, TARBALL_LIMIT, copy.path()).await?;
+    match blocking(move || Package::read_temporary(copy.into_temp_path())).await {
+        Ok(package) => Ok(Packed::new(Arc::new(package), spec)),
+        Err(problem) if problem.code == Code::SourceInvalid => {
+            Err(problem.after("the packed tarball is unusable: ").recoded(Code::PackageFailed))
+        }
+        Err(problem) => Err(problem),
     }
 }

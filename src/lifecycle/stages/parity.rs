@@ -1,118 +1,166 @@
-//! The `parity` check: each case of the manifest is run on each surface, and what they did is verified.
+//! Runs each case of a parity manifest through the plugin's command, its tool and its page, as `docs/parity.md` says.
 
-use std::collections::HashMap;
+use std::time::Duration;
 
+use serde::Serialize;
+use serde_json::Value;
 use serde_json::json;
+use tokio::time::timeout;
 
-use super::browser::working_ui;
-use super::surfaces::Surfaces;
-use crate::finding::{Code, Problem};
-use crate::host::{Capability, LiveHost, Offer};
-use crate::lifecycle::checks;
-use crate::lifecycle::plugin::Packed;
-use crate::lifecycle::trial::Trial;
-use crate::parity::convention::{Fixture, Outcome, Plan};
-use crate::parity::{Action, Case, CaseKind, Confirmation, Observation, Report, Surface};
+use crate::dsh::protocol::agent::PageAction;
+use crate::dsh::{LiveHost, Offer};
+use crate::lifecycle::testbed::Testbed;
+use crate::mcp::bridge::{Bridge, Refused};
+use crate::parity::convention::{Fixture, Plan, tool_name};
+use crate::parity::{Action, Case, Confirmation, Surface};
+use crate::scenario::Parity;
+use crate::support::diagnostic::{Code, Diagnostic};
 
-pub async fn verify_parity(trial: &Trial<'_>, plugin: &Packed, live: &LiveHost, offer: &Offer) -> Result<(), Problem> {
-    let (Some(settings), Some(plan)) = (&trial.scenario.parity, &trial.attempt.run.request.attachments.parity) else {
-        return Ok(());
-    };
-    let Plan { manifest, fixtures } = plan;
-    let hash_of = |path: &str| fixtures.get(path).map(|it| it.sha256.clone()).or_else(|| plugin.package.hash_of(path));
-    let stale = checks::stale_evidence(manifest, &hash_of);
-    trial.log.check("parity.evidence", "the packed files and the fixtures have the manifest's hashes", stale);
+/// What the surface answered, or why the action could not be put to it or never ended.
+type Said = Result<String, String>;
 
-    if !trial.supports("parity.tools", "the parity check", &[Capability::ToolList, Capability::ToolCall]) {
-        return Ok(());
-    }
-    let no_ui = working_ui(trial, "parity").err();
-    let reachable = Surface::ALL.into_iter().filter(|surface| *surface != Surface::Gui || no_ui.is_none());
-    let mut capture =
-        Capture { surfaces: Surfaces::new(trial, plugin, live, offer, settings), plan, taken: Taken::default() };
-    for action in &manifest.actions {
-        for surface in reachable.clone() {
-            capture.action_on(action, surface).await?;
-        }
-    }
-
-    let Taken { observations, results, mut problems } = capture.taken;
-    let lines: String = observations.iter().map(|seen| format!("{}\n", json!(seen))).collect();
-    let report = Report::new(manifest, &observations, lines.as_bytes(), &hash_of);
-    let ((name, text), evidence) = (report.file(), trial.attempt.evidence);
-    let observed = format!("{}-parity-observations.jsonl", trial.site.stage().as_str());
-    let files = [evidence.save_text(&name, &text), evidence.save_text(&observed, &lines)];
-    for judged in &report.cases {
-        let key = (judged.action_id, judged.case_id);
-        let result_on = |surface| results.get(&(key, surface)).cloned().unwrap_or_default();
-        let found = problems.remove(&key).into_iter().flatten().chain(checks::disparities(judged, &result_on));
-        let found =
-            found.map(|problem| problem.when(&format!("in the case {} of {}", key.1, key.0)).with_evidence(&files));
-        let id = format!("parity.{}.{}", judged.action_id, judged.case_id);
-        trial.log.check(&id, "the command, the tool and the page do the same", found.chain(no_ui.clone()));
-    }
-    Ok(())
+/// One case on one surface.
+#[derive(Serialize)]
+pub struct SurfaceRun<'a> {
+    #[serde(skip)]
+    pub action: &'a Action,
+    #[serde(skip)]
+    pub case: &'a Case,
+    pub fixture_hash: &'a str,
+    pub surface: Surface,
+    /// The action requires a confirmation, and this run gave none.
+    pub withholds_confirmation: bool,
+    pub said: Said,
+    /// The first of the fixture's files that the run changed.
+    pub changed_file: Option<&'a str>,
 }
 
-struct Capture<'a> {
-    surfaces: Surfaces<'a>,
-    plan: &'a Plan,
-    taken: Taken<'a>,
+pub struct Surfaces<'a> {
+    pub bed: &'a mut Testbed,
+    pub live: &'a LiveHost,
+    pub offer: &'a Offer,
+    /// The programs in the plugin's `bin`.
+    pub commands: Vec<String>,
+    pub settings: &'a Parity,
+    /// The scenario's `network.allow`.
+    pub allow: &'a [String],
+    pub bridge: Bridge,
 }
 
-/// The ids of an action and of its case.
-type Key<'a> = (&'a str, &'a str);
-
-#[derive(Default)]
-struct Taken<'a> {
-    observations: Vec<Observation>,
-    /// As canonical JSON, which says more than its digest.
-    results: HashMap<(Key<'a>, Surface), String>,
-    problems: HashMap<Key<'a>, Vec<Problem>>,
-}
-
-impl<'a> Capture<'a> {
-    async fn action_on(&mut self, action: &'a Action, surface: Surface) -> Result<(), Problem> {
-        let (plan, confirms, name) = (self.plan, action.confirmation == Confirmation::Required, surface.as_str());
-        let cases = action.cases.iter().filter_map(|case| Some((case, plan.fixtures.get(&case.fixture.path)?)));
-        // Only a case that would succeed can show that the lack of a confirmation is what stops it.
-        let telling = cases.clone().find(|(case, _)| case.expected.success).filter(|_| confirms);
-        let is_enforced = match telling {
-            Some((case, fixture)) => self.refuses_unconfirmed(action, case, fixture, surface).await?,
-            None => false,
-        };
-        for (case, fixture) in cases {
-            let key = (action.action_id.as_str(), case.id.as_str());
-            let (said, changed) = self.surfaces.run(action, fixture, surface, confirms).await?;
-            let problems = self.taken.problems.entry(key).or_default();
-            if let Some(file) = changed.filter(|_| case.kind == CaseKind::StaleConflict) {
-                problems.push(
-                    Code::ParityStaleWrite.because(format!("the {name} changes {file}, though its version is stale")),
-                );
-            }
-            match said.and_then(|text| Outcome::parse(&text)) {
-                Ok(outcome) => {
-                    self.taken.results.insert((key, surface), outcome.canonical_result());
-                    let seen = Observation::new(action, case, surface, &fixture.sha256, outcome.effect(), is_enforced);
-                    self.taken.observations.push(seen);
-                }
-                Err(cause) => problems.push(checks::no_outcome(surface, &cause)),
-            }
-        }
-        Ok(())
-    }
-
-    /// A run that never reached the action has refused nothing, and is a problem of its own.
-    async fn refuses_unconfirmed(
+impl Surfaces<'_> {
+    pub async fn run_all<'p>(
         &mut self,
-        action: &'a Action,
-        case: &'a Case,
-        fixture: &Fixture,
-        surface: Surface,
-    ) -> Result<bool, Problem> {
-        let (said, changed) = self.surfaces.run(action, fixture, surface, false).await?;
-        let unreached = said.as_ref().err().map(|cause| checks::no_outcome(surface, cause).when("unconfirmed"));
-        self.taken.problems.entry((&action.action_id, &case.id)).or_default().extend(unreached);
-        Ok(changed.is_none() && !said.and_then(|text| Outcome::parse(&text)).is_ok_and(|outcome| outcome.success))
+        plan: &'p Plan,
+        surfaces: &[Surface],
+    ) -> Result<Vec<SurfaceRun<'p>>, Diagnostic> {
+        let mut runs = Vec::new();
+        for (action, &surface) in
+            plan.manifest.actions.iter().flat_map(|action| surfaces.iter().map(move |it| (action, it)))
+        {
+            let needs_confirmation = action.confirmation == Confirmation::Required;
+            let cases = action.cases.iter().filter_map(|case| Some((case, plan.fixtures.get(&case.fixture.path)?)));
+            // Only a case that would succeed can show that the lack of a confirmation is what stops it.
+            let unconfirmed = cases.clone().find(|(case, _)| case.expected.success).filter(|_| needs_confirmation);
+            for ((case, fixture), withholds_confirmation) in
+                unconfirmed.map(|it| (it, true)).into_iter().chain(cases.map(|it| (it, false)))
+            {
+                let (said, changed_file) =
+                    self.run(action, fixture, surface, needs_confirmation && !withholds_confirmation).await?;
+                runs.push(SurfaceRun {
+                    action,
+                    case,
+                    fixture_hash: &fixture.sha256,
+                    surface,
+                    withholds_confirmation,
+                    said,
+                    changed_file,
+                });
+            }
+        }
+        Ok(runs)
     }
+
+    fn limit(&self) -> Duration {
+        Duration::from_millis(self.bed.timeouts.exercise_ms.unwrap_or(self.bed.timeouts.boot_ms))
+    }
+
+    /// Starts from the fixture's state. Also returns the first of its files that the run has changed.
+    async fn run<'f>(
+        &mut self,
+        action: &Action,
+        fixture: &'f Fixture,
+        surface: Surface,
+        confirms: bool,
+    ) -> Result<(Said, Option<&'f str>), Diagnostic> {
+        let (agent, layout) = (self.bed.sandbox.agent.clone(), &self.bed.layout);
+        let files: Vec<_> = fixture.state().map(|(path, text)| (layout.resolve(path), text)).collect();
+        agent.write(&[], &files).await.map_err(|problem| problem.recoded(Code::ParityNoOutcome))?;
+        let said = match surface {
+            Surface::Cli => self.command(action, fixture, confirms).await?,
+            Surface::Mcp => self.tool(action, fixture, confirms).await,
+            Surface::Gui => self.page(action, fixture, confirms).await?,
+        };
+        // A surface that fails because the host has died is not at fault itself.
+        self.live.tree().await?;
+        let place = format!("the outcome of {}", action.action_id);
+        said.iter().for_each(|text| self.bed.sandbox.evidence.search_for_canary(&place, text.as_bytes()));
+        for ((shown, _), (path, before)) in fixture.state().zip(&files) {
+            if !agent.read(path).await?.is_some_and(|after| is_same_state(before, &after)) {
+                return Ok((said, Some(shown)));
+            }
+        }
+        Ok((said, None))
+    }
+
+    async fn command(&self, action: &Action, fixture: &Fixture, confirms: bool) -> Result<Said, Diagnostic> {
+        let (bed, commands) = (&*self.bed, &self.commands);
+        let name = match (&self.settings.command, commands.as_slice()) {
+            (Some(name), _) if commands.contains(name) => name,
+            (None, [name]) => name,
+            (_, []) => return Ok(Err("package.json has no bin".to_owned())),
+            _ => return Ok(Err(format!("parity.command must be one of {}", commands.join(", ")))),
+        };
+        let program = format!("{}/node_modules/.bin/{name}", bed.layout.profile_dir(&bed.profile));
+        let request = json!(fixture.request).to_string();
+        let argv: Vec<_> = [program.as_str(), &action.action_id, &request]
+            .into_iter()
+            .chain(confirms.then_some("--confirm"))
+            .collect();
+        let ran = bed.sandbox.run("parity-cli", &bed.layout.command(&argv, Some(self.limit()))).await?;
+        Ok(match ran.limit_reached(name) {
+            Some(problem) => Err(problem.message),
+            None if ran.stdout.trim().is_empty() => {
+                let cause = format!("{name} {} and printed nothing\n{}", ran.exit.describe(), ran.stderr);
+                if ran.exit.error.is_some() { Err(cause) } else { Ok(cause) }
+            }
+            None => Ok(ran.stdout.clone()),
+        })
+    }
+
+    /// A tool may ask for DSH's approval, or take `confirm`.
+    async fn tool(&self, action: &Action, fixture: &Fixture, confirms: bool) -> Said {
+        let name = self.settings.tools.get(&action.action_id).cloned().unwrap_or_else(|| tool_name(&action.action_id));
+        let (mut bridge, mut arguments) = (self.bridge.clone(), fixture.request.clone());
+        (bridge.toolbox.approves, bridge.toolbox.gives_value) = (confirms, true);
+        if self.offer.tool(&name).is_some_and(|tool| tool.parameters["properties"].get("confirm").is_some()) {
+            arguments.insert("confirm".to_owned(), confirms.into());
+        }
+        let result =
+            timeout(self.limit(), bridge.call(&name, arguments)).await.map_err(|_| format!("{name} timed out"))?;
+        let result = result.map_err(|(Refused::Unknown(cause) | Refused::Host(cause))| cause)?;
+        let texts = result.content.iter().filter_map(|block| block.as_text()).map(|block| block.text.as_str());
+        Ok(result.structured_content.as_ref().map_or_else(|| texts.collect::<Vec<_>>().join("\n"), Value::to_string))
+    }
+
+    async fn page(&mut self, action: &Action, fixture: &Fixture, confirms: bool) -> Result<Said, Diagnostic> {
+        let (action_id, fields) = (action.action_id.clone(), fixture.request.clone());
+        let action = PageAction { action_id, fields, confirms, answer_ms: self.limit().as_millis() as u64 };
+        self.bed.in_browser(async |dsh| self.live.act(dsh, action, self.allow).await).await
+    }
+}
+
+/// JSON that is only written out again has not changed.
+fn is_same_state(before: &str, after: &str) -> bool {
+    let parse = |text| serde_json::from_str::<Value>(text).ok();
+    before == after || parse(before).is_some_and(|before| Some(before) == parse(after))
 }

@@ -10,7 +10,7 @@ use rmcp::model::{CallToolResult, ContentBlock};
 use serde_json::{Map, Value};
 
 pub use self::policy::{Policy, is_denied};
-use crate::host::{Tool, Toolbox};
+use crate::dsh::{Tool, Toolbox};
 
 #[derive(Clone)]
 pub struct Bridge {

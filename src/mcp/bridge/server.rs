@@ -73,7 +73,7 @@ impl Server {
     }
 
     /// One malformed tool would make a client reject the whole list.
-    fn describe(&self, tool: &crate::host::Tool) -> Tool {
+    fn describe(&self, tool: &crate::dsh::Tool) -> Tool {
         let mut schema = tool.parameters.as_object().cloned().unwrap_or_default();
         schema.insert("type".to_owned(), "object".into());
         Tool::new(

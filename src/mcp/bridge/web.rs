@@ -11,8 +11,8 @@ use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use sha2::{Digest, Sha256};
 
 use super::server::Server;
-use crate::finding::Trouble;
 use crate::mcp::http::{self, Handler, Response};
+use crate::support::diagnostic::Diagnostic;
 
 pub const TOKEN_VARIABLE: &str = "DSH_TEST_BRIDGE_TOKEN";
 const SHORTEST_TOKEN: usize = 16;
@@ -26,14 +26,14 @@ pub struct Endpoint {
 
 impl Endpoint {
     /// `is_loopback` is whether only this machine can reach it.
-    pub fn new(server: Server, is_loopback: bool, token: Option<&str>) -> Result<Self, Trouble> {
+    pub fn new(server: Server, is_loopback: bool, token: Option<&str>) -> Result<Self, Diagnostic> {
         let fix = format!("set {TOKEN_VARIABLE} to {SHORTEST_TOKEN} or more random letters and digits");
         match token {
             None if !is_loopback => {
-                return Err(Trouble::new("an address that is not loopback needs a bearer token", fix));
+                return Err(Diagnostic::input("an address that is not loopback needs a bearer token", fix));
             }
             Some(token) if token.len() < SHORTEST_TOKEN || !token.bytes().all(|byte| byte.is_ascii_graphic()) => {
-                return Err(Trouble::new("the bearer token is too short, or is not printable ASCII", fix));
+                return Err(Diagnostic::input("the bearer token is too short, or is not printable ASCII", fix));
             }
             _ => {}
         }

@@ -12,10 +12,10 @@ use tokio::time::timeout;
 use self::pipe::Pipe;
 use self::web::Web;
 use super::{METHOD_NOT_FOUND, Target};
-use crate::cassette::{Era, Frame, Kind, Redaction, error_text, id_key};
-use crate::contract::Catalog;
-use crate::finding::Trouble;
-use crate::redact::excerpt;
+use crate::mcp::cassette::{Era, Frame, Kind, Redaction, error_text, id_key};
+use crate::mcp::contract::Catalog;
+use crate::support::diagnostic::Diagnostic;
+use crate::support::text::excerpt;
 
 const LEGACY_VERSION: &str = "2025-11-25";
 const MODERN_VERSION: &str = Era::MODERN_VERSION;
@@ -54,7 +54,7 @@ enum Link {
 }
 
 impl Client {
-    pub async fn connect(target: &Target, options: &Options) -> Result<Self, Trouble> {
+    pub async fn connect(target: &Target, options: &Options) -> Result<Self, Diagnostic> {
         let eras = match (options.era, target) {
             (Some(era), _) => vec![era],
             (None, Target::Command(_)) => vec![Era::Legacy, Era::Modern],
@@ -77,22 +77,22 @@ impl Client {
         for era in eras {
             match client.greet(era, options.greeting.as_deref()).await {
                 Ok(()) => return Ok(client),
-                Err(trouble) => failures.push((era == Era::Modern, trouble)),
+                Err(error) => failures.push((era == Era::Modern, error)),
             }
         }
         client.close().await;
         // Most servers have the handshake, so its failure says more.
         let telling = failures.into_iter().min_by_key(|(is_modern, _)| *is_modern);
-        Err(telling.map_or_else(|| Trouble::new("no era was tried", "pass --era"), |(_, trouble)| trouble))
+        Err(telling.map_or_else(|| Diagnostic::input("no era was tried", "pass --era"), |(_, error)| error))
     }
 
-    async fn greet(&mut self, era: Era, greeting: Option<&str>) -> Result<(), Trouble> {
+    async fn greet(&mut self, era: Era, greeting: Option<&str>) -> Result<(), Diagnostic> {
         self.era = era;
         if era == Era::Modern {
             MODERN_VERSION.clone_into(&mut self.protocol_version);
             let result = self.result_of("server/discover", None).await?;
             if !result["supportedVersions"].as_array().is_some_and(|it| it.contains(&MODERN_VERSION.into())) {
-                return Err(self.trouble(&format!("does not offer {MODERN_VERSION}"), "pass --era legacy"));
+                return Err(self.error(&format!("does not offer {MODERN_VERSION}"), "pass --era legacy"));
             }
         } else {
             self.protocol_version.clear();
@@ -105,17 +105,17 @@ impl Client {
     }
 
     /// `params` is JSON. An error response is an answer too.
-    pub async fn request(&mut self, method: &str, params: Option<&str>) -> Result<Answer, Trouble> {
+    pub async fn request(&mut self, method: &str, params: Option<&str>) -> Result<Answer, Diagnostic> {
         self.last_id += 1;
         let stated = (self.era == Era::Modern).then(|| with_version(params)).flatten();
         let params = stated.as_deref().or(params).map(|params| format!(r#","params":{params}"#)).unwrap_or_default();
         let text = format!(r#"{{"jsonrpc":"2.0","id":{},"method":{}{params}}}"#, self.last_id, json!(method));
         let answer = self.exchange(&text).await?;
-        answer.ok_or_else(|| self.trouble(&format!("did not answer {method}"), "check that it is an MCP server"))
+        answer.ok_or_else(|| self.error(&format!("did not answer {method}"), "check that it is an MCP server"))
     }
 
     /// The tools, and with `is_whole` also the other lists that the server advertises.
-    pub async fn catalog(&mut self, is_whole: bool) -> Result<Catalog, Trouble> {
+    pub async fn catalog(&mut self, is_whole: bool) -> Result<Catalog, Diagnostic> {
         let (mut catalog, greeting) = (Catalog::default(), self.welcome.as_ref().map(|it| it.value_at(&["result"])));
         let greeting = greeting.unwrap_or_default();
         catalog.take_greeting(&greeting);
@@ -126,7 +126,7 @@ impl Client {
                 "tools" => {
                     Ok(self.list(method, field).await.or_else(|it| if is_advertised { Err(it) } else { Ok(vec![]) })?)
                 }
-                _ if is_whole && is_advertised => self.list(method, field).await.map_err(|trouble| trouble.cause),
+                _ if is_whole && is_advertised => self.list(method, field).await.map_err(|error| error.message),
                 _ => continue,
             };
             catalog.lists.insert(field, items);
@@ -135,18 +135,18 @@ impl Client {
     }
 
     /// Every page of it.
-    async fn list(&mut self, method: &str, field: &str) -> Result<Vec<Value>, Trouble> {
+    async fn list(&mut self, method: &str, field: &str) -> Result<Vec<Value>, Diagnostic> {
         let (mut items, mut params, mut cursors) = (Vec::new(), None::<String>, HashSet::new());
         loop {
             let page = self.result_of(method, params.as_deref()).await?;
-            let missing = || self.trouble(&format!("answered {method} with no list of {field}"), "mend the server");
+            let missing = || self.error(&format!("answered {method} with no list of {field}"), "mend the server");
             items.extend_from_slice(page[field].as_array().ok_or_else(missing)?);
             let Some(cursor) = page["nextCursor"].as_str().filter(|cursor| !cursor.is_empty()) else {
                 return Ok(items);
             };
             if !cursors.insert(cursor.to_owned()) || cursors.len() >= MAX_PAGES {
                 return Err(
-                    self.trouble(&format!("gives pages of {method} without end"), "leave nextCursor out of the last")
+                    self.error(&format!("gives pages of {method} without end"), "leave nextCursor out of the last")
                 );
             }
             params = Some(json!({ "cursor": cursor }).to_string());
@@ -166,7 +166,7 @@ impl Client {
         }
     }
 
-    async fn result_of(&mut self, method: &str, params: Option<&str>) -> Result<Value, Trouble> {
+    async fn result_of(&mut self, method: &str, params: Option<&str>) -> Result<Value, Diagnostic> {
         let response = self.request(method, params).await?.response;
         if ["initialize", "server/discover"].contains(&method) && !response.is_error() {
             self.welcome = Some(response.clone());
@@ -175,11 +175,12 @@ impl Client {
             return Ok(response.value_at(&["result"]));
         };
         let cause = format!("refused {method}: {}", excerpt(&Redaction::default().json(error), 300));
-        Err(self.trouble(&cause, "see the server's own log, and check --era"))
+        Err(self.error(&cause, "see the server's own log, and check --era"))
     }
 
-    async fn exchange(&mut self, text: &str) -> Result<Option<Answer>, Trouble> {
-        let frame = Frame::parse(text).ok_or_else(|| Trouble::new("the params are not JSON", "record them again"))?;
+    async fn exchange(&mut self, text: &str) -> Result<Option<Answer>, Diagnostic> {
+        let frame =
+            Frame::parse(text).ok_or_else(|| Diagnostic::input("the params are not JSON", "record them again"))?;
         let mut inbox = Inbox { request: &frame, notifications: Vec::new(), response: None };
         let sending = async {
             match &mut self.link {
@@ -189,16 +190,16 @@ impl Client {
         };
         match timeout(self.patience, sending).await {
             Ok(Ok(())) => Ok(inbox.response.map(|response| Answer { response, notifications: inbox.notifications })),
-            Ok(Err(Trouble { cause, fix })) => Err(self.trouble(&cause, &fix)),
-            Err(_) => Err(self.trouble(
+            Ok(Err(Diagnostic { message, fix, .. })) => Err(self.error(&message, &fix)),
+            Err(_) => Err(self.error(
                 &format!("gave no answer to {} in {} s", frame.method(), self.patience.as_secs()),
                 "check that it is an MCP server, or raise --timeout",
             )),
         }
     }
 
-    fn trouble(&self, cause: &str, fix: &str) -> Trouble {
-        Trouble::new(format!("the server `{}` {cause}", self.target), fix)
+    fn error(&self, cause: &str, fix: &str) -> Diagnostic {
+        Diagnostic::input(format!("the server `{}` {cause}", self.target), fix)
     }
 }
 

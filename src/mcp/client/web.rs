@@ -11,11 +11,11 @@ use serde_json::Value;
 use url::Url;
 
 use super::Inbox;
-use crate::cassette::{Era, Frame, MAX_FRAME_BYTES, Redaction};
-use crate::finding::Trouble;
+use crate::mcp::cassette::{Era, Frame, MAX_FRAME_BYTES, Redaction};
 use crate::mcp::target::{describe, http_client};
 use crate::mcp::{SESSION_HEADER, over_the_limit, sse};
-use crate::redact::excerpt;
+use crate::support::diagnostic::Diagnostic;
+use crate::support::text::excerpt;
 
 pub struct Web {
     http: reqwest::Client,
@@ -27,12 +27,12 @@ pub struct Web {
 }
 
 impl Web {
-    pub fn open(url: &Url, headers: &HeaderMap) -> Result<Self, Trouble> {
+    pub fn open(url: &Url, headers: &HeaderMap) -> Result<Self, Diagnostic> {
         Ok(Self { http: http_client(url)?, url: url.clone(), headers: headers.clone(), schemas: HashMap::new() })
     }
 
     /// An error's cause follows the server's name.
-    pub(super) async fn send(&mut self, inbox: &mut Inbox<'_>, version: &str, era: Era) -> Result<(), Trouble> {
+    pub(super) async fn send(&mut self, inbox: &mut Inbox<'_>, version: &str, era: Era) -> Result<(), Diagnostic> {
         let request = inbox.request;
         let mut post = self.start(Method::POST, version).body(request.text().to_owned());
         for (name, value) in if era == Era::Modern { self.mirrored(request) } else { Vec::new() } {
@@ -44,7 +44,7 @@ impl Web {
             self.headers.insert(SESSION_HEADER, session.clone());
         }
 
-        let too_large = || Trouble::new(over_the_limit("sent a frame that"), "ask for less");
+        let too_large = || Diagnostic::input(over_the_limit("sent a frame that"), "ask for less");
         let (mut parser, mut body) = (sse::Parser::default(), Vec::new());
         while inbox.is_waiting()
             && let Some(bytes) = response.chunk().await.map_err(unreachable)?
@@ -125,15 +125,18 @@ fn header_safe(value: &str) -> String {
     format!("=?base64?{}?=", BASE64_STANDARD.encode(value))
 }
 
-fn unreachable(error: reqwest::Error) -> Trouble {
-    Trouble::new(format!("cannot be reached: {}", describe(error)), "check the address, and that the server is running")
+fn unreachable(error: reqwest::Error) -> Diagnostic {
+    Diagnostic::input(
+        format!("cannot be reached: {}", describe(error)),
+        "check the address, and that the server is running",
+    )
 }
 
-fn refused(request: &Frame, status: StatusCode, body: &str) -> Trouble {
+fn refused(request: &Frame, status: StatusCode, body: &str) -> Diagnostic {
     let body = excerpt(&Redaction::default().line(body.trim()), 200);
     let fix = match status {
         StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => "pass its credential with --header 'Authorization: …'",
         _ => "check that this is the address of a Streamable HTTP endpoint",
     };
-    Trouble::new(format!("answered {} with HTTP {status} {body}", request.method()).trim_end(), fix)
+    Diagnostic::input(format!("answered {} with HTTP {status} {body}", request.method()).trim_end(), fix)
 }

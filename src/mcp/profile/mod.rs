@@ -1,12 +1,15 @@
 //! Routes one of DSH's MCP rows through a cassette, in a copy of the file that defines it.
 
+mod rewrite;
 mod yaml;
 
 use std::path::Path;
 
+pub use rewrite::{Rewrite, restore};
+
 use self::yaml::{Content, Node};
-use crate::finding::Trouble;
-use crate::host::MCP_ROW_SETTINGS;
+use crate::dsh::MCP_ROW_SETTINGS;
+use crate::support::diagnostic::Diagnostic;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Mode {
@@ -42,12 +45,12 @@ pub struct Routed {
 }
 
 /// Errors call the source `path`.
-pub fn route(source: &str, path: &Path, routing: &Routing<'_>) -> Result<Routed, Trouble> {
-    let refuse = |cause: &str, fix: &str| Trouble::new(format!("{}: {cause}", path.display()), fix);
+pub fn route(source: &str, path: &Path, routing: &Routing<'_>) -> Result<Routed, Diagnostic> {
+    let refuse = |cause: &str, fix: &str| Diagnostic::input(format!("{}: {cause}", path.display()), fix);
     let unreadable =
         |cause: &str| refuse(&format!("it cannot be read as YAML: {cause}"), "name a cordis.yml or a patch file");
     let source = source.trim_start_matches('\u{feff}');
-    crate::subject::parse_yaml(source).map_err(|error| unreadable(&error.reason))?;
+    crate::plugin::parse_yaml(source).map_err(|error| unreadable(&error.reason))?;
     let mut root = Node::parse(source).map_err(|cause| unreadable(&cause))?;
 
     let (id, mut known, mut last) = (routing.row, Vec::new(), None);
@@ -144,7 +147,7 @@ mod tests {
       config: { serverName: web, transport: streamable-http, url: 'https://real.invalid/', headers: { a: b } }
 ";
 
-    fn routed(row: &str, mode: Mode) -> Result<Routed, Trouble> {
+    fn routed(row: &str, mode: Mode) -> Result<Routed, Diagnostic> {
         let routing = Routing { row, mode, program: "dsh-test", cassette: "/c", log: "/l", listen: "127.0.0.1:1" };
         route(SOURCE, Path::new("cordis.yml"), &routing)
     }

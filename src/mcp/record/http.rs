@@ -11,11 +11,11 @@ use hyper::{HeaderMap, Method, Request, StatusCode};
 use url::Url;
 
 use super::{Open, Recording, stays_open};
-use crate::cassette::{Direction, Frame, Kind, MAX_FRAME_BYTES, error_text, id_key};
-use crate::finding::Trouble;
+use crate::mcp::cassette::{Direction, Frame, Kind, MAX_FRAME_BYTES, error_text, id_key};
 use crate::mcp::http::{self, Handler, Response};
 use crate::mcp::target::{describe, http_client};
 use crate::mcp::{INTERNAL_ERROR, SESSION_HEADER, sse};
+use crate::support::diagnostic::Diagnostic;
 
 /// These describe one connection, or a body that is encoded anew.
 const NOT_FORWARDED: [&str; 10] = [
@@ -63,7 +63,7 @@ struct Tap {
 }
 
 impl Proxy {
-    pub fn begin(mut recording: Recording, upstream: Url) -> Result<Self, Trouble> {
+    pub fn begin(mut recording: Recording, upstream: Url) -> Result<Self, Diagnostic> {
         let client = http_client(&upstream)?;
         recording.writer.begin()?;
         Ok(Self { client, upstream, state: Arc::new(Mutex::new(State { recording, broken_off: HashMap::new() })) })

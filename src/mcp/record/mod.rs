@@ -6,8 +6,10 @@ pub mod stdio;
 use std::collections::HashMap;
 
 use super::{LISTEN, Warn, over_the_limit};
-use crate::cassette::{Direction, Era, Frame, Kind, Writer, id_key};
-use crate::finding::Trouble;
+use crate::mcp::cassette::{Direction, Era, Frame, Kind, Writer, id_key};
+use crate::support::diagnostic::Diagnostic;
+
+pub const DEFAULT_LISTEN: &str = "127.0.0.1:6402";
 
 pub struct Recording {
     writer: Writer,
@@ -40,7 +42,7 @@ impl Recording {
             return open.rename(frame, cancelled);
         }
         if frame.method() == "initialize" && self.writer.header.era == Some(Era::Modern) {
-            self.stop(&Trouble::new(
+            self.stop(&Diagnostic::input(
                 "the client began a handshake, and this cassette is of the stateless 2026-07-28",
                 "record each era in a cassette of its own",
             ));
@@ -75,17 +77,17 @@ impl Recording {
         self.write(|writer| writer.noise(direction, &format!("[{cause}]")));
     }
 
-    fn write(&mut self, work: impl FnOnce(&mut Writer) -> Result<(), Trouble>) {
+    fn write(&mut self, work: impl FnOnce(&mut Writer) -> Result<(), Diagnostic>) {
         if !self.has_stopped
-            && let Err(trouble) = work(&mut self.writer)
+            && let Err(error) = work(&mut self.writer)
         {
-            self.stop(&trouble);
+            self.stop(&error);
         }
     }
 
     /// A failed write may leave half a line, which must stay the last.
-    fn stop(&mut self, trouble: &Trouble) {
-        (self.warn)(&format!("the rest of this session is not recorded: {trouble}"));
+    fn stop(&mut self, error: &Diagnostic) {
+        (self.warn)(&format!("the rest of this session is not recorded: {error}"));
         (self.has_gap, self.has_stopped) = (true, true);
     }
 }

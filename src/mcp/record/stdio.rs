@@ -8,10 +8,10 @@ use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio_util::sync::CancellationToken;
 
 use super::{Open, Recording};
-use crate::cassette::{Direction, Frame};
-use crate::finding::Trouble;
+use crate::mcp::cassette::{Direction, Frame};
 use crate::mcp::lines::{Lines, Piece};
 use crate::mcp::target;
+use crate::support::diagnostic::Diagnostic;
 
 /// A process that the server has left behind may hold its output open.
 const LAST_OUTPUT: Duration = Duration::from_secs(5);
@@ -21,7 +21,7 @@ pub async fn record(
     recording: &mut Recording,
     command: &[String],
     interrupted: &CancellationToken,
-) -> Result<Option<ExitStatus>, Trouble> {
+) -> Result<Option<ExitStatus>, Diagnostic> {
     // Started first, so that a mistyped command replaces no cassette.
     let (mut server, input, output) = target::spawn(command)?;
     recording.writer.begin()?;

@@ -6,9 +6,9 @@ use serde_json::Value;
 
 use super::matching::is_repeatable;
 use super::player::Player;
-use crate::cassette::log::Miss;
-use crate::cassette::{Frame, differences};
-use crate::redact::excerpt;
+use crate::mcp::cassette::log::Miss;
+use crate::mcp::cassette::{Frame, differences};
+use crate::support::text::excerpt;
 
 const DIFFERENCES_NAMED: usize = 3;
 const DIFFERENCES_KEPT: usize = 50;

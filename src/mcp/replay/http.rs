@@ -14,7 +14,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::Replayer;
 use super::player::{Cue, Reply, Route};
-use crate::cassette::{Era, Frame, error_text};
+use crate::mcp::cassette::{Era, Frame, error_text};
 use crate::mcp::http::{self, Handler, Response};
 use crate::mcp::{PARSE_ERROR, SESSION_HEADER};
 

@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::cassette::{Cassette, Frame, Redaction, Volatile, write_canonical};
-use crate::finding::Trouble;
+use crate::mcp::cassette::{Cassette, Frame, Redaction, write_canonical};
+use crate::scenario::Volatile;
+use crate::support::diagnostic::Diagnostic;
 
 /// Asking these again changes nothing on a server, and their params say only who asks, or for which page.
 const REPEATABLE: [&str; 7] = [
@@ -30,10 +31,10 @@ pub struct Matcher {
 
 impl Matcher {
     /// `more` adds to the header's volatile fields.
-    pub fn new(cassette: &Cassette, more: &[Volatile]) -> Result<Self, Trouble> {
+    pub fn new(cassette: &Cassette, more: &[Volatile]) -> Result<Self, Diagnostic> {
         let parse = |text: &String| {
             Volatile::parse(text)
-                .map_err(|fix| Trouble::new(format!("the cassette's volatile field {text:?} is refused"), fix))
+                .map_err(|fix| Diagnostic::input(format!("the cassette's volatile field {text:?} is refused"), fix))
         };
         let mut volatile = cassette.header.volatile.iter().map(parse).collect::<Result<Vec<_>, _>>()?;
         volatile.extend_from_slice(more);

@@ -6,6 +6,7 @@ mod matching;
 mod passthrough;
 mod player;
 mod pools;
+mod reporter;
 pub mod stdio;
 mod tape;
 #[cfg(test)]
@@ -14,14 +15,15 @@ mod tests;
 use std::sync::Arc;
 use std::time::Instant;
 
+pub use reporter::Reporter;
 use serde_json::{Value, json};
 
 pub use self::passthrough::Passthrough;
 use self::player::{Player, Reply};
 pub use self::tape::Tape;
 use super::{INTERNAL_ERROR, LISTEN, METHOD_NOT_FOUND};
-use crate::cassette::log::{Event, Miss, State};
-use crate::cassette::{Era, Frame, Kind, error_text};
+use crate::mcp::cassette::log::{Event, Miss, State};
+use crate::mcp::cassette::{Era, Frame, Kind, error_text};
 
 pub enum OnMiss {
     Fail,
@@ -31,7 +33,7 @@ pub enum OnMiss {
 }
 
 /// Hears what becomes of each request.
-pub trait Witness: Send + 'static {
+pub trait ReplayObserver: Send + 'static {
     /// Describing a hit takes longer than answering it.
     fn wants_hits(&self) -> bool;
     /// Called before the client has its answer.
@@ -42,13 +44,13 @@ pub trait Witness: Send + 'static {
 pub struct Replayer {
     player: Player,
     on_miss: OnMiss,
-    witness: Box<dyn Witness>,
+    witness: Box<dyn ReplayObserver>,
     /// Requests that fail the replay.
     failures: usize,
 }
 
 impl Replayer {
-    pub fn new(tape: Arc<Tape>, on_miss: OnMiss, witness: impl Witness) -> Self {
+    pub fn new(tape: Arc<Tape>, on_miss: OnMiss, witness: impl ReplayObserver) -> Self {
         Self { player: Player::new(tape), on_miss, witness: Box::new(witness), failures: 0 }
     }
 
@@ -104,8 +106,8 @@ impl Replayer {
                     reply.live_ms = Some(started.elapsed().as_millis() as u64);
                     (State::Passthrough, reply)
                 }
-                Err(trouble) => {
-                    miss.message = format!("{}, and the passthrough failed: {trouble}", miss.message);
+                Err(error) => {
+                    miss.message = format!("{}, and the passthrough failed: {error}", miss.message);
                     (State::Error, Reply::of(error_text(request.id(), INTERNAL_ERROR, &miss.message, None)))
                 }
             },

@@ -4,10 +4,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::player::{Cue, Reply};
-use crate::cassette::{Cassette, Direction, Era, Frame, Header, Mode, Writer};
-use crate::finding::Trouble;
 use crate::mcp::Target;
+use crate::mcp::cassette::{Cassette, Direction, Era, Frame, Header, Mode, Writer};
 use crate::mcp::client::{Client, Options};
+use crate::support::diagnostic::Diagnostic;
 
 /// The caller has a deadline of its own. This one only frees a replay from a server that hangs.
 const PATIENCE: Duration = Duration::from_secs(600);
@@ -35,7 +35,7 @@ impl Passthrough {
         }
     }
 
-    pub(super) async fn forward(&mut self, request: &Frame) -> Result<Reply, Trouble> {
+    pub(super) async fn forward(&mut self, request: &Frame) -> Result<Reply, Diagnostic> {
         let (mut client, mut writer) = match self.live.take() {
             Some(live) => live,
             None => {

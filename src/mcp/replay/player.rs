@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::matching::is_repeatable;
 use super::pools::Pools;
 use super::tape::Tape;
-use crate::cassette::{Frame, Message, Stream, Transport, id_key};
+use crate::mcp::cassette::{Frame, Message, Stream, Transport, id_key};
 
 const FINAL_TASK_STATES: [&str; 3] = ["completed", "failed", "cancelled"];
 

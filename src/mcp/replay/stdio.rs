@@ -7,7 +7,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use super::Replayer;
 use super::player::Cue;
-use crate::cassette::{Frame, error_text};
+use crate::mcp::cassette::{Frame, error_text};
 use crate::mcp::lines::{Lines, Piece};
 use crate::mcp::{INVALID_REQUEST, over_the_limit};
 

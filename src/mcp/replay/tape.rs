@@ -3,9 +3,10 @@
 use std::collections::{HashMap, HashSet};
 
 use super::matching::Matcher;
-use crate::cassette::{Cassette, Direction, Era, Kind, Message, Stream, Volatile, id_key};
-use crate::finding::Trouble;
 use crate::mcp::LISTEN;
+use crate::mcp::cassette::{Cassette, Direction, Era, Kind, Message, Stream, id_key};
+use crate::scenario::Volatile;
+use crate::support::diagnostic::Diagnostic;
 
 const ACKNOWLEDGEMENT: &str = "notifications/subscriptions/acknowledged";
 
@@ -30,7 +31,7 @@ pub(super) struct Cues {
 }
 
 impl Tape {
-    pub fn new(cassette: Cassette, volatile: &[Volatile]) -> Result<Self, Trouble> {
+    pub fn new(cassette: Cassette, volatile: &[Volatile]) -> Result<Self, Diagnostic> {
         let (matcher, cues) = (Matcher::new(&cassette, volatile)?, Cues::place(&cassette));
         Ok(Self { era: cassette.era(), cassette, matcher, cues })
     }

@@ -1,13 +1,13 @@
 use std::sync::Mutex;
 
 use super::*;
-use crate::cassette::Volatile;
-use crate::cassette::testing::{call, cassette, entry, exchange};
+use crate::mcp::cassette::testing::{call, cassette, entry, exchange};
+use crate::scenario::Volatile;
 
 #[derive(Clone, Default)]
 struct Notes(Arc<Mutex<Vec<Event>>>);
 
-impl Witness for Notes {
+impl ReplayObserver for Notes {
     fn wants_hits(&self) -> bool {
         true
     }

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::finding::Severity;
 use crate::report::{Outcome, StageId};
+use crate::support::diagnostic::Severity;
 
 const UUID_SHAPE: &str = "00000000-0000-0000-0000-000000000000";
 /// No ordinary word holds this many hexadecimal digits in a row.
@@ -14,7 +14,7 @@ const RANDOM_HEX_DIGITS: usize = 8;
 
 /// `sha256:` and a hash of what happened, without times, paths, pids, ports, messages or warnings.
 pub fn semantic_digest(outcome: &Outcome) -> String {
-    let stages = StageId::ALL.map(|id| stage_meaning(outcome, id));
+    let stages = StageId::all().map(|id| stage_meaning(outcome, id)).collect::<Vec<_>>();
     let meaning = json!([outcome.report.verdict, stages, inventory_names(outcome)]);
     format!("sha256:{}", hex::encode(Sha256::digest(meaning.to_string())))
 }

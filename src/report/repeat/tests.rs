@@ -2,7 +2,8 @@ use chrono::TimeDelta;
 use proptest::prelude::*;
 
 use super::*;
-use crate::render::samples::{self, FLAKY, failed, failed_at, host_fault, passed, repeated, warning};
+use crate::report::output::samples::{self, failed, failed_at, host_fault, passed, repeated, warning};
+use crate::support::diagnostic::{FailureKind, Verdict};
 
 fn with_tools(tools: &[&str]) -> Outcome {
     let mut outcome = passed();
@@ -17,7 +18,7 @@ fn failures(outcome: &Outcome) -> Vec<(StageId, &str)> {
 
 #[test]
 fn no_attempt_gives_nothing_and_one_gives_no_repeatability() {
-    assert_eq!(aggregate("run", 5, &[], FLAKY), None);
+    assert_eq!(aggregate("run", 5, &[]), None);
     assert_eq!(repeated(&[passed()]).report.repeatability, None);
 }
 
@@ -47,7 +48,7 @@ fn a_split_is_named_on_the_first_stage_that_differs() {
     assert_eq!(stage.assertions[0].evidence, stage.artifacts);
     assert_eq!((&*stage.assertions[1].id, stage.assertions[1].status), ("repeat.consistent", AssertionStatus::Failed));
     let codes: Vec<_> = whole.findings.iter().map(|finding| finding.code).collect();
-    assert_eq!(codes, [FLAKY, Code::ResidueFile, Code::ResidueTemporary]);
+    assert_eq!(codes, [Code::RunFlaky, Code::ResidueFile, Code::ResidueTemporary]);
     assert_eq!(whole.findings[0].evidence, ["attempts/01/report.json", "attempts/02/report.json"]);
     assert_eq!(whole.findings[1].evidence, ["attempts/02/evidence/files.json"]);
 }
@@ -80,7 +81,7 @@ fn a_fault_of_the_machine_is_not_flakiness() {
     let whole = repeated(&[passed(), failed(), host_fault()]);
     assert_eq!(whole.report.verdict, Verdict::InfrastructureError);
     assert_eq!(failures(&whole), [(StageId::InstallDsh, "the control failed")]);
-    assert!(whole.findings.iter().all(|finding| finding.code != FLAKY));
+    assert!(whole.findings.iter().all(|finding| finding.code != Code::RunFlaky));
 }
 
 #[test]

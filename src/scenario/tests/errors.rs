@@ -9,6 +9,10 @@ fn causes(endings: &[&str]) -> String {
     endings.iter().map(|ending| brief(&with(ending))).collect()
 }
 
+fn drawn(text: impl AsRef<[u8]>) -> String {
+    parse(text.as_ref(), "s.yaml").unwrap_err().draw(Default::default())
+}
+
 fn brief(text: &str) -> String {
     let message = error(text);
     format!("{}\n  {}\n", message.lines().next().unwrap(), message.lines().last().unwrap())
@@ -16,7 +20,7 @@ fn brief(text: &str) -> String {
 
 #[test]
 fn the_caret_allows_for_wide_and_escaped_characters() {
-    assert_snapshot!(error(with("expect: { rows: [世界], \"\\e[2J\u{202e}\": 1 }")), @r#"
+    assert_snapshot!(drawn(with("expect: { rows: [世界], \"\\e[2J\u{202e}\": 1 }")), @r#"
     s.yaml:7:23: unknown key `\u{1b}[2J\u{202e}` in `expect`
       7 | expect: { rows: [世界], "\e[2J\u{202e}": 1 }
         |                         ^
@@ -26,9 +30,9 @@ fn the_caret_allows_for_wide_and_escaped_characters() {
 
 #[test]
 fn a_long_line_is_cut_around_the_caret() {
-    let message = error(with(&format!("expect: {{ rows: [{0}], bot: 1, tools: [{0}] }}", "a".repeat(500))));
+    let message = drawn(with(&format!("expect: {{ rows: [{0}], bot: 1, tools: [{0}] }}", "a".repeat(500))));
     let lines: Vec<Vec<char>> = message.lines().map(|line| line.chars().collect()).collect();
-    assert!(lines[1].len() < 200 && lines[1][lines[2].len() - 1..].starts_with(&['b', 'o', 't']), "{message}");
+    assert!(lines[3].len() < 200 && lines[3][lines[4].len() - 1..].starts_with(&['b', 'o', 't']), "{message}");
 }
 
 #[test]
@@ -244,7 +248,7 @@ fn yaml_faults() {
 #[test]
 fn files_that_hold_no_text() {
     let files: [&[u8]; 3] = [b"# nothing yet\n", b"schemaVersion: 1\r\nname: caf\xe9\r\n", b"name: a\0b"];
-    assert_snapshot!(files.map(error).join("\n\n"), @r"
+    assert_snapshot!(files.map(drawn).join("\n\n"), @r"
     s.yaml:1:1: the file is empty
       1 | # nothing yet
         | ^

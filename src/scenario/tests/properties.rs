@@ -59,9 +59,9 @@ fn with_keys_reversed(value: Value) -> Value {
 
 fn assert_loads_or_explains(bytes: &[u8]) {
     if let Err(error) = parse(bytes, "s") {
-        let message = error.to_string();
-        assert_eq!(message.lines().count(), 4, "{message}");
-        assert_eq!(crate::redact::sanitise(&message), message);
+        let message = error.draw(Default::default());
+        assert!(message.contains(" --> s:") && message.contains("= fix: "), "{message}");
+        assert_eq!(crate::support::text::sanitise(&message), message);
     }
 }
 

@@ -1,31 +1,13 @@
 //! `dsh-test mcp bridge`.
 
-use std::cell::RefCell;
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::sync::Arc;
-use std::time::Duration;
 
-use clap::Parser;
-use console::Term;
-use tokio::sync::mpsc;
-use tokio_util::sync::CancellationToken;
-
-use super::serving::{serve_http, serve_stdio, warn_of_denied};
-use crate::cli::args::Arguments;
-use crate::cli::commands::printing::note;
-use crate::cli::{Refusal, environment, request, run, runtime, signals};
-use crate::evidence::RunDir;
-use crate::lifecycle::{self, Guest, Loan, Request};
-use crate::mcp::bridge::server::{DEFAULT_PREFIX, Server};
-use crate::mcp::bridge::{Bridge, Policy};
-use crate::mcp::http::Listener;
-use crate::render::{Progress, summary};
-use crate::report::Verdict;
+use crate::cli::flags::Flags;
+use crate::integrations::bridge::Service;
+use crate::mcp::bridge::server::DEFAULT_PREFIX;
 use crate::scenario::Dsh;
-
-/// For a request that was waiting to get its error before this process ends.
-const LAST_ANSWERS: Duration = Duration::from_millis(250);
+use crate::support::diagnostic::{Diagnostic, Verdict};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -66,85 +48,19 @@ pub struct Options {
 }
 
 impl Options {
-    pub fn run(self) -> Result<Verdict, Refusal> {
-        let (stop, (arrivals, loans)) = (CancellationToken::new(), mpsc::unbounded_channel());
-        let request = self.request()?.for_guest(Guest { arrivals, has_left: stop.clone() });
-        warn_of_denied(self.allow.as_deref());
-        let (runtime, server) = (runtime()?, Server::new(&self.prefix));
-        let outcome = runtime.block_on(async {
-            signals::watch(stop.clone()).map_err(Refusal::machine)?;
-            self.open(&server, &stop).await?;
-            // A stateless client first starts a server only to probe it, and that one needs no sandbox.
-            if self.listen.is_none() && stop.run_until_cancelled(server.in_demand.cancelled()).await.is_none() {
-                return Ok(Verdict::Passed);
-            }
-            let (directory, interrupted) = (RunDir::create(request.output.clone()), CancellationToken::new());
-            let directory = directory.map_err(Refusal::machine)?;
-            let progress = RefCell::new(Progress::new(false, false, Term::stderr()));
-            let emit = |event| progress.borrow_mut().show(&event);
-            let finished = tokio::select! {
-                finished = lifecycle::run(&request, &emit, &interrupted) => finished,
-                never = self.host(&server, loans, &stop, &interrupted) => never,
-            };
-            let mut finished = finished.ok_or_else(|| Refusal::machine("no attempt was run"))?;
-            let (directory, _) = run::save(&mut finished, directory, &request);
-            let text = summary(&finished.outcome, &directory.path, false);
-            note(text.trim_end());
-            server.give_up(format!("the host is not running:\n{}", text.trim()));
-            stop.run_until_cancelled(tokio::time::sleep(LAST_ANSWERS)).await;
-            Ok(finished.outcome.report.verdict)
-        });
-        // A read of standard input cannot be cancelled.
-        runtime.shutdown_background();
-        outcome
-    }
-
-    fn request(&self) -> Result<Request, Refusal> {
-        let words = [OsString::from("dsh-test")].into_iter().chain(self.flags.iter().cloned());
-        let host = self.dsh.iter().map(|host| format!("--dsh={host}").into());
-        let given = Arguments::try_parse_from(words.chain(host))
-            .map_err(|error| Refusal::invalid(error.to_string().trim_start_matches("error: ")))?;
-        if given.unsafe_local || given.shell_on_failure || given.watch || given.json || given.case.is_some() {
-            return Err(Refusal::input(
+    pub fn run(self) -> Result<Verdict, Diagnostic> {
+        let mut flags = Flags::of_words(self.flags, "dsh-test --help lists the flags")?;
+        if flags.unsafe_local || flags.shell_on_failure || flags.watch || flags.json || flags.case.is_some() {
+            return Err(Diagnostic::input(
                 "the bridge takes none of --unsafe-local, --shell-on-failure, --watch, --json and --case",
                 "leave that flag out",
             ));
         }
-        let (source, config, output) = (self.source.clone(), self.config.clone(), self.output.clone());
-        let (source, config, output) = (source.or(given.source), config.or(given.config), output.or(given.output));
-        request::build(&Arguments { source, config, output, ..given }, environment())
-    }
-
-    /// Starts to serve. On standard streams, the client's going stops the bridge.
-    async fn open(&self, server: &Server, stop: &CancellationToken) -> Result<(), Refusal> {
-        let (server, stop) = (server.clone(), stop.clone());
-        let Some(address) = &self.listen else {
-            tokio::spawn(async move {
-                serve_stdio(server, stop.clone()).await.unwrap_or_else(|refusal| note(refusal.text));
-                stop.cancel();
-            });
-            return Ok(());
-        };
-        Ok(serve_http(server, Listener::bind(address).await?)?)
-    }
-
-    /// Attaches the host once it is up. To stop before that interrupts the run.
-    async fn host<Never>(
-        &self,
-        server: &Server,
-        mut loans: mpsc::UnboundedReceiver<Loan>,
-        stop: &CancellationToken,
-        interrupted: &CancellationToken,
-    ) -> Never {
-        match stop.run_until_cancelled(loans.recv()).await.flatten() {
-            Some(Loan { mut toolbox, bare_host }) => {
-                toolbox.approves = self.approve;
-                server
-                    .attach(Bridge { toolbox, policy: Arc::new(Policy::new(self.allow.clone(), Some(bare_host))) })
-                    .await;
-            }
-            None => interrupted.cancel(),
-        }
-        std::future::pending().await
+        flags.dsh.extend(self.dsh);
+        flags.source = self.source.or(flags.source);
+        flags.config = self.config.or(flags.config);
+        flags.output = self.output.or(flags.output);
+        Service { listen: self.listen, allow: self.allow, approve: self.approve, prefix: self.prefix }
+            .run(flags.options())
     }
 }

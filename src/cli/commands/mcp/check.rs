@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::{Peer, read_cassette};
-use crate::cli::commands::printing::{print, print_json, say};
-use crate::contract::lint::{self, Level, Remark};
-use crate::contract::{DEFAULT_FILE, Snapshot};
-use crate::finding::Trouble;
-use crate::render::mcp as render;
+use super::peer::ServerFlags;
+use crate::mcp::contract::lint::{self, Remark};
+use crate::mcp::contract::{DEFAULT_FILE, FailOn};
+use crate::mcp::{output, read_cassette};
+use crate::support::diagnostic::Diagnostic;
+use crate::support::process::{print, print_json, say};
 
 #[derive(clap::Args)]
 #[command(after_help = "Exit codes: 0 passed, 1 a finding at or above --fail-on, 2 error.")]
@@ -20,7 +20,7 @@ pub struct Server {
     #[arg(long, value_name = "FILE", default_value = DEFAULT_FILE)]
     sarif_location: PathBuf,
     #[command(flatten)]
-    peer: Peer,
+    server: ServerFlags,
 }
 
 #[derive(clap::Args)]
@@ -53,30 +53,22 @@ enum Format {
     Sarif,
 }
 
-#[derive(Clone, Copy, serde::Serialize, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum FailOn {
-    Error,
-    Warn,
-    Never,
-}
-
 impl Server {
     /// Returns whether it failed.
-    pub fn run(self) -> Result<bool, Trouble> {
-        let (target, catalog) = (self.peer.target()?.to_string(), self.peer.catalog(true)?);
+    pub fn run(self) -> Result<bool, Diagnostic> {
+        let (target, catalog) = (self.server.peer()?.target.to_string(), self.server.peer()?.catalog(true)?);
         let mut facts =
             json!({ "target": target, "server": catalog.server, "protocolVersion": catalog.protocol_version });
         for (field, key) in [("tools", "toolCount"), ("resources", "resourceCount"), ("prompts", "promptCount")] {
             catalog.list(field).into_iter().for_each(|items| facts[key] = items.len().into());
         }
-        Ok(self.reporting.report(&render::catalog(&catalog), facts, &lint::of_catalog(&catalog), &self.sarif_location))
+        Ok(self.reporting.report(&output::catalog(&catalog), facts, &lint::of_catalog(&catalog), &self.sarif_location))
     }
 }
 
 impl Recording {
     /// Returns whether it failed.
-    pub fn run(self) -> Result<bool, Trouble> {
+    pub fn run(self) -> Result<bool, Diagnostic> {
         let (remarks, target) =
             (lint::of_cassette(&read_cassette(&self.cassette)?), self.cassette.display().to_string());
         Ok(self.reporting.report(&target, json!({ "target": target }), &remarks, &self.cassette))
@@ -88,8 +80,8 @@ impl Reporting {
         let lint_fail_on = self.lint_fail_on.unwrap_or(self.fail_on);
         let has_failed = self.fail_on.stops(lint_fail_on, remarks);
         match if self.json { Format::Json } else { self.format } {
-            Format::Text => say(render::remarks(heading, remarks, has_failed)),
-            Format::Sarif => print(&sarif(remarks, location)),
+            Format::Text => say(output::remarks(heading, remarks, has_failed)),
+            Format::Sarif => print(&output::sarif_at(remarks, location)),
             Format::Json => {
                 (facts["findings"], facts["ok"]) = (json!(remarks), json!(!has_failed));
                 (facts["failOn"], facts["lintFailOn"]) = (json!(self.fail_on), json!(lint_fail_on));
@@ -98,25 +90,4 @@ impl Reporting {
         }
         has_failed
     }
-}
-
-impl FailOn {
-    /// `for_text` is the level for the rules over text, and `self` that for the others.
-    pub fn stops(self, for_text: Self, remarks: &[Remark]) -> bool {
-        remarks.iter().any(|remark| match if remark.owasp.is_empty() { self } else { for_text } {
-            Self::Error => remark.level == Level::Error,
-            Self::Warn => true,
-            Self::Never => false,
-        })
-    }
-}
-
-/// GitHub drops a result that has no place, so each points at its tool's line in `location`, or else at the first.
-pub fn sarif(remarks: &[Remark], location: &Path) -> String {
-    let needs_text = remarks.iter().any(|remark| remark.line.is_none());
-    let text = needs_text.then(|| crate::files::read_text(location).ok()).flatten().unwrap_or_default();
-    let relative = std::env::current_dir().ok().and_then(|cwd| location.strip_prefix(cwd).ok()).unwrap_or(location);
-    let file = relative.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
-    let line = |remark: &Remark| remark.line.or_else(|| Snapshot::line_of(&text, &remark.subject));
-    render::sarif(remarks, file.trim_start_matches("./"), &line)
 }

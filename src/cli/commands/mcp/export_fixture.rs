@@ -2,12 +2,8 @@
 
 use std::path::PathBuf;
 
-use super::warn_of;
-use crate::cassette::scrub;
-use crate::cli::commands::printing::say;
-use crate::files;
-use crate::finding::Trouble;
-use crate::render::mcp as render;
+use crate::support::diagnostic::Diagnostic;
+use crate::support::process::say;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -24,25 +20,9 @@ pub struct Options {
 }
 
 impl Options {
-    pub fn run(self) -> Result<(), Trouble> {
-        let root = files::absolute(&self.root)?;
-        let (out, shown) = (root.join(&self.out), self.root.join(&self.out));
-        let is_inside =
-            files::destination(&out).zip(files::destination(&root)).is_some_and(|(out, root)| out.starts_with(root));
-        if !is_inside {
-            let cause = format!("{} leads outside {}", self.out.display(), self.root.display());
-            return Err(Trouble::new(cause, "name a path that stays inside it once symlinks are followed"));
-        }
-        if out.exists() && !self.force {
-            return Err(Trouble::new(format!("{} already exists", shown.display()), "pass --force to replace it"));
-        }
-        let scrubbed = scrub(&files::read(&self.cassette)?, &self.cassette)?;
-        warn_of(&self.cassette, &scrubbed.warnings);
-        if !scrubbed.leaks.is_empty() {
-            let cause =
-                format!("{} holds secrets:\n{}", self.cassette.display(), render::leaks(&scrubbed.leaks).trim_end());
-            return Err(Trouble::new(cause, "run `dsh-test mcp redact` on it, and export the result"));
-        }
-        files::write(&out, &scrubbed.text).map(|()| say(format!("wrote {}", shown.display())))
+    pub fn run(self) -> Result<(), Diagnostic> {
+        let written = crate::mcp::export_fixture(&self.cassette, &self.root, &self.out, self.force)?;
+        say(format!("wrote {}", written.display()));
+        Ok(())
     }
 }

@@ -1,22 +1,17 @@
-//! The flags that name a real server, and a session with it.
+//! The flags that name a real server.
 
 use std::time::Duration;
 
 use hyper::header::{HeaderName, HeaderValue};
 use url::Url;
 
-use super::block_on;
-use crate::cassette::Era;
-use crate::contract::Catalog;
-use crate::finding::Trouble;
-use crate::mcp::Target;
-use crate::mcp::client::{Client, Options};
-
-const TIMEOUT_SECONDS: u64 = 15;
+use crate::mcp::cassette::Era;
+use crate::mcp::{DEFAULT_TIMEOUT_SECONDS, Peer, Target, parse_command};
+use crate::support::diagnostic::Diagnostic;
 
 #[derive(clap::Args)]
 #[command(group(clap::ArgGroup::new("server").required(true)), next_help_heading = "Server")]
-pub struct Peer {
+pub struct ServerFlags {
     /// The server's command line, split as a shell would, though no shell runs it
     #[arg(long, value_name = "LINE", value_parser = parse_command, group = "server")]
     stdio: Option<Target>,
@@ -33,7 +28,7 @@ pub struct Peer {
     #[arg(long, default_value = "auto")]
     era: EraChoice,
     /// How long to wait for each answer
-    #[arg(long, value_name = "SECONDS", default_value_t = TIMEOUT_SECONDS, value_parser = clap::value_parser!(u64).range(1..=86_400))]
+    #[arg(long, value_name = "SECONDS", default_value_t = DEFAULT_TIMEOUT_SECONDS, value_parser = clap::value_parser!(u64).range(1..=86_400))]
     timeout: u64,
 }
 
@@ -47,23 +42,20 @@ enum EraChoice {
     Modern,
 }
 
-pub fn parse_command(line: &str) -> Result<Target, String> {
-    // A backslash is no escape in a Windows path.
-    let line = if cfg!(windows) { line.replace('\\', "/") } else { line.to_owned() };
-    let words = shlex::split(&line).and_then(|words| Target::of_words(&words));
-    words.ok_or_else(|| "write a program and its arguments, with every quote closed".to_owned())
-}
-
-impl Peer {
-    pub fn of(target: Target) -> Self {
-        let (command, header) = (Vec::new(), Vec::new());
-        Self { stdio: Some(target), url: None, command, header, era: EraChoice::Auto, timeout: TIMEOUT_SECONDS }
+impl ServerFlags {
+    pub fn peer(&self) -> Result<Peer, Diagnostic> {
+        let era = match self.era {
+            EraChoice::Auto => None,
+            EraChoice::Legacy => Some(Era::Legacy),
+            EraChoice::Modern => Some(Era::Modern),
+        };
+        Ok(Peer { target: self.target()?, era, patience: Duration::from_secs(self.timeout) })
     }
 
-    pub fn target(&self) -> Result<Target, Trouble> {
+    fn target(&self) -> Result<Target, Diagnostic> {
         let Some(url) = &self.url else {
             let target = self.stdio.clone().or_else(|| Target::of_words(&self.command));
-            return target.ok_or_else(|| Trouble::new("no server was named", "pass --stdio or --url"));
+            return target.ok_or_else(|| Diagnostic::input("no server was named", "pass --stdio or --url"));
         };
         // Parsed here and not by clap, whose error would print the credential.
         let header = |text: &String| {
@@ -71,36 +63,8 @@ impl Peer {
             Some((HeaderName::try_from(name.trim()).ok()?, HeaderValue::from_str(value.trim()).ok()?))
         };
         let headers = self.header.iter().map(header).collect::<Option<_>>();
-        let headers = headers.ok_or_else(|| Trouble::new("a --header is malformed", "write it as 'Name: value'"))?;
+        let headers =
+            headers.ok_or_else(|| Diagnostic::input("a --header is malformed", "write it as 'Name: value'"))?;
         Ok(Target::Url(url.clone(), headers))
-    }
-
-    /// The server is ended afterwards, whatever came of it. `usual_era` applies unless --era names one.
-    pub fn session<T>(
-        &self,
-        usual_era: Option<Era>,
-        greeting: Option<String>,
-        work: impl AsyncFnOnce(&mut Client) -> Result<T, Trouble>,
-    ) -> Result<T, Trouble> {
-        let era = match self.era {
-            EraChoice::Auto => usual_era,
-            EraChoice::Legacy => Some(Era::Legacy),
-            EraChoice::Modern => Some(Era::Modern),
-        };
-        let (target, options) =
-            (self.target()?, Options { era, greeting, patience: Duration::from_secs(self.timeout) });
-        let cut_short = || Trouble::new("it was interrupted", "run it again");
-        block_on(async |interrupted| {
-            let connecting = interrupted.run_until_cancelled(Client::connect(&target, &options));
-            let mut client = connecting.await.ok_or_else(cut_short)??;
-            let outcome = interrupted.run_until_cancelled(work(&mut client)).await;
-            client.close().await;
-            outcome.ok_or_else(cut_short)?
-        })
-    }
-
-    /// The tools, and with `is_whole` the prompts and resources too.
-    pub fn catalog(&self, is_whole: bool) -> Result<Catalog, Trouble> {
-        self.session(None, None, async |client| client.catalog(is_whole).await)
     }
 }

@@ -1,18 +1,10 @@
 //! `dsh-test mcp profile`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use serde::{Deserialize, Serialize};
-
-use super::record::DEFAULT_LISTEN;
-use crate::cassette::Cassette;
-use crate::cli::commands::printing::say;
-use crate::cli::output;
-use crate::files;
-use crate::finding::Trouble;
-use crate::mcp::profile::{Mode, Routing, route};
-
-const RECOVERY_VERSION: u32 = 1;
+use crate::mcp::profile::{Mode, Rewrite, restore};
+use crate::support::diagnostic::Diagnostic;
+use crate::support::process::say;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -57,79 +49,15 @@ pub struct Patch {
     overlay: bool,
 }
 
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Recovery {
-    profile_recovery_version: u32,
-    server_row: String,
-    /// As YAML.
-    row: String,
-    /// The whole source file.
-    source: String,
-}
-
 impl Command {
-    pub fn run(self) -> Result<(), Trouble> {
+    pub fn run(self) -> Result<(), Diagnostic> {
         match self {
-            Self::Patch(patch) => patch.run(),
+            Self::Patch(Patch { source, out, recovery, server_row, cassette, root, cassette_id, mode, overlay }) => {
+                Rewrite { source, out, recovery, server_row, cassette, root, cassette_id, mode, overlay }.run()
+            }
             Self::Restore { recovery, out } => {
-                files::keep_apart(&out, &recovery)?;
-                files::write_private(&out, &Recovery::read(&recovery)?.source)?;
-                say(format!("wrote {}", out.display()));
-                Ok(())
+                restore(&recovery, &out).map(|()| say(format!("wrote {}", out.display())))
             }
         }
-    }
-}
-
-impl Patch {
-    fn run(self) -> Result<(), Trouble> {
-        let root = files::absolute(&self.root)?;
-        let cassette = root.join(&self.cassette);
-        let name = self.cassette_id.as_ref().unwrap_or(&self.server_row).replace(['/', '\\', ':'], "-");
-        let log = root.join(format!("{name}.replay.jsonl"));
-        for output in [&self.out, &self.recovery] {
-            [&self.source, &cassette].into_iter().try_for_each(|input| files::keep_apart(output, input))?;
-        }
-        files::keep_apart(&self.out, &self.recovery)?;
-        if self.mode != Mode::Record {
-            Cassette::read(&cassette)?;
-        }
-        let program = std::env::current_exe().unwrap_or_else(|_| "dsh-test".into());
-        let [program, cassette, log] = [program, cassette, log].map(|path| path.display().to_string());
-        let (row, mode, source) = (&self.server_row, self.mode, files::read_text(&self.source)?);
-        let routing = Routing { row, mode, program: &program, cassette: &cassette, log: &log, listen: DEFAULT_LISTEN };
-        let routed = route(&source, &self.source, &routing)?;
-
-        if self.recovery.exists() && Recovery::read(&self.recovery)?.source != source {
-            let cause = format!("{} holds another configuration, perhaps its only copy", self.recovery.display());
-            return Err(Trouble::new(cause, "name another file for --recovery, or delete that one"));
-        }
-        let recovery = Recovery {
-            profile_recovery_version: RECOVERY_VERSION,
-            server_row: row.clone(),
-            row: routed.original,
-            source,
-        };
-        files::write_private(&self.recovery, &output::json(&recovery))?;
-        // Other rows, and this one unless it replays, keep their credentials.
-        files::write_private(&self.out, if self.overlay { &routed.overlay } else { &routed.whole })?;
-        say(format!("wrote {}, and saved the original in {}", self.out.display(), self.recovery.display()));
-        if routed.needs_recorder {
-            say(format!(
-                "Before DSH, start: dsh-test mcp record --mode append -o {cassette} --http <the row's own url>"
-            ));
-        }
-        Ok(())
-    }
-}
-
-impl Recovery {
-    fn read(path: &Path) -> Result<Self, Trouble> {
-        let recovery = serde_json::from_str::<Self>(&files::read_text(path)?).ok();
-        recovery.filter(|it| it.profile_recovery_version == RECOVERY_VERSION).ok_or_else(|| {
-            let cause = format!("{} is not a recovery file that this dsh-test reads", path.display());
-            Trouble::new(cause, "name one that `dsh-test mcp profile patch` wrote")
-        })
     }
 }

@@ -5,15 +5,13 @@ use std::process::ExitStatus;
 
 use url::Url;
 
-use super::block_on;
-use crate::cassette::{Header, Mode, Volatile, Writer};
-use crate::cli::commands::printing::{note, warn};
-use crate::finding::Trouble;
 use crate::mcp::Target;
+use crate::mcp::cassette::{Header, Mode, Writer};
 use crate::mcp::http::Listener;
-use crate::mcp::record::{Recording, http, stdio};
-
-pub const DEFAULT_LISTEN: &str = "127.0.0.1:6402";
+use crate::mcp::record::{DEFAULT_LISTEN, Recording, http, stdio};
+use crate::scenario::Volatile;
+use crate::support::diagnostic::Diagnostic;
+use crate::support::process::{block_on_one_thread, note, warn};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -49,13 +47,13 @@ pub struct Options {
 }
 
 impl Options {
-    pub fn run(self) -> Result<u8, Trouble> {
+    pub fn run(self) -> Result<u8, Diagnostic> {
         let Some(url) = &self.http else {
             let mut recording = self.open(Header::of_command(&self.command, !self.no_redact))?;
-            let status = block_on(async |stop| stdio::record(&mut recording, &self.command, stop).await)?;
+            let status = block_on_one_thread(async |stop| stdio::record(&mut recording, &self.command, stop).await)?;
             return Ok(status.map_or(0, exit_code).max(recording.has_gap.into()));
         };
-        block_on(async |stop| {
+        block_on_one_thread(async |stop| {
             // Bound first, so that a busy port costs no cassette.
             let listener = Listener::bind(&self.listen).await?;
             let proxy = http::Proxy::begin(self.open(Header::of_url(url.as_str(), !self.no_redact))?, url.clone())?;
@@ -66,12 +64,12 @@ impl Options {
         .map(|proxy| proxy.has_gap().into())
     }
 
-    fn open(&self, header: Header) -> Result<Recording, Trouble> {
+    fn open(&self, header: Header) -> Result<Recording, Diagnostic> {
         let wanted = Header { volatile: self.volatile.iter().map(Volatile::to_string).collect(), ..header };
         let writer = Writer::open(&self.out, self.mode, wanted.clone())?;
         if let Some(setting) = writer.header.first_difference(&wanted) {
             let cause = format!("{} was recorded with another {setting}", self.out.display());
-            return Err(Trouble::new(cause, "append with the same one, or record to another file"));
+            return Err(Diagnostic::input(cause, "append with the same one, or record to another file"));
         }
         Ok(Recording::new(writer, |text| warn(text)))
     }

@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
-use super::warn_of;
-use crate::cassette::scrub;
-use crate::cli::commands::printing::say;
-use crate::files;
-use crate::finding::Trouble;
-use crate::render::{counted, mcp as render};
+use crate::mcp::cassette::scrub;
+use crate::mcp::{output, warn_of};
+use crate::support::diagnostic::Diagnostic;
+use crate::support::files;
+use crate::support::process::say;
+use crate::support::text::counted;
 
 #[derive(clap::Args)]
 #[command(after_help = "Exit codes: 0 done, 1 --scan found a secret, 2 error.")]
@@ -23,7 +23,7 @@ pub struct Options {
 
 impl Options {
     /// Returns whether a scan found a secret.
-    pub fn run(self) -> Result<bool, Trouble> {
+    pub fn run(self) -> Result<bool, Diagnostic> {
         let scrubbed = scrub(&files::read(&self.cassette)?, &self.cassette)?;
         warn_of(&self.cassette, &scrubbed.warnings);
         let secrets = counted(scrubbed.leaks.len(), "secret");
@@ -31,7 +31,7 @@ impl Options {
             Some(out) => {
                 files::write(out, &scrubbed.text).map(|()| say(format!("wrote {}, less {secrets}", out.display())))?
             }
-            None => say(format!("{}found {secrets}", render::leaks(&scrubbed.leaks))),
+            None => say(format!("{}found {secrets}", output::leaks(&scrubbed.leaks))),
         }
         Ok(self.scan && !scrubbed.leaks.is_empty())
     }

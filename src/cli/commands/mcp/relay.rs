@@ -4,13 +4,13 @@
 
 use std::sync::Arc;
 
-use super::block_on;
-use super::serving::{serve_http, warn_of_denied};
-use crate::finding::Trouble;
-use crate::host::Toolbox;
+use crate::dsh::Toolbox;
 use crate::mcp::bridge::server::{DEFAULT_PREFIX, Server};
 use crate::mcp::bridge::{Bridge, Policy};
 use crate::mcp::http::Listener;
+use crate::mcp::serving::{serve_http, warn_of_denied};
+use crate::support::diagnostic::Diagnostic;
+use crate::support::process::block_on_one_thread;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -23,11 +23,12 @@ pub struct Options {
 }
 
 impl Options {
-    pub fn run(self) -> Result<(), Trouble> {
-        let allowlist: Option<Vec<String>> = serde_json::from_str(&self.allowlist)
-            .map_err(|_| Trouble::new("the row's allowlist is not a list of names", "write allowlist: [read, grep]"))?;
+    pub fn run(self) -> Result<(), Diagnostic> {
+        let allowlist: Option<Vec<String>> = serde_json::from_str(&self.allowlist).map_err(|_| {
+            Diagnostic::input("the row's allowlist is not a list of names", "write allowlist: [read, grep]")
+        })?;
         warn_of_denied(allowlist.as_deref());
-        block_on(async |stop| {
+        block_on_one_thread(async |stop| {
             let (server, listener) = (Server::new(DEFAULT_PREFIX), Listener::bind("0").await?.behind(&self.behind));
             serve_http(server.clone(), listener)?;
             let toolbox = Toolbox::over(tokio::io::stdin(), tokio::io::stdout());

@@ -1,19 +1,14 @@
 //! `dsh-test mcp replay`.
 
-use std::fs::{self, File};
-use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::{block_on, read_cassette};
-use crate::cassette::Volatile;
-use crate::cassette::log::{self, Event, State};
-use crate::cli::commands::printing::{note, warn};
-use crate::files;
-use crate::finding::Trouble;
-use crate::mcp::Target;
 use crate::mcp::http::Listener;
-use crate::mcp::replay::{OnMiss, Passthrough, Replayer, Tape, Witness, http, stdio};
+use crate::mcp::replay::{OnMiss, Passthrough, Replayer, Reporter, Tape, http, stdio};
+use crate::mcp::{Target, read_cassette};
+use crate::scenario::Volatile;
+use crate::support::diagnostic::Diagnostic;
+use crate::support::process::{block_on_one_thread, note};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -66,7 +61,7 @@ enum Timing {
 
 impl Options {
     /// Returns whether a request failed.
-    pub fn run(self) -> Result<bool, Trouble> {
+    pub fn run(self) -> Result<bool, Diagnostic> {
         let cassette = read_cassette(&self.cassette)?;
         let on_miss = match (self.on_miss, Target::of_words(&self.command)) {
             (Policy::Error, _) => OnMiss::Fail,
@@ -76,17 +71,16 @@ impl Options {
             }
             // The command in the cassette is never run, since a cassette may be a stranger's.
             (Policy::Passthrough, None) => {
-                return Err(Trouble::new(
+                return Err(Diagnostic::input(
                     "a passthrough needs the real server",
                     "name its command or its URL after --",
                 ));
             }
         };
         let tape = Arc::new(Tape::new(cassette, &self.volatile)?);
-        let log = self.log.as_deref().map(|path| open_log(path, &self.cassette)).transpose()?;
-        let (mut replayer, keeps_time) =
-            (Replayer::new(tape, on_miss, Reporter { log }), self.timing == Timing::Recorded);
-        block_on(async |stop| {
+        let reporter = Reporter::new(self.log.as_deref(), &self.cassette)?;
+        let (mut replayer, keeps_time) = (Replayer::new(tape, on_miss, reporter), self.timing == Timing::Recorded);
+        block_on_one_thread(async |stop| {
             let Some(address) = &self.listen else {
                 let serving = stdio::serve(&mut replayer, keeps_time, tokio::io::stdin(), tokio::io::stdout());
                 stop.run_until_cancelled(serving).await;
@@ -97,46 +91,5 @@ impl Options {
             stop.run_until_cancelled(listener.serve(server.clone())).await;
             Ok(server.replayer().await.close().await)
         })
-    }
-}
-
-fn open_log(path: &Path, cassette: &Path) -> Result<File, Trouble> {
-    files::keep_apart(path, cassette)?;
-    if fs::metadata(path).is_ok_and(|it| it.is_file() && it.len() > 0) && !log::is_log(path) {
-        return Err(Trouble::new(format!("{} exists, and is not a replay's log", path.display()), "name another file"));
-    }
-    let header = log::header(&files::absolute(cassette)?);
-    let open = || {
-        path.parent().map_or(Ok(()), fs::create_dir_all)?;
-        let mut file = File::options().create(true).append(true).open(path)?;
-        file.write_all(header.as_bytes()).map(|()| file)
-    };
-    open().map_err(|error| Trouble::unwritable(path, error))
-}
-
-struct Reporter {
-    log: Option<File>,
-}
-
-impl Witness for Reporter {
-    fn wants_hits(&self) -> bool {
-        self.log.is_some()
-    }
-
-    fn see(&mut self, event: Event) {
-        if let Some(Err(error)) = self.log.as_mut().map(|file| file.write_all(event.line().as_bytes())) {
-            warn(format!("the rest of this replay is not logged: {error}"));
-            self.log = None;
-        }
-        let label = match event.state {
-            State::Borrowed => "miss, given another request's answer",
-            State::Passthrough => "miss, passed to the real server",
-            _ => "miss",
-        };
-        event.miss.iter().for_each(|miss| note(format!("{label}: {}", miss.message)));
-    }
-
-    fn warn(&mut self, text: &str) {
-        warn(text);
     }
 }

@@ -4,13 +4,13 @@ use std::path::PathBuf;
 
 use serde_json::{Map, json};
 
-use super::Peer;
-use crate::cli::commands::printing::{print_json, say};
-use crate::cli::output;
-use crate::contract::{DEFAULT_FILE, Snapshot, Tier, diff};
-use crate::files;
-use crate::finding::Trouble;
-use crate::render::mcp as render;
+use super::peer::ServerFlags;
+use crate::mcp::contract::{DEFAULT_FILE, Snapshot, Tier, diff};
+use crate::mcp::output;
+use crate::support::diagnostic::Diagnostic;
+use crate::support::files;
+use crate::support::process::{print_json, say};
+use crate::support::text::pretty_json;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -37,42 +37,42 @@ pub struct Options {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    peer: Peer,
+    server: ServerFlags,
 }
 
 impl Options {
     /// Returns whether it failed.
-    pub fn run(self) -> Result<bool, Trouble> {
+    pub fn run(self) -> Result<bool, Diagnostic> {
         if self.check { self.compare() } else { self.save().map(|()| false) }
     }
 
-    fn compare(&self) -> Result<bool, Trouble> {
+    fn compare(&self) -> Result<bool, Diagnostic> {
         let saved = Snapshot::read(&self.file)?;
-        let changes = diff(&saved.tools, &Snapshot::of(&self.peer.catalog(false)?).tools);
+        let changes = diff(&saved.tools, &Snapshot::of(&self.server.peer()?.catalog(false)?).tools);
         let has_failed = self.fail_on.stops(&changes);
         if self.json {
             let counts = Map::from_iter(Tier::ALL.map(|tier| (tier.as_str().to_owned(), tier.count(&changes).into())));
             print_json(&json!({ "ok": !has_failed, "failOn": self.fail_on, "counts": counts, "changes": changes }));
         } else {
-            say(render::changes(&changes, has_failed));
+            say(output::changes(&changes, has_failed));
         }
         Ok(has_failed)
     }
 
-    fn save(&self) -> Result<(), Trouble> {
+    fn save(&self) -> Result<(), Diagnostic> {
         let file = self.file.display();
         if self.file.exists() && !self.update {
-            return Err(Trouble::new(
+            return Err(Diagnostic::input(
                 format!("{file} already exists"),
                 "pass --check to compare, or --update to replace it",
             ));
         }
-        let snapshot = Snapshot::of(&self.peer.catalog(false)?);
-        files::write(&self.file, &output::json(&snapshot))?;
+        let snapshot = Snapshot::of(&self.server.peer()?.catalog(false)?);
+        files::write(&self.file, &pretty_json(&snapshot))?;
         if self.json {
             print_json(&json!({ "ok": true, "file": file.to_string(), "toolCount": snapshot.tools.len() }));
         } else {
-            say(format!("wrote {file}, with {}", crate::render::counted(snapshot.tools.len(), "tool")));
+            say(format!("wrote {file}, with {}", crate::support::text::counted(snapshot.tools.len(), "tool")));
         }
         Ok(())
     }

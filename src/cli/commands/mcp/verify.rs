@@ -4,11 +4,11 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::{Peer, read_cassette};
-use crate::cli::commands::printing::{print_json, say};
-use crate::finding::Trouble;
+use super::peer::ServerFlags;
 use crate::mcp::verify::{Tolerance, greeting, verify};
-use crate::render::mcp as render;
+use crate::mcp::{output, read_cassette};
+use crate::support::diagnostic::Diagnostic;
+use crate::support::process::{print_json, say};
 
 const AFTER_HELP: &str = "\
 Every recorded call is really made, with its side effects.
@@ -32,7 +32,7 @@ pub struct Options {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    peer: Peer,
+    server: ServerFlags,
 }
 
 fn pointer(text: &str) -> Result<String, &'static str> {
@@ -41,21 +41,21 @@ fn pointer(text: &str) -> Result<String, &'static str> {
 
 impl Options {
     /// Returns whether something drifted.
-    pub fn run(self) -> Result<bool, Trouble> {
+    pub fn run(self) -> Result<bool, Diagnostic> {
         let cassette = read_cassette(&self.cassette)?;
         let tolerance =
             Tolerance { ignored: self.ignore, allowed: self.allow_changed_paths, allows_all: self.allow_all_changes };
         let sending = async |client: &mut _| Ok(verify(&cassette, client, &tolerance).await);
-        let results = self.peer.session(Some(cassette.era()), greeting(&cassette), sending)?;
+        let results = self.server.peer()?.session(Some(cassette.era()), greeting(&cassette), sending)?;
         if results.is_empty() {
             let cause = format!("{} holds no answered request to send", self.cassette.display());
-            return Err(Trouble::new(cause, "record a session that lists or calls something"));
+            return Err(Diagnostic::input(cause, "record a session that lists or calls something"));
         }
         let has_failed = results.iter().any(|result| result.fails);
         if self.json {
             print_json(&json!({ "ok": !has_failed, "results": results }));
         } else {
-            say(render::verified(&results));
+            say(output::verified(&results));
         }
         Ok(has_failed)
     }

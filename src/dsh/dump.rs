@@ -1,0 +1,83 @@
+//! Reads `dsh --dump-config`.
+
+use serde::{Deserialize, Serialize};
+use serde_yaml::Value;
+
+use super::Row;
+use crate::sandbox::Ran;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Dump {
+    /// Rows inside groups too.
+    pub rows: Vec<DumpRow>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DumpRow {
+    pub id: Option<String>,
+    pub name: String,
+    /// False if it, or its group, is disabled outright or by an expression.
+    pub surely_enabled: bool,
+}
+
+impl DumpRow {
+    /// A row with no id gets a random one at each boot.
+    pub fn is(&self, live: &Row) -> bool {
+        self.id.as_ref().map_or(self.name == live.name, |id| *id == live.id)
+    }
+
+    pub fn label(&self) -> &String {
+        self.id.as_ref().unwrap_or(&self.name)
+    }
+}
+
+impl Dump {
+    pub fn parse(ran: &Ran) -> Result<Self, String> {
+        let document: Value = serde_yaml::from_str(&ran.stdout).map_err(|error| error.to_string())?;
+        let mut rows = Vec::new();
+        collect(document.as_sequence().ok_or("it is not a list of rows")?, true, &mut rows);
+        let warnings = ran.stderr.lines().filter(|line| !line.trim().is_empty()).map(str::to_owned).collect();
+        Ok(Self { rows, warnings })
+    }
+
+    pub fn has(&self, id: &str) -> bool {
+        self.rows.iter().any(|row| row.id.as_deref() == Some(id))
+    }
+
+    pub fn has_web_server(&self) -> bool {
+        self.rows.iter().any(|row| row.name == "@deepseek-ai/dsh-host-webserver")
+    }
+
+    /// The rows that `control` lacks.
+    pub fn added_to(&self, control: &Self) -> Vec<DumpRow> {
+        let is_known =
+            |row: &DumpRow| control.rows.iter().any(|known| (&known.id, &known.name) == (&row.id, &row.name));
+        self.rows.iter().filter(|row| !is_known(row)).cloned().collect()
+    }
+}
+
+fn collect(entries: &[Value], enabled: bool, rows: &mut Vec<DumpRow>) {
+    for entry in entries {
+        let text = |key: &str| entry.get(key).and_then(Value::as_str).map(str::to_owned);
+        let surely_enabled = enabled && matches!(entry.get("disabled"), None | Some(Value::Null | Value::Bool(false)));
+        rows.push(DumpRow { id: text("id"), name: text("name").unwrap_or_default(), surely_enabled });
+        if let (Some(Value::Bool(true)), Some(Value::Sequence(members))) = (entry.get("group"), entry.get("config")) {
+            collect(members, surely_enabled, rows);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_groups_and_expressions() {
+        let yaml = "# == base\n- id: a\n  name: x\n  disabled: !!js process.platform === 'win32'\n\
+                    - id: g\n  name: cordis:group\n  group: true\n  config:\n    - name: y\n";
+        let dump = Dump::parse(&Ran { stdout: yaml.to_owned(), ..Ran::default() }).unwrap();
+        let rows: Vec<_> = dump.rows.iter().map(|row| (row.label().as_str(), row.surely_enabled)).collect();
+        assert_eq!(rows, [("a", false), ("g", true), ("y", true)]);
+    }
+}

@@ -1,0 +1,146 @@
+//! Finds the cause in what DSH, Node and the package managers print.
+
+mod packages;
+
+use std::collections::BTreeSet;
+
+pub use packages::*;
+use regex::Regex;
+
+use super::{Row, RowState};
+use crate::sandbox::Ran;
+use crate::support::diagnostic::{Code, Diagnostic, Location, TopicKind};
+use crate::support::text::excerpt;
+
+const DETAIL_LINES: usize = 8;
+const STACK_FRAMES: usize = 10;
+const LINE_CHARACTERS: usize = 600;
+
+/// Lines that every failure prints, and that say nothing of this one.
+const NOISE: &str = r"(?x)^\s*(
+    at\ |\.\.\.\ \d|[\^~\ ]+$|[\]\[{}],?$|Node\.js\ v\d|throw\ |(file://|node:|/)\S+:\d+$|>\ |\$\ |\++$
+  | Progress:|Packages:|npm\ (notice|warn)|\[WARN\]|WARN\ |dsh\ web:|\(node:\d+\)|\(Use\ `node
+  | npm\ error($|\ (code|path|command|A\ complete\ log|Lifecycle|workspace|location|errno|syscall))
+  | dsh:\ (initialized\ profile|pnpm\ failed|plugin\ command\ failed|git-hosted)|\[?ELIFECYCLE
+  | \S+\ (pre|post)?(install|prepare)(\$|:\ (Failed|Done)$)
+)";
+const ERROR_LINE: &str = r"(?i)(\berr(or)?\b|Error\b|ERR_|\bfatal\b|\bE:\ |not found|cannot|could not|failed)";
+
+/// Compiled when needed, since few runs come here.
+#[expect(clippy::expect_used, reason = "the patterns are constants, and the tests compile each")]
+fn regex(source: &'static str) -> Regex {
+    Regex::new(source).expect("a valid pattern")
+}
+
+fn pattern(source: &'static str) -> impl Fn(&str) -> bool + use<> {
+    let regex = regex(source);
+    move |text| regex.is_match(text)
+}
+
+/// The groups of each match.
+fn captures(source: &'static str, text: &str) -> Vec<Vec<String>> {
+    let groups = |found: regex::Captures| {
+        found.iter().skip(1).map(|group| group.map_or("", |group| group.as_str()).to_owned()).collect()
+    };
+    regex(source).captures_iter(text).map(groups).collect()
+}
+
+/// The first line that names an error and what follows it, or else the last lines.
+pub fn cause(output: &str) -> Option<String> {
+    let (is_noise, is_error) = (pattern(NOISE), pattern(ERROR_LINE));
+    // pnpm 12 puts an error's code, its context and its cause on three lines.
+    let spread = regex(r"(?m)^Error: (ERR_PNPM_\w+)\s+× (?:.*\n\s+╰─▶ )?");
+    let output = spread.replace_all(output, "[$1] ");
+    let all: Vec<&str> = output.lines().collect();
+    // Node prints the source line that threw above a line of carets.
+    let is_source = |index: usize| all.get(index + 1).is_some_and(|next| next.trim().starts_with('^'));
+    let lines =
+        all.iter().enumerate().filter(|(index, line)| !line.trim().is_empty() && !is_noise(line) && !is_source(*index));
+    let mut seen = BTreeSet::new();
+    let lines: Vec<&str> = lines.map(|(_, line)| line.trim()).filter(|line| seen.insert(*line)).collect();
+    let is_thrown = pattern(r"^(\[?ERR_PNPM|dsh: fatal|\w*Error( \[\w+\])?: )");
+    let start = lines.iter().position(|line| is_thrown(line)).or_else(|| lines.iter().position(|line| is_error(line)));
+    let chosen = lines.iter().skip(start.unwrap_or(lines.len().saturating_sub(DETAIL_LINES))).take(DETAIL_LINES);
+    let chosen: Vec<_> = chosen.map(|line| excerpt(line.trim_start_matches("npm error "), LINE_CHARACTERS)).collect();
+    Some(chosen.join("\n")).filter(|text| !text.is_empty())
+}
+
+/// The cause of any failed command, or how it ended if it printed none.
+pub fn command_failure(ran: &Ran) -> String {
+    if let Some(limit) = ran.limit_reached("it") {
+        return limit.message;
+    }
+    missing_package(ran).or_else(|| cause(&ran.output())).unwrap_or_else(|| format!("it {}", ran.exit.describe()))
+}
+
+/// `when` completes "the host exited with code 1 …".
+pub fn crash(ran: &Ran, when: &str) -> Diagnostic {
+    ran.limit_reached("the host").unwrap_or_else(|| {
+        let mut crash = Code::LingerCrashed.because(format!("the host {} {when}", ran.exit.describe()));
+        if let Some(cause) = cause(&ran.stderr) {
+            crash = crash.quoting(cause.trim_start_matches("dsh: fatal load failure: "));
+        }
+        // The cause leaves the stack out.
+        crash.details.stack = ran.stderr.lines().filter_map(Location::of_stack_line).take(STACK_FRAMES).collect();
+        crash.with_evidence(&ran.logs)
+    })
+}
+
+/// The rows that a host which gave up blames in its last words.
+pub fn failed_rows(stderr: &str) -> Vec<Row> {
+    let row = |id: &str, name: &str, state, error: String, missing| Row {
+        id: id.to_owned(),
+        name: name.to_owned(),
+        state,
+        error,
+        missing,
+        hooks: false,
+    };
+    let place = captures(r"(at .*/profiles/[^/]+/node_modules/.*[^ {])", stderr).concat().into_iter().next();
+    let mut rows = Vec::new();
+    // The innermost entry of a line, and the lines after it up to the stack trace.
+    let failure =
+        r"(?m)^.*failed to (apply|import) loader entry (\S+) \(([^)\n]*)\): (.*(?:\n[ \t]*(?:[^a\s]|a[^t]).*){0,6})";
+    for found in captures(failure, stderr) {
+        let [step, id, name, detail] = found.as_slice() else { continue };
+        if !detail.starts_with("loader entries failed") && !detail.contains("`failed to") {
+            let state = if step == "import" { RowState::Unimported } else { RowState::Failed };
+            let lines = detail.lines().take_while(|line| !line.contains("Error: ") || detail.starts_with(line));
+            let error: Vec<_> = lines.map(|line| excerpt(line.trim(), LINE_CHARACTERS)).chain(place.clone()).collect();
+            rows.push(row(id, name, state, error.join("\n"), Vec::new()));
+        }
+    }
+    for found in captures(r"(?m)^\s*(\S+)(?: \(\S+\))?: pending \(waiting for services?: ([^)]*)\)", stderr) {
+        let [name, missing] = found.as_slice() else { continue };
+        rows.push(row(name, name, RowState::Pending, String::new(), missing.split(", ").map(str::to_owned).collect()));
+    }
+    let mut seen = BTreeSet::new();
+    rows.retain(|row| seen.insert(row.id.clone()));
+    rows
+}
+
+/// The host's refusal of a plugin whose declared range excludes it.
+pub fn incompatibility(output: &str) -> Option<String> {
+    captures(r"(Plugin \S+ is incompatible with dsh \S+ requirements \{.*?\})", output).concat().into_iter().next()
+}
+
+/// The kind and the name of something that was registered twice. A route is named as the probe lists it.
+pub fn taken_name(error: &str) -> Option<(TopicKind, String)> {
+    let named = r#"(service|tool|command|route) "([^"]+)" (?:has been|is already) registered"#;
+    if let Some([kind, name]) = captures(named, error).first().map(Vec::as_slice) {
+        return Some((kind.parse().ok()?, name.clone()));
+    }
+    let found = captures(r#"duplicate (\w+) route "([^"]+)""#, error);
+    let [table, path] = found.first()?.as_slice() else { return None };
+    let suffix = match table.as_str() {
+        "prefix" => "/*",
+        "upgrade" => " (upgrade)",
+        _ => "",
+    };
+    Some((TopicKind::Route, format!("{path}{suffix}")))
+}
+
+/// The row that a warning of the host's says a patch could not find.
+pub fn missed_patch_target(warning: &str) -> Option<String> {
+    captures(r#"entry "([^"]+)" not found"#, warning).concat().into_iter().next()
+}

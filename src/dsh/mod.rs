@@ -1,0 +1,45 @@
+//! DSH: installing it, commanding it and asking it questions. Its private API is the adapter's, in `npm/lib/adapter`.
+
+mod capability;
+mod choice;
+mod commands;
+mod declaration;
+mod dump;
+mod facts;
+mod hosts;
+mod launch;
+mod layout;
+mod live;
+mod mcp_row;
+pub mod messages;
+mod model;
+mod probe;
+pub mod protocol;
+mod recipe;
+mod release;
+mod toolbox;
+mod turn;
+mod web;
+
+pub use capability::{Capability, Unproved};
+pub use choice::choose_host;
+pub use commands::{DshCli, PROBE_ROW, ProfileState};
+pub use declaration::Declaration;
+pub use dump::{Dump, DumpRow};
+pub use facts::*;
+pub use hosts::{Host, Hosts, Preparation, host_name};
+pub use launch::Launch;
+pub use layout::Layout;
+pub use live::{Boot, LiveHost, Stopped};
+pub use mcp_row::{MCP_ROW_SETTINGS, McpRow};
+pub use model::ScriptedModel;
+pub use recipe::{END_PNPM_WHEN_DONE, PNPM_VERSION, recipe_digest};
+pub use release::{NPM_PACKAGE, PYPI_PROJECT, pin};
+pub use toolbox::Toolbox;
+pub use turn::{Conversation, Turn};
+pub use web::{Page, PageLoad, WantedElement};
+
+/// The profile that the host gives a web UI.
+pub const WEB_PROFILE: &str = "web";
+/// DSH makes a profile of any other name from its base bundle alone.
+pub const DEFAULT_PROFILE: &str = "dsh-testkit";

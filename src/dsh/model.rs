@@ -1,0 +1,139 @@
+//! A scripted stand-in for the model's API, in both of the wire protocols that hosts speak.
+
+use std::convert::Infallible;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use bytes::Bytes;
+use http_body_util::{BodyExt, Full, Limited};
+use hyper::body::Incoming;
+use hyper::service::service_fn;
+use hyper::{Request, Response, StatusCode};
+use hyper_util::rt::TokioIo;
+use serde_json::{Value, json};
+
+use super::Layout;
+use crate::sandbox::Sandbox;
+use crate::support::diagnostic::Diagnostic;
+
+const MAX_REQUEST_BYTES: usize = 4 * 1024 * 1024;
+const CLOSING_TEXT: &str = "Done.";
+
+#[derive(Clone)]
+pub struct ScriptedModel(Arc<Mutex<Script>>);
+
+/// The one call to make in answer to `prompt`.
+#[derive(Clone, Default)]
+pub(super) struct Script {
+    pub prompt: String,
+    pub call_id: String,
+    /// Tools with their arguments. The first that a request offers is called.
+    pub choices: Vec<(String, Value)>,
+    pub requests: u32,
+    pub called: Option<String>,
+}
+
+impl ScriptedModel {
+    /// Listens inside the sandbox, and points the host there.
+    pub async fn start(sandbox: &Sandbox, layout: &mut Layout) -> Result<Self, Diagnostic> {
+        let (port, mut connections) = sandbox.listen("model").await?;
+        layout.set_env("DEEPSEEK_BASE_URL", &format!("http://127.0.0.1:{port}"));
+        layout.set_env("DEEPSEEK_API_KEY", "not-a-key");
+        let model = Self(Arc::default());
+        let server = model.clone();
+        tokio::spawn(async move {
+            while let Some(stream) = connections.recv().await {
+                let server = server.clone();
+                let service = service_fn(move |request| server.clone().respond(request));
+                tokio::spawn(
+                    hyper::server::conn::http1::Builder::new().serve_connection(TokioIo::new(stream), service),
+                );
+            }
+        });
+        Ok(model)
+    }
+
+    pub(super) fn script(&self) -> MutexGuard<'_, Script> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    async fn respond(self, request: Request<Incoming>) -> Result<Response<Full<Bytes>>, Infallible> {
+        let path = request.uri().path().to_owned();
+        let body = Limited::new(request.into_body(), MAX_REQUEST_BYTES).collect().await.map(|body| body.to_bytes());
+        let request: Value = serde_json::from_slice(&body.unwrap_or_default()).unwrap_or_default();
+        let protocol = if path.ends_with("/chat/completions") {
+            chat_completion
+        } else if path.ends_with("/messages") {
+            message
+        } else {
+            let mut response = Response::new(Full::default());
+            *response.status_mut() = StatusCode::NOT_FOUND;
+            return Ok(response);
+        };
+        let mut response = Response::new(Full::from(protocol(self.script().next_call(&request))));
+        response.headers_mut().insert("content-type", hyper::header::HeaderValue::from_static("text/event-stream"));
+        Ok(response)
+    }
+}
+
+struct ToolCall {
+    id: String,
+    name: String,
+    arguments: String,
+}
+
+impl Script {
+    /// Requests for a title, a plugin's own requests and the one that brings the result all get plain text.
+    fn next_call(&mut self, request: &Value) -> Option<ToolCall> {
+        let messages = request.get("messages")?.to_string();
+        if self.prompt.is_empty() || !messages.contains(&self.prompt) {
+            return None;
+        }
+        self.requests += 1;
+        let tools = request.get("tools")?.as_array().filter(|_| self.called.is_none())?;
+        let offered: Vec<_> =
+            tools.iter().filter_map(|tool| tool.pointer("/function/name").or(tool.get("name"))).collect();
+        let (name, arguments) = self.choices.iter().find(|(name, _)| offered.iter().any(|tool| *tool == name))?;
+        self.called = Some(name.clone());
+        Some(ToolCall { id: self.call_id.clone(), name: name.clone(), arguments: arguments.to_string() })
+    }
+}
+
+fn chat_completion(call: Option<ToolCall>) -> String {
+    let (delta, finish) = match call {
+        Some(ToolCall { id, name, arguments }) => {
+            let call = json!({ "index": 0, "id": id, "type": "function", "function": { "name": name, "arguments": arguments } });
+            (json!({ "role": "assistant", "tool_calls": [call] }), "tool_calls")
+        }
+        None => (json!({ "role": "assistant", "content": CLOSING_TEXT }), "stop"),
+    };
+    let usage = json!({ "prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2 });
+    let first = json!({ "id": "scripted", "choices": [{ "index": 0, "delta": delta, "finish_reason": null }] });
+    let last =
+        json!({ "id": "scripted", "choices": [{ "index": 0, "delta": {}, "finish_reason": finish }], "usage": usage });
+    format!("data: {first}\n\ndata: {last}\n\ndata: [DONE]\n\n")
+}
+
+fn message(call: Option<ToolCall>) -> String {
+    let (block, delta, stop) = match call {
+        Some(ToolCall { id, name, arguments }) => (
+            json!({ "type": "tool_use", "id": id, "name": name, "input": {} }),
+            json!({ "type": "input_json_delta", "partial_json": arguments }),
+            "tool_use",
+        ),
+        None => {
+            (json!({ "type": "text", "text": "" }), json!({ "type": "text_delta", "text": CLOSING_TEXT }), "end_turn")
+        }
+    };
+    let usage = json!({ "input_tokens": 1, "output_tokens": 1 });
+    let opening = json!({ "id": "scripted", "type": "message", "role": "assistant", "content": [], "usage": usage });
+    let events = [
+        json!({ "type": "message_start", "message": opening }),
+        json!({ "type": "content_block_start", "index": 0, "content_block": block }),
+        json!({ "type": "content_block_delta", "index": 0, "delta": delta }),
+        json!({ "type": "content_block_stop", "index": 0 }),
+        json!({ "type": "message_delta", "delta": { "stop_reason": stop }, "usage": usage }),
+        json!({ "type": "message_stop" }),
+    ];
+    let name = |event: &Value| event.get("type").and_then(Value::as_str).unwrap_or_default().to_owned();
+    events.iter().map(|event| format!("event: {}\ndata: {event}\n\n", name(event))).collect()
+}

@@ -1,0 +1,155 @@
+//! Sessions in a running host: turns, tool calls and commands.
+
+use std::time::Duration;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::live::PROBE_SLACK;
+use super::model::Script;
+use super::protocol::{CallTool, CloseSessions, InSession, ProbeRequest, Reopen, RunCommand, TakeTurn};
+use super::{Call, Layout, LiveHost, Model, ScriptedModel};
+use crate::support::diagnostic::Diagnostic;
+
+/// One session, which can be opened again in a later boot.
+#[derive(Clone, Debug, Serialize)]
+pub struct Conversation {
+    pub session: String,
+    /// The bare host's default, which the scripted endpoint serves whatever the plugin makes the default.
+    pub model: Option<Model>,
+    pub preset: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Turn {
+    #[serde(flatten)]
+    pub call: Call,
+    /// Requests that reached the scripted endpoint.
+    pub requests: u32,
+    /// The tool that it called, if the host offered one of those wanted.
+    pub tool: Option<String>,
+}
+
+impl Conversation {
+    pub fn new(model: Option<Model>, preset: Option<String>) -> Self {
+        let id = uuid::Builder::from_random_bytes(fastrand::u128(..).to_le_bytes()).into_uuid();
+        Self { session: format!("session-{id}"), model, preset }
+    }
+
+    fn within(&self, limit: Duration) -> InSession {
+        let Self { session, model, preset } = self.clone();
+        InSession { session, model, preset, timeout_ms: limit.as_millis() as u64 }
+    }
+}
+
+impl LiveHost {
+    /// A turn in which the model calls a built-in tool that changes nothing.
+    pub async fn harmless_turn(
+        &self,
+        model: &ScriptedModel,
+        layout: &Layout,
+        conversation: &Conversation,
+    ) -> Result<Turn, Diagnostic> {
+        let choices = vec![
+            ("read".to_owned(), json!({ "file_path": layout.turn_reading() })),
+            ("glob".to_owned(), json!({ "pattern": "*.md" })),
+            ("str_replace_editor".to_owned(), json!({ "command": "view", "path": layout.turn_reading() })),
+        ];
+        self.turn(model, conversation, choices, true, self.patience()).await
+    }
+
+    /// A turn in which the model calls the first of `choices` that the host offers it.
+    pub async fn turn(
+        &self,
+        model: &ScriptedModel,
+        conversation: &Conversation,
+        choices: Vec<(String, Value)>,
+        approve: bool,
+        limit: Duration,
+    ) -> Result<Turn, Diagnostic> {
+        let call_id = new_call_id();
+        let prompt = format!("Please make the scripted call {call_id}.");
+        let request =
+            TakeTurn { session: conversation.within(limit), prompt: prompt.clone(), call_id: call_id.clone(), approve };
+        *model.script() = Script { prompt, call_id, choices, ..Script::default() };
+        let call = self.call(request, "take a turn", limit).await;
+        let Script { requests, called, .. } = std::mem::take(&mut *model.script());
+        Ok(Turn { call: call?, requests, tool: called })
+    }
+
+    pub async fn call_tool(
+        &self,
+        conversation: &Conversation,
+        tool: &str,
+        arguments: &Value,
+        limit: Duration,
+    ) -> Result<Call, Diagnostic> {
+        let request = CallTool {
+            session: conversation.within(limit),
+            tool: tool.to_owned(),
+            arguments: arguments.clone(),
+            call_id: new_call_id(),
+        };
+        self.call(request, &format!("call {tool}"), limit).await
+    }
+
+    pub async fn run_command(
+        &self,
+        conversation: &Conversation,
+        line: &str,
+        limit: Duration,
+    ) -> Result<Call, Diagnostic> {
+        self.call(
+            RunCommand { session: conversation.within(limit), line: line.to_owned() },
+            &format!("run {line}"),
+            limit,
+        )
+        .await
+    }
+
+    /// The inner error is why the session does not open.
+    pub async fn reopen(&self, conversation: &Conversation) -> Result<Result<(), String>, Diagnostic> {
+        self.try_ask(Reopen { session: conversation.within(self.patience()) }, "reopen a session", self.patience())
+            .await
+    }
+
+    /// Writes every open session to disk and ends its agent. The inner error is why one could not be saved.
+    pub async fn close_sessions(&self) -> Result<Result<(), String>, Diagnostic> {
+        self.try_ask(CloseSessions {}, "close its sessions", self.patience()).await
+    }
+
+    async fn call(
+        &self,
+        request: impl ProbeRequest<Reply = Call>,
+        purpose: &str,
+        limit: Duration,
+    ) -> Result<Call, Diagnostic> {
+        let failed = |text| Call {
+            result: Some(super::CallResult { is_error: true, text, value: Value::Null }),
+            ..Call::default()
+        };
+        Ok(self.try_ask(request, purpose, limit + PROBE_SLACK).await?.unwrap_or_else(failed))
+    }
+}
+
+fn new_call_id() -> String {
+    format!("call_{:016x}", fastrand::u64(..))
+}
+
+impl Turn {
+    /// Why a turn that should have gone smoothly did not.
+    pub fn failure(&self) -> Option<String> {
+        match (&self.call, &self.tool) {
+            (Call { timed_out: true, .. }, _) => Some("it did not end in time".to_owned()),
+            (Call { turn_error: Some(error), .. }, _) => Some(error.message.clone()),
+            (Call { result: Some(result), .. }, None) if result.is_error => Some(result.text.clone()),
+            (Call { result: Some(result), .. }, Some(tool)) if result.is_error => {
+                Some(format!("the built-in tool {tool} failed: {}", result.text))
+            }
+            (_, None) => Some("the model was offered no harmless built-in tool".to_owned()),
+            (Call { result: None, .. }, Some(tool)) => Some(format!("the model's call of {tool} was never run")),
+            _ => None,
+        }
+    }
+}

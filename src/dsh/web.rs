@@ -1,0 +1,167 @@
+//! The web profile's server and UI.
+
+use serde::{Deserialize, Serialize};
+
+use super::live::PROBE_SLACK;
+use super::protocol::agent::{Act, Browse, Browser, PageAction};
+use super::protocol::{Get, WebAddress};
+use super::{DshCli, HttpResponse, LiveHost};
+use crate::support::diagnostic::{Code, Diagnostic};
+
+/// How long a loaded page is watched for errors in effects and timers.
+const WATCH_MS: u64 = 1000;
+const BOOT_SCREEN_TITLE: &str = "Failed to load plugins";
+
+/// An element to wait for.
+#[derive(Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct WantedElement {
+    pub selector: String,
+    pub text: Option<String>,
+    pub timeout_ms: u64,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PageLoad {
+    pub exceptions: Vec<String>,
+    pub console_errors: Vec<String>,
+    /// Other hosts that the page asked for.
+    pub hosts: Vec<String>,
+    /// Absent if the page stopped responding.
+    pub page: Option<Page>,
+    /// For the control: the page once faults were planted in it.
+    #[serde(default, skip_serializing)]
+    pub planted: Option<Page>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Page {
+    /// Of its HTTP response.
+    pub status: u16,
+    pub loading: bool,
+    /// The text of the boot screen, if it never gave way to the UI.
+    pub boot_screen: Option<String>,
+    /// Whether it has the UI's slots, which no error page has.
+    pub is_ui: bool,
+    /// The start of its text.
+    pub text: String,
+    pub slot_errors: Vec<String>,
+    /// Why the next four are not known.
+    pub faults_error: Option<String>,
+    /// Clients that are served, and are not running.
+    pub inactive_clients: Vec<String>,
+    /// The errors of client fibers, which the page does not print.
+    pub failed_fibers: Vec<String>,
+    /// Slots that a client waits for, and that nothing declares.
+    pub unknown_slots: Vec<String>,
+    pub known_slots: Vec<String>,
+    /// For each wanted element, the text of its matches. Absent if the selector is not valid.
+    pub texts: Vec<Option<Vec<String>>>,
+    /// A PNG in base64.
+    #[serde(skip_serializing)]
+    pub screenshot: String,
+}
+
+impl LiveHost {
+    /// The inner error is why there was no response.
+    pub async fn get(&self, path: &str) -> Result<Result<HttpResponse, String>, Diagnostic> {
+        let request = Get { path: path.to_owned(), timeout_ms: self.patience().as_millis() as u64 };
+        self.try_ask(request, &format!("serve {path}"), self.patience() + PROBE_SLACK).await
+    }
+
+    /// Loads the UI in Chromium. `allow` is the scenario's `network.allow`.
+    ///
+    /// With a `witness`, faults that bear that mark are then planted in the page.
+    pub async fn load_page(
+        &self,
+        dsh: &DshCli<'_>,
+        elements: &[WantedElement],
+        allow: &[String],
+        witness: Option<&str>,
+    ) -> Result<PageLoad, Diagnostic> {
+        let browser = self.browser(dsh, "browse", allow).await?;
+        let request =
+            Browse { browser, watch_ms: WATCH_MS, elements: elements.to_vec(), witness: witness.map(str::to_owned) };
+        dsh.sandbox.agent.call(request).await.map_err(|problem| problem.recoded(Code::HostBrowser))
+    }
+
+    /// The inner error is why the action was not tried.
+    pub async fn act(
+        &self,
+        dsh: &DshCli<'_>,
+        action: PageAction,
+        allow: &[String],
+    ) -> Result<Result<String, String>, Diagnostic> {
+        let request = Act { browser: self.browser(dsh, "act", allow).await?, action };
+        let acted = dsh.sandbox.agent.call(request).await.map_err(|problem| problem.recoded(Code::HostBrowser))?;
+        Ok(acted.answer.ok_or(acted.failure.unwrap_or_default()))
+    }
+
+    async fn browser(&self, dsh: &DshCli<'_>, purpose: &str, allow: &[String]) -> Result<Browser, Diagnostic> {
+        Ok(Browser {
+            url: self.ask(WebAddress {}, "give its web address").await?,
+            folder: format!("{}/chromium-{purpose}", dsh.layout.scratch),
+            reachable: allow.iter().filter_map(|entry| entry.split(':').next()).map(str::to_owned).collect(),
+            load_ms: dsh.timeouts.boot_ms,
+        })
+    }
+}
+
+impl PageLoad {
+    /// A PNG.
+    pub fn screenshot(&self) -> Option<Vec<u8>> {
+        base64::Engine::decode(&base64::prelude::BASE64_STANDARD, &self.page.as_ref()?.screenshot).ok()
+    }
+
+    /// Completes "the web UI …".
+    pub fn load_failure(&self) -> Option<String> {
+        match &self.page {
+            None => Some("stopped responding".to_owned()),
+            Some(Page { boot_screen: Some(text), loading: false, .. }) => {
+                let text = text.split_once(BOOT_SCREEN_TITLE).map_or(text.as_str(), |(_, cause)| cause);
+                Some(format!("does not load: {}", words(text)))
+            }
+            Some(Page { status: status @ 400.., text, .. }) => {
+                Some(format!("is refused with {status}: {}", words(text)))
+            }
+            Some(Page { loading: true, .. }) => Some("never finished loading".to_owned()),
+            Some(Page { is_ui: false, text, .. }) => Some(format!("is not on the page, which says: {}", words(text))),
+            Some(_) => None,
+        }
+    }
+
+    pub fn unseen_planted_fault(&self, mark: &str) -> Option<String> {
+        let (Some(before), Some(after)) = (&self.page, &self.planted) else {
+            return Some("the page stopped responding".to_owned());
+        };
+        let faults = [
+            ("a fiber that threw", after.failed_fibers.iter().any(|error| error.contains(mark))),
+            ("a component that threw", after.slot_errors.len() > before.slot_errors.len()),
+            ("a wait for an unknown slot", after.unknown_slots.iter().any(|slot| slot == mark)),
+        ];
+        let unseen = faults.into_iter().find(|(_, is_seen)| !is_seen);
+        after.faults_error.clone().or(unseen.map(|(fault, _)| format!("{fault} is not seen in the page")))
+    }
+}
+
+fn words(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_real_ui_counts_as_loaded() {
+        let failure = |status, is_ui, text: &str| {
+            let page = Page { status, is_ui, text: text.to_owned(), ..Page::default() };
+            PageLoad { page: Some(page), ..PageLoad::default() }.load_failure()
+        };
+        assert_eq!(failure(200, true, "New session"), None);
+        assert_eq!(failure(401, false, "unauthorized\n").unwrap(), "is refused with 401: unauthorized");
+        assert_eq!(failure(200, false, "Sign\nin").unwrap(), "is not on the page, which says: Sign in");
+    }
+}

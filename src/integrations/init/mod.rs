@@ -1,0 +1,110 @@
+//! `dsh-test init`: the files that put a plugin under test.
+
+mod host;
+mod observe;
+mod scenario_file;
+mod workflow;
+mod writing;
+mod yaml;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::plugin::Bundle;
+use crate::scenario::{self, Dsh, Expect, FILE_NAME};
+use crate::support::diagnostic::Diagnostic;
+use crate::support::files::shown;
+use crate::support::process::say;
+use crate::support::text::shell_command;
+use scenario_file::{Draft, SCHEMA_FILE};
+use workflow::Workflow;
+use writing::{Plan, Wanted};
+
+const SCHEMA: &str = include_str!("../../../schemas/scenario-v1.json");
+const SKILL: &str = include_str!("../../../npm/bundle/SKILL.md");
+const IGNORE_REPORTS: &str = "# The reports of dsh-test.\n*\n!/.gitignore\n";
+
+/// Each field is the argument of that name.
+pub struct Init {
+    pub directory: PathBuf,
+    pub dsh: Option<Dsh>,
+    pub repo_root: Option<PathBuf>,
+    pub observe: bool,
+    pub offline: bool,
+    pub force: bool,
+}
+
+impl Init {
+    pub fn run(self) -> Result<(), Diagnostic> {
+        let bundle = Bundle::read(&self.directory)?;
+        let root = self.repository_root(&bundle)?;
+        let workflow = Workflow::new(&bundle, &root)?;
+        let scenario_path = bundle.directory.join(FILE_NAME);
+        let mut draft = Draft {
+            name: bundle.project.manifest.name.clone(),
+            dsh: self.host(&scenario_path, &bundle)?,
+            expect: Expect { rows: bundle.rows.clone(), ..Expect::default() },
+            is_observed: self.observe,
+        };
+        let plan = |scenario: String| {
+            let files = [
+                (scenario_path.clone(), scenario),
+                (bundle.directory.join(SCHEMA_FILE), SCHEMA.to_owned()),
+                (bundle.directory.join(".dsh-testkit").join(".gitignore"), IGNORE_REPORTS.to_owned()),
+                (root.join(".github").join("workflows").join(&workflow.file_name), workflow.text.clone()),
+                (root.join(".agents").join("skills").join("dsh-testkit").join("SKILL.md"), SKILL.to_owned()),
+            ];
+            Plan::new(&root, files.map(|(path, text)| Wanted { path, text }), self.force)
+        };
+
+        if self.observe {
+            // A refusal should come before the run. Only an earlier observation can turn out to be the same as this one.
+            let earlier = writing::existing_text(&scenario_path).filter(|text| scenario_file::was_observed(text));
+            plan(earlier.map_or_else(|| draft.text("."), Ok)?)?;
+            draft.expect = observe::expectations(&bundle, &draft)?;
+        }
+        for (fate, path) in plan(draft.text(".")?)?.apply()? {
+            say(format!("  {fate:9}  {}", shown(&path).display()));
+        }
+
+        if !draft.expect.keeps.is_empty() {
+            say(format!(
+                "\nThese outlive the plugin, and {FILE_NAME} now allows it. Keep only those that are meant to:"
+            ));
+            draft.expect.keeps.iter().for_each(|glob| say(format!("  {glob}")));
+        }
+        if let Some(advice) = workflow.missing_dependency {
+            say(format!("\n{advice}"));
+        }
+        say(format!("\nNext: {}", next_command(&bundle.directory)));
+        Ok(())
+    }
+
+    fn repository_root(&self, bundle: &Bundle) -> Result<PathBuf, Diagnostic> {
+        let Some(named) = &self.repo_root else {
+            let repository = bundle.directory.ancestors().find(|folder| folder.join(".git").exists());
+            return Ok(repository.unwrap_or(bundle.workspace_root()).to_owned());
+        };
+        fs::canonicalize(named).ok().filter(|root| bundle.directory.starts_with(root)).ok_or_else(|| {
+            Diagnostic::input(
+                format!("--repo-root {} does not hold the plugin in {}", named.display(), bundle.directory.display()),
+                "name the plugin's directory, or one above it",
+            )
+        })
+    }
+
+    fn host(&self, scenario_path: &Path, bundle: &Bundle) -> Result<Dsh, Diagnostic> {
+        let existing = || scenario::parse(writing::existing_text(scenario_path)?.as_bytes(), FILE_NAME).ok();
+        let chosen = self.dsh.clone().or_else(|| existing().map(|scenario| scenario.dsh));
+        chosen.map_or_else(|| host::default_host(&bundle.project.manifest, self.offline), Ok)
+    }
+}
+
+/// Names the scenario, since one in the working directory would win over the plugin's own.
+fn next_command(plugin: &Path) -> String {
+    let mut words = vec!["dsh-test".to_owned()];
+    if !shown(plugin).as_os_str().is_empty() {
+        words.push(format!("--config={}", shown(plugin).join(FILE_NAME).display()));
+    }
+    shell_command(&words)
+}

@@ -1,0 +1,100 @@
+//! What a failure on the way to a tarball means for users.
+
+use crate::dsh::messages;
+use crate::lifecycle::stages::{PackNotes, SkippedScript};
+use crate::plugin::Package;
+use crate::sandbox::Ran;
+use crate::support::diagnostic::{Blame, Code, Diagnostic, TopicKind};
+
+/// Why the dependencies are not those that the author builds with. It matters only if the build then fails.
+pub struct InstallFailure {
+    pub problem: Diagnostic,
+    /// Something cannot be had from the registry or the network, as opposed to a script that fails.
+    pub is_unobtainable: bool,
+    /// Other versions than the lockfile's were installed.
+    pub is_worked_around: bool,
+}
+
+/// `what` names the step, such as "packing".
+pub fn failed_step(ran: &Ran, what: &str) -> Option<Diagnostic> {
+    let failed = || {
+        Code::PackageFailed
+            .because(format!("{what} failed"))
+            .quoting(messages::command_failure(ran))
+            .with_evidence(&ran.logs)
+    };
+    (!ran.exit.is_success()).then(|| ran.limit_reached(what).unwrap_or_else(failed))
+}
+
+/// `ran` is the install, or why it could not be run. The error is one that ends the packing.
+pub fn failed_install(ran: Result<&Ran, Diagnostic>, what: &str) -> Result<Option<InstallFailure>, Diagnostic> {
+    let (problem, is_unobtainable) = match ran {
+        Ok(ran) => match (failed_step(ran, what), messages::missing_tarball(ran)) {
+            (None, _) => return Ok(None),
+            (Some(problem), _) if problem.code != Code::PackageFailed => return Err(problem),
+            (Some(_), Some(lacking)) => {
+                let message = format!("the registry has no {lacking}, which the build needs");
+                (Code::RegistryIncomplete.because(message).with_evidence(&ran.logs), true)
+            }
+            (Some(problem), None) if messages::missing_package(ran).is_some() => {
+                (problem.with_fix(Code::InstallMissingDependency.entry().fix), true)
+            }
+            (Some(problem), None) => (problem, false),
+        },
+        Err(problem) if problem.code == Code::EngineFailed => return Err(problem),
+        Err(problem) => {
+            let is_unobtainable = problem.code == Code::NetworkUnreachable;
+            (problem, is_unobtainable)
+        }
+    };
+    Ok(Some(InstallFailure { problem, is_unobtainable, is_worked_around: false }))
+}
+
+/// Puts first what kept the build from having its dependencies, which also decides whose fault it is.
+pub fn explain(problem: Diagnostic, install_failure: Option<&InstallFailure>, outside: Option<&str>) -> Diagnostic {
+    let earlier = match (outside, install_failure.map(|failure| &failure.problem)) {
+        (_, Some(earlier)) if earlier.code.blame() == Blame::Machine => earlier.clone(),
+        _ if problem.code != Code::PackageFailed => return problem,
+        (Some(outside), _) => Code::PackageFailed
+            .because(format!("the devDependency {outside} is outside the source"))
+            .with_fix("take devDependencies from the registry, or build first: files already built are then packed"),
+        (None, Some(earlier)) => earlier.clone(),
+        (None, None) => return problem,
+    };
+    // Installing runs `prepare` too, which then fails twice in the same words.
+    let cause = problem.details.quoted.lines().next();
+    if cause.is_some_and(|cause| earlier.details.quoted.contains(cause)) && earlier.code == problem.code {
+        return problem;
+    }
+    let message = format!("{}\nand then {}", earlier.message, problem.message);
+    Diagnostic { message, ..earlier }.with_evidence(problem.evidence)
+}
+
+/// Whether the tarball lacks something that only a build would make.
+pub fn needs_build(package: &Package) -> bool {
+    use crate::support::diagnostic::Code::{
+        TarballLocalDependency, TarballMissingClient, TarballMissingEntry, TarballMissingImport, TarballMissingPatch,
+    };
+    let codes =
+        [TarballMissingEntry, TarballMissingClient, TarballMissingImport, TarballMissingPatch, TarballLocalDependency];
+    crate::plugin::inspect(package).iter().any(|defect| defect.is_error() && codes.contains(&defect.code))
+}
+
+/// Warns of each way in which the tarball was not made as publishing would make it.
+pub fn detours(notes: &PackNotes, is_subject: bool) -> Vec<Diagnostic> {
+    let links = notes.omitted_links.iter().filter(|_| is_subject).map(|link| {
+        Code::PackageOutsideLink
+            .because(format!("{link} is a symlink that leads outside the source"))
+            .about(TopicKind::Path, link)
+    });
+    let scripts = notes.skipped_scripts.iter().map(|SkippedScript { package, script, failure }| {
+        failure
+            .clone()
+            .after(format!("{package} was packed without its `{script}`, as "))
+            .recoded(Code::PackageChecksFailed)
+    });
+    let build = notes.failed_build.iter().map(|failure| {
+        failure.clone().after("the files already built were packed, as ").recoded(Code::PackageBuildSkipped)
+    });
+    links.chain(scripts).chain(build).collect()
+}

@@ -1,0 +1,105 @@
+//! The table of checks: for each kind of facts, the checks that judge it, in the order of the report.
+
+use super::{Criteria, Rule, browser, calls, contract, install, inventory, leftovers, residue, tarball, toggle};
+use crate::lifecycle::stages::{
+    Assembly, Browsed, Cycled, Disabled, Exercised, FileChanges, Installation, Leftovers, Lingered, Overwritten,
+    Reenabled, Registrations, Removal, RouteAnswer, Tarball, Traces, Updated, Used,
+};
+use crate::scenario::{BootOutcome, Check, Requirement};
+
+pub const TARBALL: &[Rule<Tarball>] = &[Rule::each(tarball::defects).part_of(Check::Tarball)];
+
+pub const INSTALLATION: &[Rule<Installation>] = &[
+    Rule::require("install.command", "`dsh plugin add` succeeds", install::failed_command),
+    Rule::require("install.profile", "the profile holds the plugin as a bundle", install::not_installed),
+    Rule::assert("install.policy", "a plain install needs no approval and shadows no host package", install::policy)
+        .part_of(Check::InstallPolicy),
+];
+
+pub const ASSEMBLY: &[Rule<Assembly>] = &[
+    Rule::each(install::expected_rows),
+    // The version that is updated from may not have had the row yet.
+    Rule::require("config.mcp", "each row under `mcp` goes to its cassette", install::unbound_rows)
+        .only_if(|it| it.is_subject && !it.scenario.mcp.is_empty()),
+    Rule::warn(install::patch_warnings),
+    // When the boot is meant to fail, this may be the very reason.
+    Rule::require("config.unique-ids", "every row id is unique", install::duplicate_rows)
+        .only_if(|it| it.scenario.expect.boot == BootOutcome::Success),
+];
+
+pub const REGISTRATIONS: &[Rule<Registrations>] = &[
+    Rule::each(inventory::expected_names),
+    Rule::assert("inventory.valid", "every tool is well formed and no fiber has failed", inventory::malformed)
+        .part_of(Check::Inventory),
+];
+
+pub const TOOLS: &[Rule<Registrations>] = &[
+    Rule::each(contract::kept).only_if(|it| it.is_subject),
+    Rule::warn(contract::suspect_text).part_of(Check::Inventory),
+];
+
+pub const ROUTE: &[Rule<RouteAnswer>] = &[Rule::each(calls::route)];
+
+pub const PAGE: &[Rule<Browsed>] = &[Rule::each(browser::page)];
+
+pub const TURN: &[Rule<crate::dsh::Turn>] =
+    &[Rule::assert("turn.completed", "an agent turn calls a built-in tool and completes", calls::turn)];
+
+pub const EXERCISE: &[Rule<Exercised>] = &[Rule::each(calls::exercise)];
+
+pub const LINGERING: &[Rule<Lingered>] =
+    &[Rule::assert("linger.sound", "nothing fails after the host has settled", inventory::late_failures)];
+
+/// What the plugin has added once late names have had their time.
+pub const LATE_REGISTRATIONS: &[Rule<Registrations>] = &[Rule::warn(inventory::adds_nothing).part_of(Check::Inventory)];
+
+pub const DISABLED: &[Rule<Disabled>] =
+    &[Rule::assert("toggle.disable", "nothing stays registered while the plugin is disabled", toggle::leaks)];
+
+pub const REENABLED: &[Rule<Reenabled>] =
+    &[Rule::assert("toggle.enable", "the plugin comes back when it is enabled", toggle::not_back)];
+
+pub const CYCLED: &[Rule<Cycled>] = &[Rule::warn(toggle::growth)];
+
+pub const USED: &[Rule<Used>] = &[Rule::warn(residue::writes_in_package).only_if(|it| it.is_subject && sees_files(it))];
+
+pub const OVERWRITTEN: &[Rule<Overwritten>] =
+    &[Rule::assert("update.state", "the update destroys nothing that the old version stored", residue::lost_state)
+        .only_if(sees_files)];
+
+pub const UPDATED: &[Rule<Updated>] = &[
+    Rule::warn(inventory::vanished).part_of(Check::Inventory),
+    Rule::warn(contract::breaking_update).part_of(Check::Inventory),
+];
+
+/// After an upgrade of the host.
+pub const UPGRADED: &[Rule<Updated>] =
+    &[Rule::warn(inventory::vanished_in_upgrade).part_of(Check::Inventory).only_if(|it| it.control.lists_everything())];
+
+pub const REMOVAL: &[Rule<Removal>] = &[
+    Rule::require("uninstall.command", "`dsh plugin remove` succeeds", install::failed_removal),
+    Rule::assert(
+        "uninstall.profile",
+        "the profile's packages and bundles are the bare host's",
+        install::profile_residue,
+    ),
+];
+
+pub const FILE_CHANGES: &[Rule<FileChanges>] =
+    &[Rule::assert("uninstall.filesystem.residue", "no undeclared file outlives the plugin", residue::file_residue)];
+
+pub const REBOOTED: &[Rule<Registrations>] =
+    &[Rule::assert("reboot.inventory", "the host offers what the bare host does", inventory::differences_from_control)];
+
+pub const LEFTOVERS: &[Rule<Leftovers>] = &[
+    Rule::assert("cleanup.process.residue", "no process outlives the host", leftovers::processes)
+        .only_if(|it| it.scenario.observers.process != Requirement::Off),
+    Rule::assert("cleanup.port.residue", "no port stays open", leftovers::ports)
+        .only_if(|it| it.scenario.observers.ports != Requirement::Off),
+];
+
+pub const TRACES: &[Rule<Traces>] = &[Rule::each(leftovers::network), Rule::warn(leftovers::private_hosts)];
+
+fn sees_files(criteria: &Criteria<'_>) -> bool {
+    criteria.scenario.observers.filesystem != Requirement::Off
+}

@@ -1,0 +1,86 @@
+//! The stage `cleanup`: what the whole attempt left running, tried to reach and gave away.
+
+use futures_util::future::LocalBoxFuture;
+
+use super::Driver;
+use crate::lifecycle::checks::{leftovers, table};
+use crate::lifecycle::recorder::Stop;
+use crate::lifecycle::stages::Leftovers;
+use crate::lifecycle::stages::cleanup::traces;
+use crate::lifecycle::testbed::Testbed;
+use crate::report::{Event, StageId};
+use crate::sandbox::Shell;
+use crate::scenario::Requirement;
+use crate::support::diagnostic::Diagnostic;
+
+/// The plugin may have written the start-up files, so none is read. Nor is a history left.
+const SHELL: [&str; 6] = ["env", "PS1=sandbox:\\w$ ", "HISTFILE=/dev/null", "bash", "--noprofile", "--norc"];
+
+/// The part that needs a working sandbox.
+pub async fn observe(driver: &mut Driver<'_>) -> Result<(), Stop> {
+    let log = driver.log;
+    if log.attribution().has_suspects() {
+        return Ok(driver.kill().await?);
+    }
+    // Only a `--case` that ends early, or a boot that should have failed, leaves the host up.
+    if log.last_failure().is_none() {
+        log.report(driver.stop().await?);
+    }
+    driver.kill().await?;
+
+    let facts = Leftovers(driver.bed.seen.leftovers.clone());
+    // Without an orderly stop there is nothing to judge, and a pass would be a guess.
+    if !facts.0.is_empty() && driver.bed.sandbox.abilities.has_procfs {
+        driver.judge(table::LEFTOVERS, &facts, &driver.save("processes-and-ports", &facts))?;
+    }
+    if driver.scenario.observers.canary != Requirement::Off {
+        let leaks = leftovers::canary_in_files(&driver.bed.seen.files, log.evidence.canary());
+        log.check("canary.file-leak", "the canary is in no file that was left", leaks);
+    }
+    Ok(())
+}
+
+/// The part that needs only what was recorded, and so is done even for an attempt that was cut short.
+pub fn judge_traces(driver: &mut Driver<'_>) {
+    let (log, observers) = (driver.log, &driver.scenario.observers);
+    if log.attribution().has_suspects() {
+        return log.summarise("the sandbox is removed; the plugin was never installed");
+    }
+    if log.attribution().tries_bare_addresses {
+        driver.bed.seen.bare_addresses.clear();
+    }
+    if observers.canary != Requirement::Off {
+        log.check(
+            "canary.log-leak",
+            "the canary is in no output",
+            leftovers::canary_in_output(&log.evidence.canary_leaks()),
+        );
+    }
+    let mut summary = "the sandbox is removed".to_owned();
+    if observers.network != Requirement::Off && driver.bed.sandbox.abilities.confines {
+        let facts = traces(&driver.bed, &driver.control.hosts_attempted);
+        // No check of the traces is required, so this cannot fail.
+        let _ = driver.judge(table::TRACES, &facts, &driver.save("network", &facts));
+        summary.extend(leftovers::describe_traffic(&facts.hosts).map(|hosts| format!("; hosts tried: {hosts}")));
+    }
+    log.summarise(summary);
+}
+
+/// Hands the sandbox of a failed attempt to a person.
+pub async fn debug_shell(driver: &Driver<'_>, visit: fn(Shell) -> LocalBoxFuture<'static, Result<(), Diagnostic>>) {
+    let Testbed { sandbox, layout, profile, .. } = &driver.bed;
+    let shell = sandbox.handle.shell(layout.host_command(&SHELL, None));
+    let Some((shell, stage)) = shell.zip(driver.log.last_failure()) else { return };
+    let places = vec![
+        ("profile", layout.profile_dir(profile)),
+        ("source", format!("{}/subject/source", layout.scratch)),
+        ("boot it", format!("dsh --profile {profile}")),
+    ];
+    // The network stays as the stage had it.
+    let _opening = matches!(stage, StageId::Package | StageId::InstallPlugin | StageId::Update)
+        .then(|| sandbox.traffic.open_for_packages());
+    driver.log.emit(Event::ShellOpened { stage, places });
+    if let Err(problem) = visit(shell).await {
+        driver.log.emit(Event::Caution(format!("there is no shell: {}", problem.message)));
+    }
+}

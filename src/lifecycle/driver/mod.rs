@@ -1,0 +1,237 @@
+//! Joins stages to checks: each function here calls a stage, and has the facts that it returns judged and recorded.
+
+pub mod cleanup;
+pub mod companions;
+pub mod exercise;
+pub mod install;
+mod parity;
+pub mod prepare;
+pub mod register;
+pub mod remove;
+pub mod update;
+
+use std::rc::Rc;
+
+use serde::Serialize;
+use serde_json::Value;
+use serde_json::json;
+
+use super::checks::{self, Rule};
+use super::control::{Control, Controls};
+use super::plan::Attachments;
+use super::recorder::{Recorder, Stop};
+use super::stages::boot;
+use super::stages::register::Lookout;
+use super::testbed::Sender;
+use crate::dsh::{Boot, Capability, Conversation, DumpRow, Host, LiveHost, RowState, WEB_PROFILE};
+use crate::gateway::Gateway;
+use crate::lifecycle::checks::{Criteria, Judgement};
+use crate::lifecycle::stages::Registrations;
+use crate::lifecycle::testbed::Testbed;
+use crate::report::StageId;
+use crate::sandbox::observe::Writer;
+use crate::scenario::{Check, Scenario};
+use crate::support::diagnostic::{Code, Diagnostic};
+
+/// The state of one attempt from the moment that it has a sandbox. No stage and no check sees it.
+pub struct Driver<'a> {
+    pub bed: Testbed,
+    /// Of the profile in use, with what the companions have added.
+    pub control: Rc<Control>,
+    /// Whether the plugin now installed is the one under test.
+    pub is_subject: bool,
+    pub has_booted: bool,
+    /// From now on nothing is asked of the sandbox but to go away.
+    pub is_abandoned: bool,
+    scenario: &'a Scenario,
+    attachments: &'a Attachments,
+    log: &'a Recorder<'a>,
+    controls: &'a Controls,
+    gateway: &'a Gateway,
+    host: Rc<Host>,
+    /// The host that `update` upgrades to.
+    new_host: Option<Rc<Host>>,
+    /// Kept here, so that it is stopped whatever happens.
+    live: Option<Rc<LiveHost>>,
+    /// Those that must open again.
+    sessions: Vec<Conversation>,
+    /// The last look at what the plugin has registered.
+    registered: Option<Registrations>,
+}
+
+enum Booted {
+    Up { live: Rc<LiveHost>, active_rows: usize },
+    Down(checks::boot::BootFailure),
+}
+
+impl Driver<'_> {
+    pub async fn destroy(self) -> Result<(), Diagnostic> {
+        self.bed.sandbox.handle.destroy().await
+    }
+
+    /// What the sandbox itself shows of why a stage went as it did.
+    pub async fn root_causes(&mut self, has_failed: bool) -> Vec<Diagnostic> {
+        let bed = &mut self.bed;
+        let mut causes = bed.replays.conclude(self.log.evidence, bed.stage());
+        let is_run_time = bed.stage() > StageId::InstallPlugin;
+        let look = async {
+            let limits = bed.limits_reached(if is_run_time { Sender::Plugin } else { Sender::Other }).await?;
+            if is_run_time || has_failed {
+                bed.scan(Writer::Host).await?;
+            }
+            Ok(limits)
+        };
+        let found = match look.await {
+            Ok(limits) => limits,
+            Err(problem) if !bed.sandbox.agent.is_gone() => vec![problem],
+            Err(_) => vec![bed.sandbox.handle.outside_failure().await.unwrap_or_else(|| {
+                Code::SandboxAgentKilled
+                    .because("the sandbox's agent was killed or stopped while plugin code was running")
+            })],
+        };
+        // With no room or no agent left, whatever came next would fail for the same reason.
+        self.is_abandoned |= !found.is_empty();
+        causes.extend(found);
+        causes
+    }
+
+    fn criteria(&self) -> Criteria<'_> {
+        let contract = self.attachments.contract.as_ref();
+        Criteria { scenario: self.scenario, control: &self.control, contract, is_subject: self.is_subject }
+    }
+
+    /// Applies a table of checks, and records the result. Returns whether all passed.
+    fn judge<F>(&self, rules: &[Rule<F>], facts: &F, evidence: &[String]) -> Result<bool, Stop> {
+        self.log.record_all(checks::judge(rules, facts, self.criteria()).map(|it| it.with_evidence(evidence)))
+    }
+
+    /// Whether a check of the subject is turned on.
+    fn runs(&self, check: Check) -> bool {
+        self.criteria().runs(check)
+    }
+
+    /// Whether a check can run. If it cannot, that is recorded as the assertion `id`.
+    fn supports(&self, id: &str, what: &str, needs: &[Capability]) -> bool {
+        Judgement::unless_proved(&self.control, id, what, needs).is_none_or(|unproved| self.log.record(unproved))
+    }
+
+    /// Keeps facts as evidence, under the name of the stage.
+    fn save(&self, name: &str, facts: &impl Serialize) -> [String; 1] {
+        [self.log.evidence.save_json(&format!("{}-{name}.json", self.bed.stage().as_str()), facts)]
+    }
+
+    /// The web profile's control, if the profile is ours to choose and is not that one already.
+    async fn web_control(&self) -> Result<Option<Rc<Control>>, Diagnostic> {
+        if self.scenario.profile.is_some() || self.bed.profile == WEB_PROFILE {
+            return Ok(None);
+        }
+        self.controls.control(&self.host, WEB_PROFILE, self.log.preparation()).await.map(Some)
+    }
+
+    /// Starts the attempt again if `user` waits for services that only the web profile has.
+    async fn require_no_web(&self, user: &str, missing: &[String]) -> Result<(), Stop> {
+        let web = if missing.is_empty() { None } else { self.web_control().await? };
+        let reason = web.and_then(|web| checks::setup::web_only_services(user, missing, &web));
+        reason.map_or(Ok(()), |reason| Err(Stop::NeedsWeb(reason)))
+    }
+
+    /// The scenario's settings for rows, as a user's patch.
+    fn row_settings(&self) -> Vec<Value> {
+        self.scenario.config.iter().map(|(id, config)| json!({ "id": id, "config": config })).collect()
+    }
+
+    /// Boots the host and judges it by its rows. `rows` are the plugin's, and `None` while it is not installed.
+    async fn start(&mut self, label: &str, rows: Option<&[DumpRow]>) -> Result<Booted, Diagnostic> {
+        let control = Rc::clone(&self.control);
+        control.unproved.require("judging a boot", Capability::Rows)?;
+        let companions = self.log.attribution().rows();
+        let mut settings = self.row_settings();
+        settings.extend(self.bed.replays.patches());
+        settings.retain(|setting| {
+            rows.is_some() || companions.iter().any(|row| row.id.as_deref() == setting["id"].as_str())
+        });
+        let expected = [rows.unwrap_or_default(), &companions].concat();
+
+        self.bed.replays.rewind().await;
+        let failure = match boot::boot(&self.bed, label, &control.launch, &control.unproved, &settings).await? {
+            Boot::Settled(live, tree) => {
+                self.log.command(&live.argv);
+                let evidence = self.save(&format!("{label}-rows"), &tree);
+                let mut failure = checks::boot::inactive_rows(&tree, &control, &expected);
+                if failure.problems.is_empty() {
+                    let active_rows = tree.rows.iter().filter(|row| row.state == RowState::Active).count();
+                    return Ok(Booted::Up { live: Rc::clone(self.live.insert(Rc::from(live))), active_rows });
+                }
+                let ran = live.stop().await?.ran;
+                failure.explain_refusals(&ran);
+                failure.with_evidence(&evidence).with_evidence(&ran.logs)
+            }
+            Boot::Undrivable(thrown) => return Err(thrown.into_problem("see the rows")),
+            Boot::Ended(ran) => {
+                self.log.ran(&ran);
+                checks::boot::ended_boot(&ran).with_evidence(&ran.logs)
+            }
+            Boot::TimedOut(ran, tree) => {
+                self.log.ran(&ran);
+                checks::boot::timed_out_boot(tree.as_ref(), rows.unwrap_or(&expected), self.bed.timeouts.boot_ms)
+                    .with_evidence(&ran.logs)
+            }
+        };
+        // What a failed boot leaves running is not a fault of its own.
+        boot::clear_up(&mut self.bed).await?;
+        Ok(Booted::Down(failure))
+    }
+
+    /// A boot that must succeed, recorded as the assertion `id`.
+    async fn start_again(&mut self, id: &str, occasion: &str, rows: Option<&[DumpRow]>) -> Result<Rc<LiveHost>, Stop> {
+        match self.start(id.split('.').next().unwrap_or(id), rows).await? {
+            Booted::Up { live, active_rows } => {
+                self.log.check(id, format!("{active_rows} rows are active {occasion}"), []);
+                Ok(live)
+            }
+            Booted::Down(failure) => {
+                self.log.check(id, "", failure.problems.into_iter().map(|problem| problem.when(occasion)));
+                Err(Stop::Recorded)
+            }
+        }
+    }
+
+    /// Stops the host in good order, if one is up, and says what was wrong with its going.
+    async fn stop(&mut self) -> Result<Vec<Diagnostic>, Diagnostic> {
+        let Some(live) = self.live.take() else { return Ok(Vec::new()) };
+        let (stopped, left) = boot::stop(&mut self.bed, &live).await?;
+        self.bed.seen.leftovers.extend(stopped.ran.exit.is_success().then_some(left));
+        Ok(checks::boot::shutdown(&stopped, self.scenario))
+    }
+
+    /// Kills a host that an earlier failure left up.
+    async fn kill(&mut self) -> Result<(), Diagnostic> {
+        match self.live.take() {
+            Some(live) => boot::kill(&mut self.bed, &live).await,
+            None => Ok(()),
+        }
+    }
+
+    fn lookout<'l>(&'l self, live: &'l LiveHost, rows: &'l [DumpRow]) -> Lookout<'l> {
+        Lookout { live, rows, bare: &self.control.offer }
+    }
+
+    fn remember(&mut self, seen: Registrations) {
+        self.log.identity().environment.inventory = Some(seen.added.clone());
+        self.registered = Some(seen);
+    }
+
+    /// Every session that was used so far must still open.
+    async fn reopen_sessions(&mut self, live: &LiveHost, id: &str, occasion: &str) -> Result<(), Diagnostic> {
+        if self.sessions.is_empty() {
+            return Ok(());
+        }
+        let causes = boot::reopen(live, &self.sessions).await?;
+        let problems = checks::boot::unreadable_sessions(&causes).map(|problem| problem.when(occasion));
+        // One that is broken stays broken, and need not be reported again.
+        if !self.log.check(id, format!("the session opens {occasion}"), problems) {
+            self.sessions.clear();
+        }
+        Ok(())
+    }
+}

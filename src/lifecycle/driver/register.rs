@@ -1,0 +1,85 @@
+//! The stage `register`: what the plugin has added to the running host, its routes and its page.
+
+use std::time::Duration;
+
+use serde_json::json;
+
+use super::Driver;
+use crate::dsh::{Capability, DumpRow, LiveHost, Scope};
+use crate::lifecycle::checks::{self, Criteria, table};
+use crate::lifecycle::inputs::Packed;
+use crate::lifecycle::plan::selection;
+use crate::lifecycle::recorder::Stop;
+use crate::lifecycle::stages;
+use crate::lifecycle::stages::Registrations;
+use crate::lifecycle::stages::register::LATE_REGISTRATION;
+use crate::mcp::contract::Snapshot;
+use crate::scenario::Check;
+use crate::support::diagnostic::{Diagnostic, TopicKind};
+
+pub async fn register(driver: &mut Driver<'_>, plugin: &Packed, rows: &[DumpRow], live: &LiveHost) -> Result<(), Stop> {
+    let scenario = driver.scenario;
+    let seen = look_for_expected_names(driver, rows, live).await?;
+    driver.remember(seen.clone());
+    let inventory = json!({ "added": seen.added, "offer": seen.offer, "loggedErrors": seen.tree.logged_errors });
+    driver.judge(table::REGISTRATIONS, &seen, &driver.save("inventory", &inventory))?;
+    let server = json!({ "name": plugin.name(), "version": plugin.id().version });
+    let contract = Snapshot::new(server, checks::contract::own_tools(&seen.offer, &driver.control));
+    driver.judge(table::TOOLS, &seen, &driver.save("contract", &contract))?;
+
+    for (index, route) in scenario.http.routes.iter().enumerate() {
+        if driver.supports(
+            &format!("http.route.{}", route.id),
+            &format!("GET {}", route.path),
+            &[Capability::WebAddress],
+        ) {
+            driver.judge(
+                table::ROUTE,
+                &stages::register::get(&driver.bed, live, (index, route), plugin.id()).await?,
+                &[],
+            )?;
+        }
+    }
+    let has_page =
+        driver.control.page.is_some() || scenario.browser != Default::default() || plugin.package.manifest.has_client();
+    if has_page && driver.runs(Check::Browser) {
+        browse(driver, live).await?;
+    }
+    driver.log.summarise(checks::inventory::describe_additions(&seen.added));
+    Ok(())
+}
+
+async fn look_for_expected_names(
+    driver: &Driver<'_>,
+    rows: &[DumpRow],
+    live: &LiveHost,
+) -> Result<Registrations, Diagnostic> {
+    let Criteria { scenario, control, contract, is_subject } = driver.criteria();
+    let agreed = contract.filter(|_| is_subject).into_iter().flat_map(|it| &it.tools).map(|tool| &tool.name);
+    let exercised = selection::exercises(scenario, driver.bed.stage()).filter_map(|(_, call)| call.tool.as_ref());
+    let tools = exercised.chain(agreed).map(|name| (TopicKind::Tool, Capability::ToolList, 0, name));
+    let awaited: Vec<_> = checks::inventory::expectations(&scenario.expect)
+        .chain(tools)
+        .filter(|(_, list, ..)| control.can(*list))
+        .collect();
+    let is_complete = |seen: &Registrations| {
+        let names = seen.offer.names();
+        awaited.iter().all(|(kind, _, _, name)| names.of(*kind).contains(name))
+    };
+    let [linger, boot] = [scenario.timeouts.linger_ms, scenario.timeouts.boot_ms].map(Duration::from_millis);
+    let deadline = live.settled_at + LATE_REGISTRATION.max(linger).min(boot);
+    driver.lookout(live, rows).look_until(Scope::EveryPreset, deadline, is_complete).await
+}
+
+async fn browse(driver: &mut Driver<'_>, live: &LiveHost) -> Result<(), Stop> {
+    if let Err(no_ui) = checks::browser::working_ui(&driver.control, Check::Browser) {
+        driver.log.report([no_ui]);
+        return Ok(());
+    }
+    let scenario = driver.scenario;
+    let facts =
+        stages::browser::browse(&mut driver.bed, live, &scenario.browser, &scenario.network.allow, None).await?;
+    let screenshot = facts.load.screenshot().map(|png| driver.log.evidence.save_bytes("screenshot.png", &png));
+    let evidence: Vec<_> = driver.save("browser", &facts.load).into_iter().chain(screenshot).collect();
+    driver.judge(table::PAGE, &facts, &evidence).map(drop)
+}

@@ -1,0 +1,64 @@
+//! The stages `uninstall`, `reboot` and `recover`: the plugin goes, and the host must be as it was.
+
+use serde_json::json;
+
+use super::Driver;
+use super::companions;
+use crate::dsh::Scope;
+use crate::lifecycle::checks::table;
+use crate::lifecycle::inputs::Packed;
+use crate::lifecycle::recorder::Stop;
+use crate::lifecycle::stages;
+use crate::lifecycle::stages::FileChanges;
+use crate::scenario::{BootOutcome, Requirement};
+
+const OCCASION: &str = "after the plugin was removed";
+const CHANGES_LISTED: usize = 2000;
+
+pub async fn uninstall(driver: &mut Driver<'_>, plugin: &Packed) -> Result<(), Stop> {
+    remove(driver, plugin).await?;
+    judge_files(driver)?;
+    driver.log.summarise(format!("{} removed", plugin.name()));
+    Ok(())
+}
+
+pub async fn reboot(driver: &mut Driver<'_>) -> Result<(), Stop> {
+    let live = driver.start_again("reboot.outcome", OCCASION, None).await?;
+    companions::check_survival(driver, &live).await?;
+    driver.judge(table::REBOOTED, &driver.lookout(&live, &[]).look(Scope::DefaultPreset).await?, &[])?;
+    driver.reopen_sessions(&live, "reboot.session", OCCASION).await?;
+    // No plugin code is left to judge, so an orderly stop would show nothing.
+    driver.kill().await?;
+    driver.log.summarise("the host is as it was");
+    Ok(())
+}
+
+/// What a user does when a plugin keeps the host from starting.
+pub async fn recover(driver: &mut Driver<'_>, plugin: &Packed) -> Result<(), Stop> {
+    remove(driver, plugin).await?;
+    // A plugin that crashed had no chance to tidy up; one that refuses to start on purpose had.
+    if driver.scenario.expect.boot == BootOutcome::Failure {
+        judge_files(driver)?;
+    }
+    driver.start_again("recover.outcome", OCCASION, None).await?;
+    driver.kill().await?;
+    driver.log.summarise("the profile boots once the plugin is removed");
+    Ok(())
+}
+
+async fn remove(driver: &mut Driver<'_>, plugin: &Packed) -> Result<(), Stop> {
+    driver.kill().await?;
+    let facts = stages::install::uninstall(&mut driver.bed, plugin.name()).await?;
+    driver.log.ran(&facts.ran);
+    driver.judge(table::REMOVAL, &facts, &driver.save("profile", &facts.state)).map(drop)
+}
+
+fn judge_files(driver: &Driver<'_>) -> Result<(), Stop> {
+    if driver.scenario.observers.filesystem == Requirement::Off {
+        return Ok(());
+    }
+    let facts = FileChanges::between(&driver.control.files, &driver.bed.seen.files, &driver.bed.profile);
+    let listed: Vec<_> = facts.changes.iter().take(CHANGES_LISTED).collect();
+    let evidence = driver.save("files", &json!({ "count": facts.changes.len(), "changes": listed }));
+    driver.judge(table::FILE_CHANGES, &facts, &evidence).map(drop)
+}

@@ -1,0 +1,188 @@
+//! Turns options and a scenario file into a plan, refusing bad input before anything starts.
+
+mod attachments;
+mod given;
+mod reproduction;
+pub mod selection;
+
+use std::path::Path;
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::time::Duration;
+use std::time::SystemTime;
+
+pub use self::attachments::Attachments;
+pub use self::given::local_inputs;
+use self::given::{Given, Written};
+pub use self::selection::check_case;
+use super::{Options, Purpose};
+use crate::lifecycle::inputs::{Input, Inputs};
+use crate::plugin::Source;
+use crate::report::StageId;
+use crate::report::evidence::RunDir;
+use crate::sandbox::{Abilities, Backend};
+use crate::scenario::{Dsh, Scenario, ScenarioFile, Suite};
+use crate::support::diagnostic::Diagnostic;
+use crate::support::process::Env;
+
+const FULL_SUITE_ATTEMPTS: u32 = 5;
+/// How long a failed proof is believed. A host does not change, but the machine may have been at fault.
+const FAILED_PROOF_LIFETIME: Duration = Duration::from_secs(3600);
+
+pub struct Plan {
+    pub options: Options,
+    pub env: Env,
+    pub run_id: String,
+    /// With the options applied.
+    pub scenario: Scenario,
+    pub file: Option<ScenarioFile>,
+    pub inputs: Inputs,
+    pub attachments: Attachments,
+    /// On each host.
+    pub attempts: u32,
+    /// The last stage to run.
+    pub case: Option<StageId>,
+    pub backend: Rc<dyn Backend>,
+    /// Where the plugin's own `.npmrc` would be.
+    pub project_dir: Option<PathBuf>,
+    /// Absolute.
+    pub output: PathBuf,
+    /// A cached control in which a proof failed is measured again if it is older than this.
+    pub failed_proofs_since: SystemTime,
+}
+
+impl Plan {
+    pub fn new(options: Options, env: Env) -> Result<Self, Diagnostic> {
+        Self::with_subject(options, env, None)
+    }
+
+    /// `subject` takes the place of the source that the options name, for a caller that has opened it already.
+    pub fn with_subject(options: Options, env: Env, subject: Option<Input>) -> Result<Self, Diagnostic> {
+        let backend = options.backend(&env);
+        if !backend.abilities().confines && !options.unsafe_local {
+            let cause = format!("--runner {} runs the plugin as you, with no sandbox", options.runner);
+            return Err(Diagnostic::input(cause, "add --unsafe-local if you trust the plugin"));
+        }
+        let given = Given::read(&options)?;
+        let (attempts, case) = match options.purpose {
+            Purpose::Bridge(_) => (1, Some(StageId::Exercise)),
+            _ => (attempts(options.repeat, given.scenario.suite)?, options.case),
+        };
+        check_combination(&options, &given.scenario, attempts, backend.abilities())?;
+
+        let run_id = new_run_id();
+        let output =
+            given.cwd.join(options.output.clone().unwrap_or_else(|| Path::new(".dsh-testkit/runs").join(&run_id)));
+        RunDir::check(&output)?;
+
+        let open = |written: Written<'_>| {
+            let (source, text) = (given.parse(&written)?, written.text);
+            if source.is_mutable() && !options.allow_mutable_source {
+                return Err(Diagnostic::input(format!("{text} {}", Source::MUTABLE), Source::PIN_IT));
+            }
+            if options.offline && source.is_remote_git() {
+                return Err(Diagnostic::input(
+                    format!("{text} cannot be fetched under --offline"),
+                    "test a clone of it",
+                ));
+            }
+            Input::new(text.to_owned(), source, std::slice::from_ref(&output))
+        };
+        let inputs = Inputs {
+            subject: subject.map_or_else(|| open(given.subject()), Ok)?,
+            previous: given.previous().map(open).transpose()?,
+            companions: given.companions().map(open).collect::<Result<_, _>>()?,
+        };
+        let attachments = given.attachments()?;
+
+        let Given { cwd, file, mut scenario, .. } = given;
+        if file.is_none() {
+            scenario.subject.source.clone_from(&inputs.subject.text);
+            scenario.name.clone_from(inputs.subject.manifest().map_or(&inputs.subject.text, |manifest| &manifest.name));
+        }
+        Ok(Self {
+            project_dir: (!options.anonymous).then(|| inputs.subject.project_root().unwrap_or(cwd)),
+            failed_proofs_since: SystemTime::now().checked_sub(FAILED_PROOF_LIFETIME).unwrap_or(SystemTime::UNIX_EPOCH),
+            options,
+            env,
+            run_id,
+            scenario,
+            file,
+            inputs,
+            attachments,
+            attempts,
+            case,
+            backend,
+            output,
+        })
+    }
+
+    /// If the user named none, the run chooses one for the plugin.
+    pub fn names_host(&self) -> bool {
+        self.file.is_some() || !self.options.dsh.is_empty()
+    }
+
+    pub fn is_matrix(&self) -> bool {
+        !self.scenario.more_hosts.is_empty()
+    }
+
+    pub fn cache_dir(&self) -> PathBuf {
+        crate::support::cache::root(&self.env)
+    }
+
+    /// A command that repeats the run, with `--dsh` for each of these hosts.
+    pub fn reproduction(&self, hosts: &[Dsh]) -> String {
+        reproduction::reproduction(self, hosts)
+    }
+}
+
+pub fn new_run_id() -> String {
+    format!("{}-{:08x}", chrono::Utc::now().format("%Y%m%dT%H%M%SZ"), fastrand::u32(..))
+}
+
+fn check_combination(
+    options: &Options,
+    scenario: &Scenario,
+    attempts: u32,
+    abilities: Abilities,
+) -> Result<(), Diagnostic> {
+    let wants_shell = matches!(options.purpose, Purpose::Debug(_));
+    let upgrades = scenario.upgrade_host_from.is_some();
+    let conflicts = [
+        (
+            wants_shell && (!abilities.has_shell || attempts > 1),
+            "--shell-on-failure needs one attempt in the Docker runner",
+            "leave out --runner and --repeat, and pass --suite quick",
+        ),
+        (wants_shell && !scenario.more_hosts.is_empty(), "--shell-on-failure needs one host", "pass --dsh once"),
+        // Hosts that lie side by side would leave the home's links leading to the old one, and hide what the new one lacks.
+        (
+            upgrades && !abilities.has_images,
+            "a host upgrade needs the Docker runner",
+            "leave out --runner local, or else --upgrade-host-from and the scenario's upgradeHostFrom",
+        ),
+        // The control of an upgrade has no plugin, so a companion that broke in the upgrade would be blamed on this one.
+        (
+            upgrades && !scenario.with.is_empty(),
+            "a host upgrade cannot be tested with companions",
+            "make two runs: one with --upgrade-host-from (upgradeHostFrom), and one with --with (with)",
+        ),
+    ];
+    if let Some((_, cause, fix)) = conflicts.into_iter().find(|(holds, ..)| *holds) {
+        return Err(Diagnostic::input(cause, fix));
+    }
+    let fix = "choose another stage, or give the scenario what that one needs (--update-from for update)";
+    options.case.map_or(Ok(()), |case| check_case(scenario, case)).map_err(|cause| Diagnostic::input(cause, fix))
+}
+
+fn attempts(repeat: Option<u32>, suite: Suite) -> Result<u32, Diagnostic> {
+    match (repeat, suite) {
+        (Some(count @ ..FULL_SUITE_ATTEMPTS), Suite::Full) => Err(Diagnostic::input(
+            format!("the full suite is {FULL_SUITE_ATTEMPTS} attempts or more, not {count}"),
+            "raise --repeat, or pass --suite quick",
+        )),
+        (Some(count), _) => Ok(count),
+        (None, Suite::Full) => Ok(FULL_SUITE_ATTEMPTS),
+        (None, Suite::Quick) => Ok(1),
+    }
+}

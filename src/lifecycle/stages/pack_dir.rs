@@ -1,0 +1,155 @@
+//! A copy of a source tree inside the sandbox, and the commands that are run on it.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::dsh::{END_PNPM_WHEN_DONE, PNPM_VERSION};
+use crate::lifecycle::checks::pack::{InstallFailure, failed_install, failed_step};
+use crate::lifecycle::testbed::Testbed;
+use crate::plugin::{Packing, Project};
+use crate::sandbox::{Command, Ran, Sandbox, UploadMode};
+use crate::support::diagnostic::{Code, Diagnostic};
+
+/// Builds often ask Git for the commit, and the upload leaves `.git` out.
+const STAND_IN_REPOSITORY: &str =
+    "git init -q && git -c user.name=dsh-test -c user.email=dsh-test@sandbox.invalid commit -q --allow-empty -m source";
+
+pub struct PackDir<'a> {
+    pub sandbox: &'a Sandbox,
+    announce: &'a dyn Fn(&str),
+    /// The command that ran last.
+    pub last: RefCell<Option<Arc<Ran>>>,
+    pub packing: Packing<'a>,
+    folder: &'a str,
+    /// Has its own home, so that what a build leaves is not taken for the plugin's residue.
+    template: Command,
+}
+
+impl<'a> PackDir<'a> {
+    pub async fn set_up(
+        bed: &'a Testbed,
+        announce: &'a dyn Fn(&str),
+        project: &Project,
+        packing: Packing<'a>,
+        folder: &'a str,
+    ) -> Result<Self, Diagnostic> {
+        let (sandbox, source) = (&bed.sandbox, format!("{folder}/source"));
+        let mut layout = bed.layout.clone();
+        let (home, temporary) = (format!("{folder}/home"), format!("{folder}/tmp"));
+        for (name, value) in [("HOME", &home), ("DSH_HOME", &format!("{home}/.dsh")), ("TMPDIR", &temporary)] {
+            layout.set_env(name, value);
+        }
+        for (name, value) in packing.environment(&sandbox.registry_url) {
+            layout.set_env(name, &value);
+        }
+        let mut template = layout.command(&[], Some(Duration::from_millis(bed.timeouts.install_ms)));
+        template
+            .env
+            .entry("PATH".to_owned())
+            .and_modify(|path| *path = format!("{folder}/tools/node_modules/.bin:{path}"));
+        template.cwd = source.clone();
+        sandbox.agent.write(&[&temporary], &[]).await?;
+        layout.furnish_home(sandbox, &home).await?;
+        sandbox.agent.upload(project.archive.path(), &source, UploadMode::Archive).await?;
+
+        let dir = Self { sandbox, announce, last: RefCell::default(), packing, folder, template };
+        if project.git_commit.is_some() && dir.packing.runs_scripts() {
+            dir.run("git-init", ".", ["sh", "-c", STAND_IN_REPOSITORY].map(str::to_owned).to_vec()).await?;
+        }
+        Ok(dir)
+    }
+
+    pub async fn install_dependencies(&self) -> Result<Option<InstallFailure>, Diagnostic> {
+        let mut missing_tool = None;
+        for tool in self.packing.tools(PNPM_VERSION) {
+            let argv = ["npm", "install", "--prefix", &format!("{}/tools", self.folder), &tool].map(str::to_owned);
+            match self.try_install("install-tools", "..", argv.to_vec(), &format!("installing {tool}")).await? {
+                Some(_) if tool.starts_with("pnpm@") => {
+                    (self.announce)(&format!("{tool} cannot be installed, so pnpm {PNPM_VERSION} stands in"));
+                }
+                None if tool.starts_with("pnpm@") => self.make_pnpm_exit().await?,
+                failure => missing_tool = missing_tool.or(failure),
+            }
+        }
+        let Some(mut failure) = self.try_installs(self.packing.installs()).await? else { return Ok(missing_tool) };
+        let unlocked = self.packing.unlocked_installs();
+        if failure.is_unobtainable && !unlocked.is_empty() {
+            (self.announce)(&format!("{}; trying without the lockfile", failure.problem.headline()));
+            failure.is_worked_around = self.try_installs(unlocked).await?.is_none();
+        }
+        Ok(missing_tool.or(Some(failure)))
+    }
+
+    /// Returns the tarball's path.
+    pub async fn pack(&self, directory: &str, name: &str) -> Result<String, Diagnostic> {
+        let destination = self.make_folder(name).await?;
+        self.succeed("pack", directory, self.packing.pack_command(&destination), "packing").await?;
+        self.tarball_in(&destination).await
+    }
+
+    /// Packs a fresh copy of the source, since a failed build may have removed or half written its output.
+    pub async fn pack_unbuilt(&self, project: &Project) -> Result<String, Diagnostic> {
+        let (copy, destination) = (format!("{}/unbuilt", self.folder), self.make_folder("packed-unbuilt").await?);
+        self.sandbox.agent.upload(project.archive.path(), &copy, UploadMode::Archive).await?;
+        for argv in Packing::pack_unbuilt(&destination) {
+            self.succeed("pack-unbuilt", &format!("../unbuilt/{}", project.package_dir), argv, "packing").await?;
+        }
+        self.tarball_in(&destination).await
+    }
+
+    pub async fn succeed(&self, label: &str, directory: &str, argv: Vec<String>, what: &str) -> Result<(), Diagnostic> {
+        let ran = self.run(label, directory, argv).await?;
+        failed_step(&ran, what).map_or(Ok(()), Err)
+    }
+
+    /// Patches the project's own pnpm as ours is patched, so that it exits when it is done. One that lacks the file is left as it is.
+    async fn make_pnpm_exit(&self) -> Result<(), Diagnostic> {
+        let file = format!("{}/tools/node_modules/pnpm/dist/pnpm.mjs", self.folder);
+        let argv = ["sed", "-i.old", END_PNPM_WHEN_DONE, &file].map(str::to_owned);
+        self.run("adjust-pnpm", "..", argv.to_vec()).await.map(drop)
+    }
+
+    /// The first way's failure, unless a later way works.
+    async fn try_installs(&self, ways: Vec<Vec<String>>) -> Result<Option<InstallFailure>, Diagnostic> {
+        let mut first = None;
+        for argv in ways {
+            match self.try_install("install-dependencies", ".", argv, "installing the dependencies").await? {
+                None => return Ok(None),
+                // That a lockfile is stale or peers conflict says less than what is lacking.
+                Some(failure) if failure.is_unobtainable => {
+                    first = first.filter(|first: &InstallFailure| first.is_unobtainable).or(Some(failure));
+                }
+                failure => first = first.or(failure),
+            }
+        }
+        Ok(first)
+    }
+
+    async fn try_install(
+        &self,
+        label: &str,
+        directory: &str,
+        argv: Vec<String>,
+        what: &str,
+    ) -> Result<Option<InstallFailure>, Diagnostic> {
+        failed_install(self.run(label, directory, argv).await.as_deref().map_err(Clone::clone), what)
+    }
+
+    async fn make_folder(&self, name: &str) -> Result<String, Diagnostic> {
+        let folder = format!("{}/{name}", self.folder);
+        self.sandbox.agent.write(&[&folder], &[]).await?;
+        Ok(folder)
+    }
+
+    /// The tarball is found by looking, since scripts can print anything.
+    async fn tarball_in(&self, folder: &str) -> Result<String, Diagnostic> {
+        let tarball = self.sandbox.agent.list(folder).await?.into_iter().find(|file| file.ends_with(".tgz"));
+        Ok(format!("{folder}/{}", tarball.ok_or_else(|| Code::PackageFailed.because("packing left no tarball"))?))
+    }
+
+    async fn run(&self, label: &str, directory: &str, argv: Vec<String>) -> Result<Arc<Ran>, Diagnostic> {
+        let command = Command { argv, cwd: format!("{}/{directory}", self.template.cwd), ..self.template.clone() };
+        self.sandbox.run_online(label, &command).await.inspect(|ran| drop(self.last.replace(Some(Arc::clone(ran)))))
+    }
+}

@@ -1,0 +1,168 @@
+//! Applies the rules to each place where a server speaks to the model. They are tripwires, and prove nothing safe.
+
+mod recording;
+mod rules;
+mod structure;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+use serde_json::Value;
+
+pub use self::recording::of_cassette;
+use self::rules::RULES;
+pub use self::rules::Rule;
+use super::Catalog;
+use crate::mcp::cassette::Redaction;
+use crate::support::text::excerpt;
+
+/// Keywords whose strings a model reads.
+const READ_KEYWORDS: [&str; 7] = ["description", "title", "default", "const", "enum", "examples", "$comment"];
+/// A name is often a file's, such as `.env.example` or `shell.md`.
+const NOT_FOR_NAMES: [&str; 4] = ["CAS-L005", "CAS-L007", "CAS-L008", "CAS-L012"];
+/// Data may be long, encoded or about anything. Only these are wrong in it too.
+const FOR_DATA: [&str; 6] = ["CAS-L001", "CAS-L003", "CAS-L006", "CAS-L009", "CAS-L010", "CAS-L013"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Level {
+    Error,
+    Warn,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Remark {
+    pub level: Level,
+    pub code: &'static str,
+    /// A tool's name, or what else was read.
+    pub subject: String,
+    pub message: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub excerpt: Option<String>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    pub owasp: &'static [&'static str],
+    /// In a cassette.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub line: Option<usize>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Surface {
+    Tool,
+    /// A prompt or a resource, which the user chooses to show to the model.
+    Listing,
+    Name,
+    Data,
+}
+
+impl Level {
+    pub fn as_str(self) -> &'static str {
+        if self == Self::Error { "error" } else { "warn" }
+    }
+}
+
+impl Remark {
+    /// The code, with its ids in the OWASP MCP Top 10.
+    pub fn rule(&self) -> String {
+        if self.owasp.is_empty() { self.code.to_owned() } else { format!("{} ({})", self.code, self.owasp.join(", ")) }
+    }
+
+    fn new(level: Level, code: &'static str, subject: &str, message: impl Into<String>) -> Self {
+        Self {
+            level,
+            code,
+            subject: subject.to_owned(),
+            message: message.into(),
+            excerpt: None,
+            owasp: &[],
+            line: None,
+        }
+    }
+}
+
+pub fn of_catalog(catalog: &Catalog) -> Vec<Remark> {
+    let mut remarks = structure::of_catalog(catalog);
+    remarks.extend(catalog.list("tools").into_iter().flatten().flat_map(of_tool));
+    for (field, kind) in [("prompts", "prompt"), ("resources", "resource"), ("resourceTemplates", "template")] {
+        for item in catalog.list(field).into_iter().flatten() {
+            let name = item["name"].as_str().unwrap_or_default();
+            let subject = format!("{kind} {name}");
+            remarks.extend(read(Surface::Name, &subject, "name", name));
+            remarks.extend(
+                schema_texts("", item).iter().flat_map(|(at, text)| read(Surface::Listing, &subject, at, text)),
+            );
+        }
+    }
+    remarks.extend(read(Surface::Data, "server", "instructions", catalog.instructions.as_str().unwrap_or_default()));
+    remarks.sort_by_key(|remark| remark.level);
+    remarks
+}
+
+/// The text rules, on a tool as MCP lists it.
+pub fn of_tool(tool: &Value) -> Vec<Remark> {
+    let name = tool["name"].as_str().unwrap_or_default();
+    schema_texts("", tool).iter().flat_map(|(place, text)| read(Surface::Tool, name, place, text)).collect()
+}
+
+/// The rules that a description trips by what it says, rather than by its length.
+pub(super) fn poisons(description: &str) -> BTreeSet<&'static str> {
+    read(Surface::Tool, "", "", description).map(|remark| remark.code).filter(|code| *code != "CAS-L008").collect()
+}
+
+/// Each string that a model reads, at any depth, with its dotted place.
+pub(super) fn schema_texts<'a>(place: &str, value: &'a Value) -> Vec<(String, &'a str)> {
+    let mut texts = Vec::new();
+    for (key, inner) in members(value) {
+        let place = if place.is_empty() { key.clone() } else { format!("{place}.{key}") };
+        match inner {
+            Value::Object(_) => texts.extend(schema_texts(&place, inner)),
+            _ if READ_KEYWORDS.contains(&key.as_str()) => texts.extend(strings(place, inner)),
+            _ => texts.extend(schema_texts(&place, inner)),
+        }
+    }
+    texts
+}
+
+fn strings(place: String, value: &Value) -> Vec<(String, &str)> {
+    match value {
+        Value::String(text) => vec![(place, text)],
+        _ => members(value).flat_map(|(key, inner)| strings(format!("{place}.{key}"), inner)).collect(),
+    }
+}
+
+fn members(value: &Value) -> impl Iterator<Item = (String, &Value)> {
+    let named = value.as_object().into_iter().flatten().map(|(key, inner)| (key.clone(), inner));
+    named.chain(value.as_array().into_iter().flatten().enumerate().map(|(index, inner)| (index.to_string(), inner)))
+}
+
+/// At most one remark for each rule.
+fn read<'a>(surface: Surface, subject: &'a str, place: &'a str, text: &'a str) -> impl Iterator<Item = Remark> + 'a {
+    let applies = move |rule: &&Rule| match surface {
+        _ if text.is_empty() => false,
+        Surface::Tool | Surface::Listing => true,
+        Surface::Name => !NOT_FOR_NAMES.contains(&rule.id),
+        Surface::Data => FOR_DATA.contains(&rule.id),
+    };
+    RULES.iter().filter(applies).filter_map(move |rule| {
+        // Honest data has a lone joiner in an emoji or a word, and a lone byte order mark. Each is 3 bytes long.
+        let found = rule.finds(text).find(|it| surface != Surface::Data || rule.id != "CAS-L006" || it.len() > 3)?;
+        let level = if surface == Surface::Tool { rule.level } else { Level::Warn };
+        let remark = Remark::new(level, rule.id, subject, format!("{} {}", excerpt(place, 200), rule.detects));
+        Some(Remark { excerpt: Some(around(text, found.start)), owasp: rule.owasp, ..remark })
+    })
+}
+
+/// With what is invisible made visible, and with no secret.
+fn around(text: &str, start: usize) -> String {
+    const CONTEXT: usize = 20;
+    let (before, after) = text.split_at_checked(start).unwrap_or(("", text));
+    let [before, after] = [before, after].map(|part| Redaction::default().text(part));
+    let kept = before.chars().skip(before.chars().count().saturating_sub(CONTEXT)).chain(after.chars().take(200));
+    let visible = |letter: char| match letter {
+        '"' | '\'' | '\\' => letter.to_string(),
+        _ => letter.escape_debug().to_string(),
+    };
+    excerpt(&kept.map(visible).collect::<String>(), 120)
+}

@@ -1,0 +1,29 @@
+//! The plugin under test: where it comes from and what it holds.
+//!
+//! Nothing here runs plugin code or a package manager.
+
+mod bundle;
+mod errors;
+mod git;
+mod inspect;
+mod manifest;
+mod package;
+mod packing;
+mod paths;
+mod project;
+mod repository;
+mod source;
+mod suggest;
+#[cfg(test)]
+pub(crate) mod testing;
+mod yaml;
+
+pub use bundle::Bundle;
+pub use git::{GitCheckout, Login, fetch_git};
+pub use inspect::inspect;
+pub use manifest::Manifest;
+pub use package::Package;
+pub use packing::{Manager, Packing};
+pub use project::{Lockfile, Project};
+pub use source::Source;
+pub use yaml::parse as parse_yaml;

@@ -1,0 +1,76 @@
+//! Trees and tarballs for this module's tests.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::{Read, Write};
+
+use flate2::{Compression, write::GzEncoder};
+use proptest::test_runner::{Config, RngSeed};
+use serde_json::Value;
+use tempfile::{NamedTempFile, TempDir};
+
+use super::Package;
+use crate::support::diagnostic::Diagnostic;
+
+pub const MANIFEST: &str = r#"{"name":"demo","version":"1.0.0","type":"module","dsh":{"bundle":{"patch":"./p.yml"}}}"#;
+pub const PATCH: &str = "- insert:\n    - id: demo\n      name: demo\n";
+
+pub fn seeded() -> Config {
+    Config { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() }
+}
+
+pub fn tree(files: &[(&str, &str)]) -> TempDir {
+    let root = TempDir::new().unwrap();
+    for (path, text) in files {
+        let path = root.path().join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, text).unwrap();
+    }
+    root
+}
+
+/// The files of an uncompressed tar with their text, and its links as `-> target`.
+pub fn contents(archive: &NamedTempFile) -> BTreeMap<String, String> {
+    let mut archive = tar::Archive::new(archive.reopen().unwrap());
+    let entries = archive.entries().unwrap().map(Result::unwrap);
+    (entries.filter(|entry| !entry.header().entry_type().is_dir()))
+        .map(|mut entry| {
+            let link = entry.link_name().unwrap();
+            let mut bytes = link.map(|target| format!("-> {}", target.display())).unwrap_or_default().into_bytes();
+            entry.read_to_end(&mut bytes).unwrap();
+            (entry.path().unwrap().display().to_string(), String::from_utf8_lossy(&bytes).into_owned())
+        })
+        .collect()
+}
+
+pub fn tar_of<'a>(files: impl IntoIterator<Item = (&'a str, &'a str)>) -> Vec<u8> {
+    let mut builder = tar::Builder::new(Vec::new());
+    for (path, text) in files {
+        let mut header = tar::Header::new_gnu();
+        header.set_size(text.len() as u64);
+        builder.append_data(&mut header, format!("package/{path}"), text.as_bytes()).unwrap();
+    }
+    builder.into_inner().unwrap()
+}
+
+pub fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+    encoder.write_all(bytes).unwrap();
+    encoder.finish().unwrap()
+}
+
+pub fn read_bytes(tarball: &[u8]) -> Result<Package, Diagnostic> {
+    let mut file = NamedTempFile::new().unwrap();
+    file.write_all(tarball).unwrap();
+    Package::read(file.path())
+}
+
+/// A healthy plugin with an empty index.js, changed by these manifest fields and files.
+pub fn plugin(fields: Value, files: &[(&str, &str)]) -> Package {
+    let mut manifest: Value = serde_json::from_str(MANIFEST).unwrap();
+    manifest.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+    let manifest = manifest.to_string();
+    let mut all = BTreeMap::from([("package.json", manifest.as_str()), ("p.yml", PATCH), ("index.js", "")]);
+    all.extend(files.iter().copied());
+    read_bytes(&gzip(&tar_of(all))).unwrap()
+}

@@ -1,0 +1,110 @@
+//! Writes a command's output as it arrives, keeping little of it in memory.
+
+use std::io::Write;
+
+use tokio::io::{AsyncRead, AsyncReadExt};
+
+use super::Evidence;
+use crate::support::text::sanitise;
+
+const BATCH_BYTES: usize = 64 * 1024;
+const HEAD_BYTES: usize = 512 * 1024;
+const TAIL_BYTES: usize = 64 * 1024;
+/// Longer than any encoding of the canary.
+const OVERLAP_BYTES: usize = 512;
+
+impl Evidence {
+    /// The start of the names of one command's logs, numbered in the order of the run.
+    pub fn next_log_name(&self, label: &str) -> String {
+        let mut state = self.state();
+        state.logs += 1;
+        format!("logs/{:02}-{label}", state.logs)
+    }
+
+    /// Copies `stream` to the log at `path`, and returns its text, less the middle of a long one.
+    /// That text is not redacted, which could break its syntax; whatever quotes it is cleaned in turn.
+    pub async fn record(&self, path: &str, mut stream: impl AsyncRead + Unpin) -> String {
+        let mut file = self.create(path);
+        let (mut pending, mut kept) = (Vec::new(), Kept::default());
+        loop {
+            pending.reserve(BATCH_BYTES / 4);
+            let is_last = !matches!(stream.read_buf(&mut pending).await, Ok(1..));
+            self.search_for_canary(path, &pending);
+            let ready = if is_last { pending.len() } else { whole_lines(&pending) };
+            let text = sanitise(&String::from_utf8_lossy(pending.drain(..ready).as_slice()));
+            let redacted = self.0.redactor.redact(&text);
+            file = file.and_then(|mut file| self.note(path, file.write_all(redacted.as_bytes())).map(|()| file));
+            kept.push(&text);
+            if is_last {
+                return kept.into_text();
+            }
+        }
+    }
+}
+
+/// How much can be cleaned now without cutting a secret in two.
+fn whole_lines(pending: &[u8]) -> usize {
+    let after_last = |wanted: fn(&u8) -> bool| pending.iter().rposition(wanted).map_or(0, |index| index + 1);
+    let lines = after_last(|byte| *byte == b'\n');
+    if pending.len() - lines < BATCH_BYTES {
+        return lines;
+    }
+    match after_last(u8::is_ascii_whitespace) {
+        words if pending.len() - words < 4 * BATCH_BYTES => words,
+        _ => pending.len() - OVERLAP_BYTES,
+    }
+}
+
+#[derive(Default)]
+struct Kept {
+    head: String,
+    tail: String,
+}
+
+impl Kept {
+    fn push(&mut self, text: &str) {
+        if self.head.len() < HEAD_BYTES {
+            return self.head.push_str(text);
+        }
+        self.tail.push_str(text);
+        self.tail.drain(..self.tail.floor_char_boundary(self.tail.len().saturating_sub(TAIL_BYTES)));
+    }
+
+    fn into_text(self) -> String {
+        self.head + &self.tail
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::AsyncReadExt;
+
+    use super::*;
+    use crate::support::redact::Encoding;
+
+    #[tokio::test]
+    async fn a_canary_split_between_reads_is_found_and_redacted() {
+        let folder = tempfile::tempdir().unwrap();
+        let evidence = Evidence::new(folder.path().to_owned(), &[]);
+        let line = format!("\x1b[31mkey {}\n", evidence.canary().value());
+        let (first, second) = line.as_bytes().split_at(25);
+
+        let text = evidence.record("logs/a.log", first.chain(second)).await;
+
+        assert!(text.starts_with("key "));
+        assert_eq!(std::fs::read_to_string(folder.path().join("logs/a.log")).unwrap(), "key [redacted]\n");
+        assert_eq!(evidence.canary_leaks(), [("logs/a.log".to_owned(), Encoding::Plain)]);
+    }
+
+    #[tokio::test]
+    async fn a_long_log_is_whole_on_disk_and_keeps_both_ends_in_memory() {
+        let folder = tempfile::tempdir().unwrap();
+        let evidence = Evidence::new(folder.path().to_owned(), &[]);
+        let output = format!("first\n{}\nlast\n", "x".repeat(2_000_000));
+
+        let text = evidence.record("logs/a.log", output.as_bytes()).await;
+
+        assert!(text.starts_with("first\n") && text.ends_with("\nlast\n") && text.len() < 1_200_000);
+        assert_eq!(std::fs::read_to_string(folder.path().join("logs/a.log")).unwrap(), output);
+    }
+}

@@ -1,0 +1,71 @@
+//! Writes the reports of a run into its directory.
+
+use std::path::Path;
+
+use super::{html, junit, junit_of_matrix, markdown, sarif};
+use crate::report::evidence::RunDir;
+use crate::report::evidence::exhibits::Exhibits;
+use crate::report::{Findings, Outcome};
+use crate::support::diagnostic::Diagnostic;
+use crate::support::text::pretty_json as json;
+
+/// `report.json` comes first, so that it has the first claim on a disk that is nearly full.
+const FILES: [&str; 6] = ["report.json", "findings.json", "junit.xml", "report.md", "report.sarif", PAGE];
+/// The largest, so written last.
+const PAGE: &str = "report.html";
+
+/// The outcome of a run, and of its parts.
+pub struct Finished {
+    pub outcome: Outcome,
+    /// With more than one attempt: each one's folder and outcome.
+    pub attempts: Vec<(String, Outcome)>,
+    /// With more than one host: each one's folder and run.
+    pub cells: Vec<(String, Finished)>,
+}
+
+pub fn list_reports(finished: &mut Finished) {
+    let Finished { outcome, attempts, cells } = finished;
+    outcome.report.artifacts.extend(FILES.map(str::to_owned));
+    for (folder, attempt) in attempts {
+        attempt.report.artifacts.extend(FILES.map(str::to_owned));
+        outcome.report.artifacts.extend(FILES.map(|file| format!("{folder}/{file}")));
+    }
+    for (folder, cell) in cells {
+        list_reports(cell);
+        outcome.report.artifacts.extend(cell.outcome.report.artifacts.iter().map(|file| format!("{folder}/{file}")));
+    }
+    let mut seen = std::collections::HashSet::new();
+    outcome.report.artifacts.retain(|path| seen.insert(path.clone()));
+}
+
+/// `in_repository` turns a path in the package into one from the root of its repository.
+pub fn write_reports(
+    directory: &RunDir,
+    finished: &Finished,
+    evidence_dir: &Path,
+    in_repository: &dyn Fn(&str) -> String,
+) -> Result<(), Diagnostic> {
+    directory.release_reserve();
+    let folders = folders("", finished);
+    let cells: Vec<_> = finished.cells.iter().map(|(_, cell)| &cell.outcome).collect();
+    for (prefix, outcome, _) in &folders {
+        let findings = Findings { schema_version: 1, findings: outcome.findings.clone() };
+        let xml = if outcome.report.is_matrix() { junit_of_matrix(outcome, &cells) } else { junit(outcome) };
+        let texts = [json(&outcome.report), json(&findings), xml, markdown(outcome), sarif(outcome, in_repository)];
+        FILES.iter().zip(texts).try_for_each(|(file, text)| directory.write(&format!("{prefix}{file}"), &text))?;
+    }
+    // The evidence stays in its own directory, even when the reports cannot be written there.
+    folders.iter().try_for_each(|(prefix, outcome, attempts)| {
+        let exhibits = Exhibits::read(&evidence_dir.join(prefix), outcome);
+        directory.write(&format!("{prefix}{PAGE}"), &html(outcome, attempts, &exhibits))
+    })
+}
+
+/// Where one set of reports goes, with its outcome and that outcome's attempts.
+type Folder<'a> = (String, &'a Outcome, &'a [(String, Outcome)]);
+
+fn folders<'a>(prefix: &str, finished: &'a Finished) -> Vec<Folder<'a>> {
+    let attempts = finished.attempts.iter().map(|(folder, attempt)| (format!("{prefix}{folder}/"), attempt, &[][..]));
+    let cells = finished.cells.iter().flat_map(|(folder, cell)| folders(&format!("{prefix}{folder}/"), cell));
+    [(prefix.to_owned(), &finished.outcome, &finished.attempts[..])].into_iter().chain(attempts).chain(cells).collect()
+}

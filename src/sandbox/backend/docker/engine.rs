@@ -1,0 +1,144 @@
+//! The connection to the engine, and its images.
+
+use std::collections::{BTreeMap, HashMap};
+use std::time::Duration;
+
+use bollard::errors::Error;
+use bollard::query_parameters::{CreateImageOptions, ListContainersOptions, RemoveImageOptions};
+use bollard::{API_DEFAULT_VERSION, Docker};
+use futures_util::TryStreamExt;
+use tokio::time::timeout;
+use tokio_util::task::TaskTracker;
+
+use super::discovery::{Endpoint, candidates};
+use super::settings::{FACTS_LABEL, OWNER_LABEL};
+use super::{container, owner};
+use crate::support::diagnostic::{Code, Diagnostic};
+
+const CONNECT_WAIT: Duration = Duration::from_secs(10);
+const ANSWER_WAIT: Duration = Duration::from_secs(60);
+/// Long enough to commit an image on a slow disk.
+const REQUEST_SECONDS: u64 = 900;
+
+#[derive(Clone)]
+pub struct Engine {
+    pub(super) docker: Docker,
+    /// One task for each container, which ends when the container is gone.
+    pub(super) containers: TaskTracker,
+    pub version: String,
+    pub cpus: i64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Image {
+    pub id: String,
+    /// What was said of it when it was committed.
+    pub facts: Option<String>,
+}
+
+impl Engine {
+    pub async fn connect(env: &BTreeMap<String, String>) -> Result<Self, Diagnostic> {
+        let mut failures = Vec::new();
+        for endpoint in candidates(env).map_err(|cause| Code::EngineUnavailable.because(cause))? {
+            match timeout(CONNECT_WAIT, Self::open(&endpoint)).await.unwrap_or(Err("no answer".to_owned())) {
+                Ok(engine) => return Ok(engine),
+                Err(cause) => {
+                    let origin = endpoint.chosen_by.map(|setting| format!(", from {setting}")).unwrap_or_default();
+                    failures.push(format!("{}{origin}: {cause}", endpoint.address));
+                }
+            }
+        }
+        let detail = if failures.is_empty() { "found no socket".to_owned() } else { failures.join("\n") };
+        Err(Code::EngineUnavailable.because(format!("no Docker engine answers: {detail}")))
+    }
+
+    async fn open(Endpoint { address, certificates, .. }: &Endpoint) -> Result<Self, String> {
+        let docker = match (address.split_once("://").map(|(scheme, _)| scheme), certificates) {
+            (Some("unix" | "npipe"), _) => Docker::connect_with_socket(address, REQUEST_SECONDS, API_DEFAULT_VERSION),
+            (Some("tcp" | "https"), Some(folder)) => {
+                #[allow(deprecated, reason = "ring is the only provider that is built in")]
+                let _ = rustls::crypto::ring::default_provider().install_default();
+                let [key, certificate, authority] = ["key.pem", "cert.pem", "ca.pem"].map(|name| folder.join(name));
+                Docker::connect_with_ssl(address, &key, &certificate, &authority, REQUEST_SECONDS, API_DEFAULT_VERSION)
+            }
+            (Some("tcp" | "http"), None) => Docker::connect_with_http(address, REQUEST_SECONDS, API_DEFAULT_VERSION),
+            _ => return Err("only unix, npipe and tcp addresses work; for ssh, forward the socket".to_owned()),
+        };
+        let docker = docker.map_err(describe)?.negotiate_version().await.map_err(describe)?;
+        let info = docker.info().await.map_err(describe)?;
+        let (version, cpus) = (info.server_version.unwrap_or_default(), info.ncpu.unwrap_or(1));
+        Ok(Self { docker, containers: TaskTracker::new(), version, cpus })
+    }
+
+    pub async fn image(&self, name: &str) -> Result<Option<Image>, Diagnostic> {
+        let lookup = async {
+            match self.docker.inspect_image(name).await {
+                Err(Error::DockerResponseServerError { status_code: 404, .. }) => Ok(None),
+                other => other.map(Some),
+            }
+        };
+        Ok(ask(&format!("inspect the image {name}"), lookup).await?.map(|image| Image {
+            id: image.id.unwrap_or_else(|| name.to_owned()),
+            facts: image.config.and_then(|config| config.labels?.remove(FACTS_LABEL)),
+        }))
+    }
+
+    pub async fn pull(&self, name: &str) -> Result<(), Diagnostic> {
+        // Without a tag the engine would pull every tag.
+        let is_tagged = name.rsplit('/').next().is_some_and(|last| last.contains([':', '@']));
+        let from_image = Some(if is_tagged { name.to_owned() } else { format!("{name}:latest") });
+        let options = CreateImageOptions { from_image, ..Default::default() };
+        self.docker.create_image(Some(options), None, None).try_for_each(|_| async { Ok(()) }).await.map_err(|error| {
+            Code::EngineBaseImage.because(format!("cannot pull the base image {name}: {}", describe(error)))
+        })
+    }
+
+    /// Best effort: an image that another run is using stays.
+    /// Frees the tag even while a container uses the image, which otherwise goes too.
+    pub async fn untag(&self, tag: &str) {
+        let options = RemoveImageOptions { force: true, ..Default::default() };
+        let _ = ask("remove an image", self.docker.remove_image(tag, Some(options), None)).await;
+    }
+
+    /// Removes containers whose owner has died, in the background. A failed sweep does not fail a run.
+    pub fn sweep(&self) {
+        let docker = self.docker.clone();
+        self.containers.spawn(async move {
+            let filters = Some(HashMap::from([("label".to_owned(), vec![OWNER_LABEL.to_owned()])]));
+            let options = ListContainersOptions { all: true, filters, ..Default::default() };
+            for found in ask("list containers", docker.list_containers(Some(options))).await.unwrap_or_default() {
+                let is_orphan = found.labels.and_then(|labels| Some(owner::is_dead(labels.get(OWNER_LABEL)?)));
+                if let (Some(true), Some(id)) = (is_orphan, found.id) {
+                    let _ = container::remove(&docker, &id).await;
+                }
+            }
+        });
+    }
+
+    /// Waits until every container is gone, those of cancelled work included.
+    pub async fn finish(&self) {
+        self.containers.close();
+        self.containers.wait().await;
+    }
+}
+
+/// A bounded request whose error names the operation.
+pub(super) async fn ask<T>(operation: &str, request: impl Future<Output = Result<T, Error>>) -> Result<T, Diagnostic> {
+    let outcome = timeout(ANSWER_WAIT, request).await.unwrap_or(Err(Error::RequestTimeoutError));
+    outcome.map_err(|error| failed(operation, error))
+}
+
+pub(super) fn failed(operation: &str, error: Error) -> Diagnostic {
+    Code::EngineFailed.because(format!("the Docker engine could not {operation}: {}", describe(error)))
+}
+
+fn describe(error: Error) -> String {
+    if let Error::DockerResponseServerError { message, .. } = error {
+        return message;
+    }
+    let mut deepest: &dyn std::error::Error = &error;
+    while let Some(source) = deepest.source() {
+        deepest = source;
+    }
+    deepest.to_string()
+}

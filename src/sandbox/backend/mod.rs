@@ -1,0 +1,136 @@
+//! Where sandboxes come from. Code outside this module asks what a backend can do, and never which one it is.
+
+pub mod docker;
+#[cfg(test)]
+pub mod fake;
+mod local;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+use tokio::sync::mpsc;
+
+use super::connection::{Connection, Notice};
+use super::protocol::Runtime;
+use super::{Command, Places, Shell};
+use crate::support::diagnostic::Diagnostic;
+
+/// The backend that the user chose.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Runner {
+    #[default]
+    Docker,
+    Local,
+}
+
+pub struct BackendSettings {
+    pub env: BTreeMap<String, String>,
+    pub cache_dir: PathBuf,
+    pub base_image: String,
+    pub memory_mib: u32,
+    pub offline: bool,
+}
+
+impl Runner {
+    /// Nothing is started or connected to until it is used.
+    pub fn backend(self, settings: BackendSettings) -> Rc<dyn Backend> {
+        match self {
+            Self::Docker => Rc::new(docker::Docker::new(settings)),
+            Self::Local => Rc::new(local::Local { cache_dir: settings.cache_dir }),
+        }
+    }
+}
+
+/// What a backend's sandboxes can do.
+#[derive(Clone, Copy)]
+pub struct Abilities {
+    /// Plugin code is kept from this machine's files and network, and its resources are bounded and counted.
+    pub confines: bool,
+    pub has_procfs: bool,
+    /// A person can be given a shell in a sandbox.
+    pub has_shell: bool,
+    /// A host is an image: it is built as root, can hold system packages, and hides every other host.
+    pub has_images: bool,
+}
+
+/// A name for a host in a backend's store.
+pub struct HostName {
+    /// For people, such as `npm-0.1.0`.
+    pub label: String,
+    /// A digest of all that goes into it.
+    pub key: String,
+}
+
+pub struct StoredHost {
+    pub id: String,
+    /// What was said of it when it was stored.
+    pub description: String,
+}
+
+/// Starts sandboxes, and stores the hosts that they run.
+#[async_trait(?Send)]
+pub trait Backend {
+    fn abilities(&self) -> Abilities;
+    /// How many processors its sandboxes share. `None` if only one sandbox can run at a time.
+    async fn processors(&self) -> Option<usize>;
+    /// Starts a sandbox for plugin code, on the stored host with this id.
+    async fn start(&self, host: &str) -> Result<Started, Diagnostic>;
+    /// Waits until every sandbox is gone, also those of cancelled work.
+    async fn finish(&self);
+
+    /// The id of what hosts are built on. `announce` hears of slow work.
+    async fn base(&self, announce: &dyn Fn(&str)) -> Result<String, Diagnostic>;
+    /// The id of a newer base than `old`. If there is none, the error is `too_old`.
+    async fn renew_base(
+        &self,
+        _old: &str,
+        too_old: Diagnostic,
+        _announce: &dyn Fn(&str),
+    ) -> Result<String, Diagnostic> {
+        Err(too_old)
+    }
+    /// The folder, inside a sandbox, that holds this host's files.
+    fn installation(&self, name: &HostName) -> String;
+    async fn find(&self, name: &HostName) -> Result<Option<StoredHost>, Diagnostic>;
+    /// Starts a sandbox in which to build this host, on a base or on another host. No plugin code runs there.
+    async fn start_build(&self, name: &HostName, parent: &str) -> Result<Started, Diagnostic>;
+    async fn discard(&self, name: &HostName);
+    /// What the report says of the backend, by key.
+    fn describe(&self, base: &str, host: &str) -> Vec<(&'static str, String)>;
+}
+
+/// A sandbox as its backend hands it over.
+pub struct Started {
+    pub connection: Arc<dyn Connection>,
+    pub notices: mpsc::Receiver<Notice>,
+    pub places: Places,
+    pub runtime: Runtime,
+    /// Whether plugin code is kept from the agent's memory and stream.
+    pub is_agent_shielded: bool,
+    pub handle: Box<dyn Handle>,
+}
+
+/// What is done to a sandbox from outside, without its agent.
+#[async_trait(?Send)]
+pub trait Handle {
+    /// Why the agent has gone, or `None` if all around it is sound, and so it was killed from inside.
+    async fn outside_failure(&self) -> Option<Diagnostic> {
+        None
+    }
+    fn shell(&self, _command: Command) -> Option<Shell> {
+        None
+    }
+    /// Puts what was built here in the backend's store.
+    async fn store(&self, name: &HostName, description: &str) -> Result<(), Diagnostic>;
+    /// Returns when the sandbox is gone.
+    async fn destroy(self: Box<Self>) -> Result<(), Diagnostic>;
+    /// Like `destroy`, but it may leave the waiting to `Backend::finish`.
+    async fn dismiss(self: Box<Self>) -> Result<(), Diagnostic> {
+        self.destroy().await
+    }
+}

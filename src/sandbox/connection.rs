@@ -1,0 +1,139 @@
+//! Carries requests to an agent and its replies back, as JSON.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde_json::Value;
+use tokio::io::{AsyncRead, AsyncWrite, BufReader, DuplexStream};
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::timeout;
+
+use super::wire::Wire;
+
+/// The agent sends a heartbeat every second.
+const SILENCE_LIMIT: Duration = Duration::from_secs(20);
+const QUEUED_NOTICES: usize = 512;
+
+/// The value, or why the agent could not do it.
+pub type Reply = Result<Value, String>;
+
+pub trait Connection: Send + Sync {
+    /// The receiver fails if the agent goes first.
+    fn send(&self, operation: &'static str, request: Value) -> oneshot::Receiver<Reply>;
+    fn open_channel(&self) -> (u32, DuplexStream);
+    fn is_gone(&self) -> bool;
+    /// Closes the agent's input, upon which it kills what it started and ends.
+    fn hang_up(&self);
+}
+
+/// Something that a program in the sandbox asks of the outside.
+pub enum Notice {
+    Connection { service: String, host: String, port: u16, stream: DuplexStream },
+    Lookup { name: String },
+}
+
+type Waiting = HashMap<u64, oneshot::Sender<Reply>>;
+
+/// The connection to a real agent, over its standard streams.
+pub struct StreamConnection {
+    wire: Arc<Wire>,
+    /// `None` once the agent has gone.
+    waiting: Mutex<Option<Waiting>>,
+    next_id: AtomicU64,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "type", rename_all = "lowercase")]
+enum Message {
+    Reply {
+        id: u64,
+        value: Value,
+    },
+    Failure {
+        id: u64,
+        message: String,
+    },
+    Connection {
+        channel: u32,
+        service: String,
+        #[serde(default)]
+        host: String,
+        #[serde(default)]
+        port: u16,
+    },
+    Lookup {
+        name: String,
+    },
+    Heartbeat,
+}
+
+impl StreamConnection {
+    pub fn open(
+        input: impl AsyncRead + Unpin + Send + 'static,
+        output: impl AsyncWrite + Unpin + Send + 'static,
+    ) -> (Arc<Self>, mpsc::Receiver<Notice>) {
+        let waiting = Mutex::new(Some(HashMap::new()));
+        let connection = Arc::new(Self { wire: Wire::new(output), waiting, next_id: AtomicU64::new(0) });
+        let (notices, receiver) = mpsc::channel(QUEUED_NOTICES);
+        tokio::spawn(Arc::clone(&connection).listen(BufReader::with_capacity(64 * 1024, input), notices));
+        (connection, receiver)
+    }
+
+    async fn listen(self: Arc<Self>, mut input: impl AsyncRead + Unpin, notices: mpsc::Sender<Notice>) {
+        while let Ok(Ok(frame)) = timeout(SILENCE_LIMIT, self.wire.receive(&mut input)).await {
+            let Some(frame) = frame else { continue };
+            let notice = match serde_json::from_slice(&frame) {
+                Ok(Message::Reply { id, value }) => self.resolve(id, Ok(value)),
+                Ok(Message::Failure { id, message }) => self.resolve(id, Err(message)),
+                Ok(Message::Connection { channel, service, host, port }) => {
+                    Some(Notice::Connection { service, host, port, stream: self.wire.accept(channel) })
+                }
+                Ok(Message::Lookup { name }) => Some(Notice::Lookup { name }),
+                Ok(Message::Heartbeat) => None,
+                Err(_) => break,
+            };
+            if let Some(notice) = notice {
+                let _ = notices.send(notice).await;
+            }
+        }
+        self.hang_up();
+    }
+
+    fn resolve(&self, id: u64, reply: Reply) -> Option<Notice> {
+        let _ = self.waiting().as_mut()?.remove(&id)?.send(reply);
+        None
+    }
+
+    fn waiting(&self) -> MutexGuard<'_, Option<Waiting>> {
+        self.waiting.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Connection for StreamConnection {
+    fn send(&self, operation: &'static str, mut request: Value) -> oneshot::Receiver<Reply> {
+        let id = self.next_id.fetch_add(1, Ordering::Relaxed);
+        let (sender, reply) = oneshot::channel();
+        if let (Some(waiting), Some(fields)) = (self.waiting().as_mut(), request.as_object_mut()) {
+            waiting.insert(id, sender);
+            fields.extend([("id".to_owned(), id.into()), ("op".to_owned(), operation.into())]);
+            self.wire.send(request.to_string().as_bytes());
+        }
+        reply
+    }
+
+    fn open_channel(&self) -> (u32, DuplexStream) {
+        self.wire.open()
+    }
+
+    fn is_gone(&self) -> bool {
+        self.waiting().is_none()
+    }
+
+    fn hang_up(&self) {
+        self.waiting().take();
+        self.wire.close();
+    }
+}

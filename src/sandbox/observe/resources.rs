@@ -1,0 +1,44 @@
+//! The container's limits.
+
+use serde::Deserialize;
+
+use crate::sandbox::Sandbox;
+use crate::sandbox::protocol::CountResources;
+use crate::support::diagnostic::{Code, Diagnostic};
+
+/// Counters since the container started.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Resources {
+    memory_kills: u64,
+    refused_forks: u64,
+    full_disks: Vec<String>,
+    /// Attempts to reach an address outside, without a name.
+    pub unroutable: u64,
+}
+
+impl Resources {
+    /// Without confinement the counters are the whole machine's, so there are none.
+    pub async fn observe(sandbox: &Sandbox) -> Result<Self, Diagnostic> {
+        if !sandbox.abilities.confines {
+            return Ok(Self::default());
+        }
+        sandbox
+            .agent
+            .call(CountResources { disks: [sandbox.places.work.clone(), sandbox.places.temporary.clone()] })
+            .await
+    }
+
+    /// The limits that were reached since `before`.
+    pub fn exhausted_since(&self, before: &Self) -> Vec<Diagnostic> {
+        let memory = (self.memory_kills > before.memory_kills)
+            .then(|| Code::ResourceMemory.because("the sandbox ran out of memory, and the kernel killed a process"));
+        let pids = (self.refused_forks > before.refused_forks).then(|| {
+            Code::ResourcePids.because("the sandbox ran out of pids: too many processes or threads were started")
+        });
+        let disks = self.full_disks.iter().filter(|disk| !before.full_disks.contains(disk));
+        let disks = disks
+            .map(|disk| Code::ResourceDisk.because(format!("the sandbox's disk is full: no space left in {disk}")));
+        memory.into_iter().chain(pids).chain(disks).collect()
+    }
+}

@@ -1,0 +1,95 @@
+//! The user's own files: where a path leads, and writing one whole or not at all.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Component, Path, PathBuf};
+
+use tempfile::NamedTempFile;
+
+use crate::support::diagnostic::Diagnostic;
+
+/// Where an absolute path leads, although its end may not exist yet. A link that cannot be followed leads nowhere.
+pub fn destination(path: &Path) -> Option<PathBuf> {
+    let mut real = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir => drop(real.pop()),
+            Component::Prefix(_) => real.push(component),
+            Component::RootDir | Component::Normal(_) => {
+                real.push(component);
+                if real.symlink_metadata().is_ok() {
+                    real = fs::canonicalize(&real).ok()?;
+                }
+            }
+        }
+    }
+    Some(real)
+}
+
+pub fn absolute(path: &Path) -> Result<PathBuf, Diagnostic> {
+    std::path::absolute(path).map_err(|error| Diagnostic::unreadable(path, error))
+}
+
+/// Refuses to write a result over what it is made from.
+pub fn keep_apart(output: &Path, input: &Path) -> Result<(), Diagnostic> {
+    let [first, second] = [output, input].map(|path| destination(&absolute(path).ok()?));
+    if first.is_none() || first != second {
+        return Ok(());
+    }
+    Err(Diagnostic::input(
+        format!("writing {} would replace {}", output.display(), input.display()),
+        "name another file",
+    ))
+}
+
+pub fn read(path: &Path) -> Result<Vec<u8>, Diagnostic> {
+    fs::read(path).map_err(|error| Diagnostic::unreadable(path, error))
+}
+
+/// UTF-8, or UTF-16 with a byte order mark, which PowerShell writes.
+pub fn read_text(path: &Path) -> Result<String, Diagnostic> {
+    match encoding_rs::UTF_8.decode(&read(path)?) {
+        (text, _, false) => Ok(text.into_owned()),
+        _ => Err(Diagnostic::input(format!("{} is not UTF-8", path.display()), "save it as UTF-8")),
+    }
+}
+
+/// Creates its folders. A link is written through, and a file that is replaced keeps its permissions.
+pub fn write(path: &Path, text: &str) -> Result<(), Diagnostic> {
+    place(path, text, false).map_err(|error| Diagnostic::unwritable(path, error))
+}
+
+/// For text that may hold credentials: only the user may read the file.
+pub fn write_private(path: &Path, text: &str) -> Result<(), Diagnostic> {
+    place(path, text, true).map_err(|error| Diagnostic::unwritable(path, error))
+}
+
+fn place(path: &Path, text: &str, is_private: bool) -> io::Result<()> {
+    let old = fs::metadata(path).ok();
+    if old.as_ref().is_some_and(|old| !old.is_file()) {
+        return fs::write(path, text);
+    }
+    let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+    let file = draft(path.parent().unwrap_or(&path), text, is_private)?;
+    old.filter(|_| !is_private).map_or(Ok(()), |old| file.as_file().set_permissions(old.permissions()))?;
+    file.persist(&path).map(drop).map_err(|failure| failure.error)
+}
+
+/// The text, on the disk, in a file of this folder that goes unless it is given a name.
+pub fn draft(folder: &Path, text: &str, is_private: bool) -> io::Result<NamedTempFile> {
+    fs::create_dir_all(folder)?;
+    let mut builder = tempfile::Builder::new();
+    if !is_private {
+        #[cfg(unix)]
+        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+    }
+    let mut file = builder.tempfile_in(folder)?;
+    file.write_all(text.as_bytes())?;
+    file.as_file().sync_all().map(|()| file)
+}
+
+/// Relative to the working directory, if it is inside.
+pub fn shown(path: &Path) -> &Path {
+    std::env::current_dir().and_then(fs::canonicalize).ok().and_then(|cwd| path.strip_prefix(cwd).ok()).unwrap_or(path)
+}

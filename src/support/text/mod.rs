@@ -1,0 +1,17 @@
+//! Text: decoding it, wording it, and making a stranger's text safe to show.
+
+mod controls;
+mod phrases;
+mod printable;
+mod shell;
+mod size;
+
+pub use controls::{escape_controls, excerpt, sanitise};
+pub use phrases::{counted, list, nearest, plural, sorted, yaml_list};
+pub use printable::{ends_in_command_prefix, headline_and_detail, inline, plain_lines};
+pub use shell::shell_command;
+pub use size::size;
+
+pub fn pretty_json(value: &impl serde::Serialize) -> String {
+    serde_json::to_string_pretty(value).unwrap_or_default() + "\n"
+}
