@@ -1,6 +1,6 @@
 //! How soon `mcp replay` answers, how fast, and in how much memory. `docs/performance.md` has the method.
 //!
-//! `cargo bench --bench replay`
+//! `cargo bench --profile dist --bench replay`
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 

@@ -36,7 +36,7 @@ jobs:
           - { platform: win32-x64, runner: windows-2022, target: x86_64-pc-windows-msvc, suffix: .exe }
     env:
       TARGET: ${{ matrix.target }}
-      DSH_TEST_BINARY: target/${{ matrix.target }}/release/dsh-test${{ matrix.suffix }}
+      DSH_TEST_BINARY: target/${{ matrix.target }}/dist/dsh-test${{ matrix.suffix }}
     steps:
       # Embedded scripts run on Linux, so they must keep their line ends.
       - run: git config --global core.autocrlf false
@@ -50,7 +50,7 @@ jobs:
           sudo apt-get update -qq
           sudo apt-get install -y -qq musl-tools
           echo "CC_${TARGET//-/_}=musl-gcc" >>"$GITHUB_ENV"
-      - run: cargo build --release --locked --target "$TARGET"
+      - run: cargo build --profile dist --locked --target "$TARGET"
       - name: The binary runs, and has the tag's version
         run: '[[ $("$DSH_TEST_BINARY" --version) == "dsh-test ${GITHUB_REF_NAME#v}" ]]'
       - if: runner.os == 'Linux'

@@ -132,7 +132,7 @@ pub struct Flags {
     /// Print no colours
     #[arg(long, help_heading = "Output")]
     pub no_color: bool,
-    /// Trace each stage, command and download on standard error
+    /// Trace each stage and command on standard error
     #[arg(long, global = true, help_heading = "Output")]
     pub verbose: bool,
 }

@@ -12,7 +12,7 @@ use clap::Parser;
 use self::flags::CommandLine;
 use crate::integrations::terminal;
 use crate::support::diagnostic::Verdict;
-use crate::support::process::{show_error, show_traces};
+use crate::support::process::{show_error, show_traces, with_large_stack};
 
 /// Runs the `dsh-test` command with this process's arguments.
 pub fn main() -> ExitCode {
@@ -27,10 +27,10 @@ pub fn main() -> ExitCode {
     if view.verbose {
         show_traces();
     }
-    let outcome = match command {
+    let outcome = with_large_stack(|| match command {
         Some(command) => command.run(),
         None if run.watch => terminal::watch(&run.options(), view).map(Verdict::exit_code),
         None => terminal::run(run.options(), view).map(|completed| completed.outcome.report.verdict.exit_code()),
-    };
-    ExitCode::from(outcome.unwrap_or_else(|error| show_error(&error).exit_code()))
+    });
+    ExitCode::from(outcome.flatten().unwrap_or_else(|error| show_error(&error).exit_code()))
 }

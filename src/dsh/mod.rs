@@ -21,6 +21,9 @@ mod toolbox;
 mod turn;
 mod web;
 
+#[cfg(test)]
+pub use release::select as select_release;
+
 pub use capability::{Capability, Unproved};
 pub use choice::choose_host;
 pub use commands::{DshCli, PROBE_ROW, ProfileState};

@@ -77,7 +77,7 @@ pub async fn pin(gateway: &Gateway, wanted: &Dsh) -> Result<Dsh, Diagnostic> {
     Ok(Dsh { version: find_on_npm(gateway, &wanted.version).await?.version, from: wanted.from })
 }
 
-fn select(metadata: &Value, wanted: &str) -> Result<NpmRelease, Diagnostic> {
+pub fn select(metadata: &Value, wanted: &str) -> Result<NpmRelease, Diagnostic> {
     let version = metadata["dist-tags"][wanted].as_str().unwrap_or(wanted);
     // The version becomes part of an image's tag and a folder's name.
     let is_version = Dsh::parse(version).is_ok_and(|parsed| parsed.is_exact());

@@ -108,7 +108,7 @@ impl Pypi {
             let fetched = self.upstream().fetch(&request).await?;
             let parse = move |cache: &Cache| {
                 let page = fs::read(fetched.body.path()).map_err(|error| cache.failure(error))?;
-                parse_page(&String::from_utf8_lossy(&page), &fetched.url).ok_or_else(|| {
+                parse_page(&crate::support::text::decode(&page), &fetched.url).ok_or_else(|| {
                     Failure::transient(
                         FaultKind::Corrupt,
                         format!("{} sent a bad project page", authority(&fetched.url)),
@@ -146,7 +146,7 @@ fn parse_page(page: &str, page_url: &Url) -> Option<Vec<Wheel>> {
         sha256: Option<String>,
     }
 
-    if page.trim_start_matches('\u{feff}').trim_start().starts_with('<') {
+    if page.trim_start().starts_with('<') {
         let links = Regex::new(r#"(?i)\shref\s*=\s*["']?([^"'\s>]+)"#).ok()?;
         let wheels = links.captures_iter(page).filter_map(|link| {
             let url = page_url.join(&link.get(1)?.as_str().replace("&amp;", "&").replace("&#43;", "+")).ok()?;

@@ -1,6 +1,7 @@
 //! Server-sent events, of which MCP needs only the data.
 
 use crate::mcp::cassette::MAX_FRAME_BYTES;
+use crate::support::text::decode;
 
 pub const CONTENT_TYPE: &str = "text/event-stream";
 
@@ -36,13 +37,13 @@ impl Parser {
 
     fn end_line(&mut self) -> Option<Result<String, Overlong>> {
         let line = std::mem::take(&mut self.line);
-        if let Some(data) = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).strip_prefix(b"data:") {
-            self.data.extend(data.iter().chain(b"\n"));
+        if let Some(data) = decode(&line).strip_prefix("data:") {
+            self.data.extend(data.bytes().chain([b'\n']));
         }
         if !line.is_empty() {
             return None;
         }
-        let data = String::from_utf8_lossy(std::mem::take(&mut self.data).trim_ascii()).into_owned();
+        let data = decode(std::mem::take(&mut self.data).trim_ascii()).into_owned();
         if std::mem::take(&mut self.is_overlong) { Some(Err(Overlong)) } else { (!data.is_empty()).then_some(Ok(data)) }
     }
 }

@@ -71,7 +71,8 @@ impl Observation {
             };
             Err(Invalid::new(CODE, format!("{place}: {cause}"), fix))
         };
-        let lines = (1..).zip(reading::without_mark(bytes).split(|byte| *byte == b'\n'));
+        let text = reading::text(bytes, "the file of observations", CODE)?;
+        let lines = (1..).zip(text.as_bytes().split(|byte| *byte == b'\n'));
         lines.filter(|(_, line)| !line.trim_ascii().is_empty()).map(parse).collect()
     }
 }

@@ -41,13 +41,15 @@ impl TryFrom<String> for Hash {
 
 /// `code` is that of text which is not JSON. Errors call the text `place`.
 pub fn json(bytes: &[u8], place: &str, code: &'static str) -> Result<Value, Invalid> {
-    serde_json::from_slice(without_mark(bytes)).map_err(|error| {
-        Invalid::new(code, format!("{place} is not JSON: {error}"), "correct it, and save it as UTF-8")
-    })
+    serde_json::from_str(&text(bytes, place, code)?)
+        .map_err(|error| Invalid::new(code, format!("{place} is not JSON: {error}"), "correct it"))
 }
 
-pub fn without_mark(bytes: &[u8]) -> &[u8] {
-    bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)
+pub fn text<'a>(bytes: &'a [u8], place: &str, code: &'static str) -> Result<std::borrow::Cow<'a, str>, Invalid> {
+    let (text, is_whole) = crate::support::text::decode_and_check(bytes);
+    is_whole
+        .then_some(text)
+        .ok_or_else(|| Invalid::new(code, format!("{place} is not JSON: it is not UTF-8"), "save it as UTF-8"))
 }
 
 /// `code` is that of a value of the wrong shape.

@@ -8,9 +8,9 @@ use serde_json::Value;
 
 use crate::plugin::errors::{invalid_source, unreadable_source};
 use crate::support::diagnostic::Diagnostic;
+use crate::support::text::decode;
 
 pub(super) const MAX_MANIFEST_BYTES: u64 = 1 << 20;
-const BOM: &[u8] = b"\xEF\xBB\xBF";
 
 #[derive(Clone, Debug)]
 pub struct Manifest {
@@ -51,7 +51,7 @@ impl Manifest {
         if !is_safe_version(&version) {
             return Err(invalid(&format!(": {version:.80?} is not a valid version"), "use a version such as 0.1.0"));
         }
-        Ok(Self { name, version, has_bom: bytes.starts_with(BOM), json })
+        Ok(Self { name, version, has_bom: encoding_rs::Encoding::for_bom(bytes).is_some(), json })
     }
 
     pub(super) fn read(path: &Path, shown_path: &str) -> Result<Self, Diagnostic> {
@@ -102,7 +102,7 @@ pub(super) fn strings(list: Option<&Value>) -> Vec<String> {
 
 pub(super) fn parse_json(bytes: &[u8]) -> serde_json::Result<Value> {
     // Node reads a stray non-UTF-8 byte, say in an author's name, as a replacement character.
-    serde_json::from_str(&String::from_utf8_lossy(bytes.strip_prefix(BOM).unwrap_or(bytes)))
+    serde_json::from_str(&decode(bytes))
 }
 
 /// The package.json of a directory that is not the subject, and so need not be valid.

@@ -1,15 +1,11 @@
-//! YAML from a plugin, parsed within bounds.
+//! The YAML of patches and of the host's configuration, as values.
 
-use std::collections::HashMap;
-
-use saphyr_parser::{Event, Parser};
 use serde_yaml::Value;
+use serde_yaml::value::{Tag, TaggedValue};
+
+use crate::support::yaml::{self, Content, Fault, FaultKind, Node};
 
 const MAX_BYTES: usize = 1 << 20;
-const MAX_DEPTH: usize = 100;
-/// What the document may weigh in memory with its aliases expanded.
-const MAX_WEIGHT: usize = 16 << 20;
-const NODE_WEIGHT: usize = 128;
 
 #[derive(Debug)]
 pub struct YamlError {
@@ -21,62 +17,40 @@ pub struct YamlError {
 
 /// `!!js` expressions come back as tagged values.
 pub fn parse(text: &str) -> Result<Value, YamlError> {
-    let text = text.trim_start_matches('\u{feff}');
-    let rehearsal = rehearse(text);
-    if rehearsal == Rehearsal::TooBig {
-        return Err(YamlError { line: None, reason: "too large or too deep to check".to_owned(), is_certain: false });
-    }
-    // serde_yaml drops tags of the `!!` kind, which would pass an expression off as a string.
-    let mut value: Value = serde_yaml::from_str(&text.replace("!!js", "!js")).map_err(|error| {
-        let text = error.to_string();
-        let is_refused_by_host = text.contains("duplicate entry") || text.contains("more than one document");
-        YamlError {
-            line: error.location().map(|location| location.line()),
-            reason: text.split(" at line ").next().unwrap_or_default().to_owned(),
-            is_certain: rehearsal == Rehearsal::Invalid || is_refused_by_host,
-        }
-    })?;
-    // A merge key that is not a mapping stays as an ordinary key.
-    let _ = value.apply_merge();
-    Ok(value)
-}
-
-#[derive(PartialEq)]
-enum Rehearsal {
-    Valid,
-    Invalid,
-    TooBig,
-}
-
-/// Streams the text through a second parser, to weigh it and to get another opinion on its syntax.
-fn rehearse(text: &str) -> Rehearsal {
     if text.len() > MAX_BYTES {
-        return Rehearsal::TooBig;
+        return Err(YamlError { line: None, reason: "too large to check".to_owned(), is_certain: false });
     }
-    let mut weight = 0;
-    let mut open = Vec::new();
-    let mut anchor_weights = HashMap::new();
-    for event in Parser::new_from_str(text) {
-        match event.map(|(event, _)| event) {
-            Err(error) if error.to_string().contains("recursion limit") => return Rehearsal::TooBig,
-            Err(_) => return Rehearsal::Invalid,
-            Ok(Event::Scalar(value, _, anchor, _)) => {
-                anchor_weights.insert(anchor, NODE_WEIGHT + value.len());
-                weight += NODE_WEIGHT + value.len();
-            }
-            Ok(Event::SequenceStart(anchor, _) | Event::MappingStart(anchor, _)) => {
-                open.push((anchor, weight));
-                weight += NODE_WEIGHT;
-            }
-            Ok(Event::SequenceEnd | Event::MappingEnd) => {
-                anchor_weights.extend(open.pop().map(|(anchor, before)| (anchor, weight - before)));
-            }
-            Ok(Event::Alias(anchor)) => weight += anchor_weights.get(&anchor).unwrap_or(&MAX_WEIGHT),
-            Ok(_) => {}
+    yaml::parse(text).map(|root| root.as_ref().map(value_of).unwrap_or_default()).map_err(
+        |Fault { kind, position, cause, .. }| {
+            let is_certain = match kind {
+                // Parsers differ in what they forgive, and a plugin is failed only for what a lenient one refuses too.
+                FaultKind::Syntax => serde_yaml::from_str::<serde::de::IgnoredAny>(text).is_err(),
+                FaultKind::Ambiguous => true,
+                FaultKind::Limit => false,
+            };
+            YamlError { line: Some(position.line), reason: cause, is_certain }
+        },
+    )
+}
+
+fn value_of(node: &Node) -> Value {
+    let value = match &node.content {
+        Content::List(items) => items.iter().map(value_of).collect(),
+        Content::Mapping(entries) => {
+            Value::Mapping(entries.iter().map(|entry| (Value::from(&*entry.key), value_of(&entry.value))).collect())
         }
-        if weight > MAX_WEIGHT || open.len() > MAX_DEPTH {
-            return Rehearsal::TooBig;
+        Content::Scalar { .. } if node.tag.is_none() && node.is_null() => Value::Null,
+        Content::Scalar { text, plain: true } if node.tag.as_deref() != Some("!!str") => match &**text {
+            "true" | "True" | "TRUE" => true.into(),
+            "false" | "False" | "FALSE" => false.into(),
+            other => other.parse().map_or_else(|_| other.into(), Value::Number),
+        },
+        Content::Scalar { text, .. } => Value::from(&**text),
+    };
+    match node.tag.as_deref() {
+        Some(tag) if tag.starts_with("!!js") || !tag.starts_with("!!") => {
+            Value::Tagged(Box::new(TaggedValue { tag: Tag::new(tag), value }))
         }
+        _ => value,
     }
-    Rehearsal::Valid
 }

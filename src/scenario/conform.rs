@@ -5,11 +5,12 @@ use std::collections::{HashMap, HashSet};
 use serde_json::{Map, Number, Value};
 
 use super::SCHEMA_VERSION;
-use super::error::{Position, quote};
+use super::error::quote;
 use super::schema::{Kind, Shape};
 use super::suggest;
-use super::tree::{Content, Entry, Node};
 use crate::support::diagnostic::Diagnostic;
+use crate::support::yaml::Position;
+use crate::support::yaml::{Content, Entry, Node};
 
 /// Where things were written, by paths such as `exercise[0].tool`.
 #[derive(Default)]
@@ -102,7 +103,7 @@ fn conform(node: &Node, shape: Shape, path: &str, places: &mut Places) -> Result
 
 fn record(entries: &[Entry], shape: Shape, path: &str, places: &mut Places) -> Result<Value, Diagnostic> {
     let mut members = Map::new();
-    for Entry { key, key_position, value } in entries {
+    for Entry { key, key_position, value, .. } in entries {
         if path.is_empty() && &**key == "$schema" {
             continue;
         }
@@ -136,7 +137,7 @@ fn record(entries: &[Entry], shape: Shape, path: &str, places: &mut Places) -> R
 fn map(entries: &[Entry], values: Shape, path: &str, places: &mut Places) -> Result<Value, Diagnostic> {
     let holds_data = matches!(values.kind(), Kind::Data);
     let mut members = Map::new();
-    for Entry { key, key_position, value } in entries {
+    for Entry { key, key_position, value, .. } in entries {
         let value = if holds_data {
             places.values.insert(join(path, key), value.position);
             data(value)?

@@ -2,29 +2,9 @@
 
 use crate::support::diagnostic::{Diagnostic, Location};
 use crate::support::text::{escape_controls, excerpt};
+use crate::support::yaml::Position;
 
 const MAX_QUOTED_CHARS: usize = 80;
-
-/// A line and a column in characters, both counted from 1.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Position {
-    pub line: usize,
-    pub column: usize,
-}
-
-impl Position {
-    pub const START: Self = Self { line: 1, column: 1 };
-
-    pub fn of_offset(text: &str, offset: usize) -> Self {
-        let before = text.get(..offset).unwrap_or(text);
-        let column = before.chars().rev().take_while(|&character| character != '\n').count() + 1;
-        Self { line: before.matches('\n').count() + 1, column }
-    }
-
-    pub fn line_in(self, text: &str) -> &str {
-        text.lines().nth(self.line.saturating_sub(1)).unwrap_or_default()
-    }
-}
 
 impl Diagnostic {
     /// The file is named later, by `in_file`.

@@ -12,7 +12,6 @@ mod schema;
 mod source;
 mod suggest;
 mod surrogates;
-mod tree;
 mod validate;
 mod version;
 mod volatile;
@@ -25,6 +24,7 @@ use sha2::{Digest, Sha256};
 use crate::support::diagnostic::{Diagnostic, Location};
 use crate::support::files::shown;
 use crate::support::redact::Redactor;
+use crate::support::yaml;
 
 pub use model::*;
 #[cfg(test)]
@@ -89,9 +89,21 @@ fn interpret_bytes(bytes: &[u8], shown_name: &str) -> Result<(Scenario, String, 
     Ok((scenario, source.text, places))
 }
 
+fn read_tree(text: &str) -> Result<yaml::Node, Diagnostic> {
+    let root =
+        yaml::parse(text).map_err(|fault| Diagnostic::input(fault.cause, fault.fix).at_position(fault.position))?;
+    let root = root.ok_or_else(|| {
+        Diagnostic::input("the file is empty", "write a scenario in it, or remove it and pass --dsh VERSION")
+            .at_position(yaml::Position::START)
+    })?;
+    let Some(tagged) = root.first_tagged() else { return Ok(root) };
+    let fix = "remove the tag, or quote the value if its `!` is part of the text";
+    Err(Diagnostic::input("a scenario cannot hold YAML tags", fix).at_position(tagged.position))
+}
+
 fn interpret(source: &source::Source) -> Result<(Scenario, conform::Places), Diagnostic> {
     source.check_encoding()?;
-    let root = tree::parse(&surrogates::respell(&source.text))?;
+    let root = read_tree(&surrogates::respell(&source.text))?;
     let (mut json, places) = conform::to_schema(&root)?;
     let versions = hosts::take_versions(&mut json, &places)?;
     let mut scenario: Scenario = serde_path_to_error::deserialize(&json).map_err(|error| {

@@ -4,10 +4,11 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::Path;
 
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use saphyr::{YamlDecoder, YamlEmitter};
 
-use super::error::Position;
 use crate::support::diagnostic::Diagnostic;
+use crate::support::text::decode_and_check;
+use crate::support::yaml::Position;
 
 const MAX_FILE_BYTES: usize = 1 << 20;
 
@@ -48,33 +49,34 @@ pub(super) fn check_size(bytes: &[u8]) -> Result<(), Diagnostic> {
 /// Decoded text, kept even if malformed so that the error can show the line.
 pub(super) struct Source {
     pub text: String,
-    encoding: &'static Encoding,
-    malformed: bool,
+    is_whole: bool,
 }
 
 pub(super) fn decode(bytes: &[u8]) -> Source {
-    // A scenario starts with ASCII, so a zero byte gives away UTF-16 that has no BOM. A BOM overrides the guess.
-    let guess = match bytes {
-        [1..=255, 0, ..] => UTF_16LE,
-        [0, 1..=255, ..] => UTF_16BE,
-        _ => UTF_8,
-    };
-    let (text, encoding, malformed) = guess.decode(bytes);
-    Source { text: text.replace("\r\n", "\n").replace('\r', "\n"), encoding, malformed }
+    let (text, is_whole) = decode_and_check(bytes);
+    // No YAML holds a NUL, but YAML also allows UTF-16 with no byte order mark, which reads as if it did.
+    match text.contains('\0').then(|| through_yaml_decoder(bytes)).flatten() {
+        Some(text) => Source { text, is_whole: true },
+        None => Source { text: text.replace("\r\n", "\n").replace('\r', "\n"), is_whole },
+    }
+}
+
+/// The decoder gives values and not text, so they are written out again. Errors then point into that text.
+fn through_yaml_decoder(bytes: &[u8]) -> Option<String> {
+    let mut text = String::new();
+    for document in YamlDecoder::read(bytes).decode().ok()?.iter().filter(|document| document.is_mapping()) {
+        YamlEmitter::new(&mut text).dump(document).ok()?;
+        text.push('\n');
+    }
+    // The decoder stops at a NUL that is real, and the rest would be lost.
+    (!text.is_empty() && bytes.iter().take(2).any(|byte| *byte == 0)).then_some(text)
 }
 
 impl Source {
     pub fn check_encoding(&self) -> Result<(), Diagnostic> {
-        let (offset, cause) = if self.malformed {
-            let name = self.encoding.name();
-            let hint = if self.encoding == UTF_8 { "in a legacy encoding such as GBK or Latin-1" } else { "cut short" };
-            let offset = self.text.find(char::REPLACEMENT_CHARACTER).unwrap_or_default();
-            (offset, format!("the file is not valid {name}; it may be {hint}"))
-        } else if let Some(offset) = self.text.find('\0') {
-            (offset, "the file holds a NUL character; it may be binary or UTF-32".to_owned())
-        } else {
-            return Ok(());
-        };
-        Err(Diagnostic::input(cause, "save it as UTF-8 text").at_position(Position::of_offset(&self.text, offset)))
+        let is_damage = |letter| letter == '\0' || (letter == char::REPLACEMENT_CHARACTER && !self.is_whole);
+        let Some(offset) = self.text.find(is_damage) else { return Ok(()) };
+        let error = Diagnostic::input("the file is not UTF-8 text", "save it as UTF-8");
+        Err(error.at_position(Position::of_offset(&self.text, offset)))
     }
 }

@@ -7,6 +7,7 @@ use std::path::{Component, Path, PathBuf};
 use tempfile::NamedTempFile;
 
 use crate::support::diagnostic::Diagnostic;
+use crate::support::text::decode_and_check;
 
 /// Where an absolute path leads, although its end may not exist yet. A link that cannot be followed leads nowhere.
 pub fn destination(path: &Path) -> Option<PathBuf> {
@@ -49,8 +50,8 @@ pub fn read(path: &Path) -> Result<Vec<u8>, Diagnostic> {
 
 /// UTF-8, or UTF-16 with a byte order mark, which PowerShell writes.
 pub fn read_text(path: &Path) -> Result<String, Diagnostic> {
-    match encoding_rs::UTF_8.decode(&read(path)?) {
-        (text, _, false) => Ok(text.into_owned()),
+    match decode_and_check(&read(path)?) {
+        (text, true) => Ok(text.into_owned()),
         _ => Err(Diagnostic::input(format!("{} is not UTF-8", path.display()), "save it as UTF-8")),
     }
 }

@@ -6,3 +6,4 @@ pub mod files;
 pub mod process;
 pub mod redact;
 pub mod text;
+pub mod yaml;

@@ -9,7 +9,7 @@ use super::{bad_input, unreadable};
 use crate::plugin::Source;
 use crate::support::diagnostic::Diagnostic;
 use crate::support::redact::Redactor;
-use crate::support::text::{escape_controls, excerpt, sanitise};
+use crate::support::text::{decode, escape_controls, excerpt, sanitise};
 
 const MAX_BYTES: u64 = 64 << 20;
 const NAME_CHARACTERS: usize = 500;
@@ -30,7 +30,7 @@ pub fn read(path: &Path) -> Result<Vec<Entry>, Diagnostic> {
     if bytes.len() as u64 > MAX_BYTES {
         return refuse("is over the limit of 64 MiB", "check that this is the list of sources");
     }
-    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    let text = decode(&bytes);
     if text.contains('\0') {
         return refuse("is not text", "save the list as UTF-8, with one source on each line");
     }

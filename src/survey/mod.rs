@@ -15,7 +15,6 @@ mod tally;
 pub(crate) mod tests;
 
 use std::fmt::Display;
-use std::io;
 use std::path::Path;
 
 pub use commands::{merge_shards, run};
@@ -27,6 +26,7 @@ pub use shard::Shard;
 pub use tally::{CodeCount, HostCount, Tally};
 
 use crate::support::diagnostic::{Code, Diagnostic};
+use crate::support::text::decode;
 
 fn bad_input(cause: impl Into<String>, fix: impl Into<String>) -> Diagnostic {
     Code::SourceInvalid.because(cause).with_fix(fix)
@@ -41,9 +41,8 @@ pub fn read_versioned<T: serde::de::DeserializeOwned>(path: &Path, what: &str) -
     let damaged = |cause: &dyn Display| {
         bad_input(format!("{} is not {what}: {cause}", path.display()), "name one that dsh-test wrote, unedited")
     };
-    let read = || io::Result::Ok(encoding_rs::UTF_8.decode(&std::fs::read(path)?).0.into_owned());
-    let text = read().map_err(|error| unreadable(path, error))?;
-    let json: serde_json::Value = serde_json::from_str(&text).map_err(|error| damaged(&error))?;
+    let bytes = std::fs::read(path).map_err(|error| unreadable(path, error))?;
+    let json: serde_json::Value = serde_json::from_str(&decode(&bytes)).map_err(|error| damaged(&error))?;
     match json.get("schemaVersion").and_then(serde_json::Value::as_u64) {
         Some(version @ 2..) => Err(bad_input(
             format!("{} has format {version}, and this dsh-test reads format 1", path.display()),

@@ -15,6 +15,8 @@ use std::env::split_paths;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use crate::support::text::decode;
+
 pub(super) use discover::{DefaultUrl, Manager};
 pub(super) use npm::NpmConfig;
 pub(super) use pip::PipConfig;
@@ -45,7 +47,7 @@ fn expand_home(path: &str, env: &Env) -> PathBuf {
 fn read_settings_file(path: &Path) -> String {
     let readable = fs::metadata(path).is_ok_and(|metadata| metadata.is_file() && metadata.len() <= MAX_FILE_BYTES);
     let bytes = if readable { fs::read(path).unwrap_or_default() } else { Vec::new() };
-    String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned()
+    decode(&bytes).into_owned()
 }
 
 /// The `PATH`, less the directories through which a plugin could supply programs of its own.

@@ -88,12 +88,16 @@ mod tests {
         let warning = Code::ResidueFile.because("also left").with_fix("tidy").with_severity(Severity::Warning);
         let answer = answer(vec![warning.in_stage(StageId::Boot), error.in_stage(StageId::Uninstall)]);
         insta::assert_snapshot!(answer.diagnostics, @r"
-        error residue.file in uninstall: left
-            |   fix: run this
-          fix: remove it
-          evidence: a.log
-        warning residue.file in boot: also left
-          fix: tidy
+        In uninstall:
+        error[residue.file]: left
+         |
+         = detail: fix: run this
+         = fix: remove it
+         = evidence: a.log
+        In boot:
+        warning[residue.file]: also left
+         |
+         = fix: tidy
         ");
         assert!(answer.text().starts_with("FAILED") && answer.text().ends_with("fix: tidy"));
         let schema = Name::Test.definition().output_schema.into();

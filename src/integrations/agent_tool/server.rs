@@ -19,7 +19,7 @@ use tokio_util::task::TaskTracker;
 use super::{Answer, Definition, Name, Reply, Steps, Tools, Update};
 use crate::mcp::serving::serve_stdio;
 use crate::report::Event;
-use crate::support::diagnostic::Diagnostic;
+use crate::support::diagnostic::{Diagnostic, Drawing};
 use crate::support::process::{block_on_interruptible, note};
 
 /// Building a host is silent for minutes, and clients give up on a call that shows no progress.
@@ -84,7 +84,9 @@ impl ServerHandler for Server {
                 result
             }
             // As a result and not a protocol error, so that the model sees the fix.
-            Err(refusal) => CallToolResult::error(vec![ContentBlock::text(Answer::fit(&refusal.draw(Drawing::default())))]),
+            Err(refusal) => {
+                CallToolResult::error(vec![ContentBlock::text(Answer::fit(&refusal.draw(Drawing::default())))])
+            }
         };
         Ok(result.into())
     }

@@ -6,7 +6,7 @@
 use std::io::{self, Write};
 
 use super::{Answer, Name, Reply, Tools};
-use crate::support::diagnostic::{Diagnostic, Verdict};
+use crate::support::diagnostic::{Diagnostic, Drawing, Verdict};
 use crate::support::process::{block_on_one_thread, note};
 
 /// An error is written for the model to read, and so is no longer than an answer.

@@ -193,6 +193,12 @@ impl Controls {
         measure::testbed(sandbox, host, profile, log_prefix).await
     }
 
+    /// Where the cache keeps the control.
+    #[cfg(test)]
+    pub fn entry(&self, host: &Host, profile: &str) -> Entry {
+        Entry::new(&self.hosts.cache_dir, Section::Controls, &self.key(host, profile))
+    }
+
     fn preload(&self) -> Option<&str> {
         self.preload.as_ref().ok()?.as_deref()
     }

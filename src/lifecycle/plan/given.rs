@@ -3,8 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::Attachments;
-use crate::lifecycle::Options;
-use crate::lifecycle::Purpose;
+use crate::lifecycle::{Options, Purpose};
 use crate::plugin::Source;
 use crate::scenario::{Check, Dsh, FILE_NAME, Scenario, ScenarioFile};
 use crate::support::diagnostic::Diagnostic;

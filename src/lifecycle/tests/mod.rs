@@ -1,1 +1,6 @@
-//! Tests.
+//! Whole attempts on the fake backend. They are simulations, which take milliseconds and need no engine.
+
+mod codes;
+mod edits;
+mod play;
+mod recorded;

@@ -45,7 +45,7 @@ struct Envelope<'a> {
 impl Frame {
     /// `None` for anything but one JSON-RPC 2.0 object.
     pub fn parse(text: &str) -> Option<Self> {
-        let text = text.trim_start_matches('\u{feff}').trim_ascii();
+        let text = text.trim_ascii();
         let envelope: Envelope<'_> = serde_json::from_str(text).ok().filter(|_| text.starts_with('{'))?;
         if text.as_bytes().contains(&b'\n') || text.as_bytes().contains(&b'\r') {
             return Self::parse(&compact(text));
@@ -164,7 +164,7 @@ mod tests {
 
     #[test]
     fn a_frame_is_one_object_on_one_line() {
-        let frame = Frame::parse("\u{feff}{\r\n \"jsonrpc\": \"2.0\",\n \"method\": \"a\\/b c\"\n}\r\n").unwrap();
+        let frame = Frame::parse("{\r\n \"jsonrpc\": \"2.0\",\n \"method\": \"a\\/b c\"\n}\r\n").unwrap();
         assert_eq!((frame.text(), frame.method()), (r#"{"jsonrpc":"2.0","method":"a\/b c"}"#, "a/b c"));
         assert_eq!(frame.kind(), Kind::Notification);
         for text in ["", "log", r#"["2.0","a",1,{},null]"#, r#"{"jsonrpc":"1.0"}"#, r#"{"jsonrpc":"2.0"} x"#] {

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::{Difference, Frame, Message, Redaction};
 use crate::support::diagnostic::Diagnostic;
+use crate::support::text::decode;
 
 const VERSION: u32 = 1;
 const LONGEST_HEADER: u64 = 1 << 16;
@@ -75,7 +76,7 @@ pub fn is_log(path: &Path) -> bool {
 
 /// `None` for a blank line, and `Null` for one that is not JSON.
 fn parse(line: &str) -> Option<Value> {
-    let line = line.trim_start_matches('\u{feff}').trim();
+    let line = line.trim();
     (!line.is_empty()).then(|| serde_json::from_str(line).unwrap_or_default())
 }
 
@@ -83,7 +84,7 @@ impl Log {
     pub fn read(path: &Path) -> Result<Self, Diagnostic> {
         let mut log = Self { cassette: PathBuf::new(), events: Vec::new(), warnings: Vec::new() };
         let bytes = crate::support::files::read(path)?;
-        for (number, line) in (1..).zip(String::from_utf8_lossy(&bytes).lines()) {
+        for (number, line) in (1..).zip(decode(&bytes).lines()) {
             match parse(line) {
                 None => {}
                 Some(json) if json["type"] != "replay" => match Event::deserialize(json) {

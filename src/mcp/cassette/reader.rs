@@ -13,9 +13,8 @@ use serde_json::value::RawValue;
 use super::header::VERSION;
 use super::{Cassette, Direction, Exchange, Frame, Header, Kind, Message, Noise, Stream, id_key};
 use crate::support::diagnostic::Diagnostic;
-use crate::support::text::excerpt;
+use crate::support::text::{decode_and_check, excerpt};
 
-const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 /// Keeps a device or a huge file that is no cassette from filling the memory.
 const MAX_LINE_BYTES: u64 = 1 << 30;
 const MAX_WARNINGS: usize = 20;
@@ -77,7 +76,9 @@ impl Cassette {
                 MAX_LINE_BYTES => return Err(at_line("the line is over 1 GiB", "check that this is a cassette")),
                 _ => {}
             }
-            let line = bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&bytes).trim_ascii();
+            // A damaged line stays as it is, so that it is refused and never replayed with other characters.
+            let (text, is_whole) = decode_and_check(&bytes);
+            let line = if is_whole { text.as_bytes() } else { &bytes }.trim_ascii();
             match &mut reading {
                 _ if line.is_empty() => {}
                 None => reading = Some(Reading::new(header(line).map_err(|(cause, fix)| at_line(&cause, fix))?)),

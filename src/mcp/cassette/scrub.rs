@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::{Cassette, Direction, Redaction, Secret};
 use crate::support::diagnostic::Diagnostic;
+use crate::support::text::decode;
 
 pub struct Scrubbed {
     pub text: String,
@@ -32,8 +33,8 @@ pub fn scrub(bytes: &[u8], path: &Path) -> Result<Scrubbed, Diagnostic> {
     let origins: HashMap<_, _> = frames.chain(answers).chain(noise).collect();
     let noise: HashMap<_, _> = cassette.noise.iter().map(|it| (it.line, &it.text)).collect();
 
-    let (mut text, mut leaks, whole) = (String::new(), Vec::new(), String::from_utf8_lossy(bytes));
-    let lines = (1..).zip(whole.lines().map(|line| line.trim_start_matches('\u{feff}').trim_ascii()));
+    let (mut text, mut leaks, whole) = (String::new(), Vec::new(), decode(bytes));
+    let lines = (1..).zip(whole.lines().map(|line| line.trim_ascii()));
     for (index, (number, line)) in lines.filter(|(_, line)| !line.is_empty()).enumerate() {
         let mut redaction = Redaction::default();
         let line = match (noise.get(&number), serde_json::from_str(line)) {

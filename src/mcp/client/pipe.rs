@@ -10,6 +10,7 @@ use super::Inbox;
 use crate::mcp::lines::{Lines, Piece};
 use crate::mcp::{over_the_limit, target};
 use crate::support::diagnostic::Diagnostic;
+use crate::support::text::decode;
 
 pub struct Pipe {
     child: Child,
@@ -28,7 +29,7 @@ impl Pipe {
         self.write(inbox.request.text()).await;
         while inbox.is_waiting() {
             let reply = match self.output.next().await {
-                Ok(Some(Piece::Line(line))) => inbox.take(&String::from_utf8_lossy(line)),
+                Ok(Some(Piece::Line(line))) => inbox.take(&decode(line)),
                 Ok(Some(Piece::Rest(_))) => None,
                 Ok(Some(Piece::Overlong(_))) => {
                     return Err(Diagnostic::input(over_the_limit("sent a line that"), "ask for less"));

@@ -15,7 +15,7 @@ use crate::mcp::cassette::{Era, Frame, MAX_FRAME_BYTES, Redaction};
 use crate::mcp::target::{describe, http_client};
 use crate::mcp::{SESSION_HEADER, over_the_limit, sse};
 use crate::support::diagnostic::Diagnostic;
-use crate::support::text::excerpt;
+use crate::support::text::{decode, excerpt};
 
 pub struct Web {
     http: reqwest::Client,
@@ -62,7 +62,7 @@ impl Web {
                 }
             }
         }
-        let body = String::from_utf8_lossy(&body);
+        let body = decode(&body);
         inbox.take(&body);
         match &inbox.response {
             Some(response) if era == Era::Modern && request.method() == "tools/list" => self.learn_schemas(response),

@@ -49,8 +49,6 @@ pub fn route(source: &str, path: &Path, routing: &Routing<'_>) -> Result<Routed,
     let refuse = |cause: &str, fix: &str| Diagnostic::input(format!("{}: {cause}", path.display()), fix);
     let unreadable =
         |cause: &str| refuse(&format!("it cannot be read as YAML: {cause}"), "name a cordis.yml or a patch file");
-    let source = source.trim_start_matches('\u{feff}');
-    crate::plugin::parse_yaml(source).map_err(|error| unreadable(&error.reason))?;
     let mut root = Node::parse(source).map_err(|cause| unreadable(&cause))?;
 
     let (id, mut known, mut last) = (routing.row, Vec::new(), None);

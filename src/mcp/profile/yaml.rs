@@ -1,9 +1,8 @@
-//! YAML that is read and written again with its tags, so that a `!!js` expression stays one and is never run.
+//! YAML that can be edited and written again with its tags, so that a `!!js` expression stays one and is never run.
 
-use std::collections::HashMap;
-
-use saphyr_parser::{Event, Parser, ScalarStyle, Tag};
 use serde_json::Value;
+
+use crate::support::yaml;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Node {
@@ -24,38 +23,24 @@ pub enum Content {
 }
 
 impl Node {
-    /// Aliases become copies. The text must have passed a bound on its depth and its expanded size.
+    /// Aliases become copies, and merge keys are applied.
     pub fn parse(text: &str) -> Result<Self, String> {
-        let (mut anchors, mut open, mut root) = (HashMap::<usize, Self>::new(), Vec::new(), None);
-        for event in Parser::new_from_str(text) {
-            let (node, anchor) = match event.map_err(|error| error.to_string())?.0 {
-                Event::Scalar(text, style, anchor, tag) => {
-                    let is_quoted = style != ScalarStyle::Plain || text.contains('\n');
-                    (
-                        Self { tag: spell(tag.as_deref()), content: Content::Scalar { text: text.into(), is_quoted } },
-                        anchor,
-                    )
-                }
-                Event::Alias(anchor) => (anchors.get(&anchor).cloned().ok_or("an alias is inside its own anchor")?, 0),
-                Event::SequenceStart(anchor, tag) | Event::MappingStart(anchor, tag) => {
-                    open.push((spell(tag.as_deref()), anchor, Vec::new()));
-                    continue;
-                }
-                end @ (Event::SequenceEnd | Event::MappingEnd) => {
-                    let (tag, anchor, items) = open.pop().unwrap_or_default();
-                    let pairs = || items.as_chunks::<2>().0.iter().cloned().map(Into::into).collect();
-                    let content = if end == Event::MappingEnd { Content::Map(pairs()) } else { Content::List(items) };
-                    (Self { tag, content }, anchor)
-                }
-                _ => continue,
-            };
-            anchors.extend((anchor != 0).then(|| (anchor, node.clone())));
-            match open.last_mut() {
-                Some((_, _, items)) => items.push(node),
-                None => root = Some(node),
-            }
-        }
-        root.ok_or_else(|| "it is empty".to_owned())
+        let root = yaml::parse(text).map_err(|fault| fault.cause)?;
+        root.as_ref().map(Self::copy_of).ok_or_else(|| "it is empty".to_owned())
+    }
+
+    fn copy_of(node: &yaml::Node) -> Self {
+        let scalar = |text: &str, is_plain: bool| Content::Scalar {
+            text: text.to_owned(),
+            is_quoted: !is_plain || text.contains('\n'),
+        };
+        let pair = |entry: &yaml::Entry| (scalar(&entry.key, entry.is_key_plain).into(), Self::copy_of(&entry.value));
+        let content = match &node.content {
+            yaml::Content::Scalar { text, plain } => scalar(text, *plain),
+            yaml::Content::List(items) => Content::List(items.iter().map(Self::copy_of).collect()),
+            yaml::Content::Mapping(entries) => Content::Map(entries.iter().map(pair).collect()),
+        };
+        Self { tag: node.tag.as_ref().map(|tag| format!("{tag} ")).unwrap_or_default(), content }
     }
 
     pub fn text(text: &str) -> Self {
@@ -75,19 +60,8 @@ impl Node {
         }
     }
 
-    /// With the members that merge keys bring in. The first of a name wins.
     pub fn members(&self) -> Vec<(Self, Self)> {
-        let Content::Map(pairs) = &self.content else { return Vec::new() };
-        let (merged, mut own): (Vec<_>, Vec<_>) = pairs.iter().cloned().partition(|(key, _)| *key == Self::word("<<"));
-        for (_, source) in merged {
-            let sources = if let Content::List(items) = source.content { items } else { vec![source] };
-            for (key, value) in sources.iter().flat_map(Self::members) {
-                if own.iter().all(|(known, _)| known.as_text() != key.as_text()) {
-                    own.push((key, value));
-                }
-            }
-        }
-        own
+        if let Content::Map(pairs) = &self.content { pairs.clone() } else { Vec::new() }
     }
 
     pub fn get(&self, key: &str) -> Option<Self> {
@@ -153,16 +127,6 @@ impl Node {
 impl From<Content> for Node {
     fn from(content: Content) -> Self {
         Self { tag: String::new(), content }
-    }
-}
-
-fn spell(tag: Option<&Tag>) -> String {
-    let Some(tag) = tag else { return String::new() };
-    let whole = format!("{}{}", tag.handle, tag.suffix);
-    match whole.strip_prefix("tag:yaml.org,2002:") {
-        Some(name) => format!("!!{name} "),
-        None if whole.starts_with('!') => format!("{whole} "),
-        None => format!("!<{whole}> "),
     }
 }
 

@@ -16,6 +16,7 @@ use crate::mcp::http::{self, Handler, Response};
 use crate::mcp::target::{describe, http_client};
 use crate::mcp::{INTERNAL_ERROR, SESSION_HEADER, sse};
 use crate::support::diagnostic::Diagnostic;
+use crate::support::text::decode;
 
 /// These describe one connection, or a body that is encoded anew.
 const NOT_FORWARDED: [&str; 10] = [
@@ -85,7 +86,7 @@ impl Proxy {
                 recording.frame(Direction::ToServer, &text, None);
             }
             None if request.body().trim_ascii().is_empty() => {}
-            None => recording.write(|it| it.noise(Direction::ToServer, &String::from_utf8_lossy(request.body()))),
+            None => recording.write(|it| it.noise(Direction::ToServer, &decode(request.body()))),
         }
         Tap {
             proxy: self.clone(),
@@ -105,7 +106,7 @@ impl Proxy {
 
 impl Handler for Proxy {
     async fn handle(self, request: Request<Bytes>) -> Response {
-        let frame = Frame::parse(&String::from_utf8_lossy(request.body()));
+        let frame = Frame::parse(&decode(request.body()));
         let mut tap = self.tap(frame.as_ref(), &request);
         let (head, body) = request.into_parts();
         let sending =
@@ -182,7 +183,7 @@ impl Tap {
         }
         // Only a request has an answer to keep. A 405 to a GET, for one, has a body that belongs to no frame.
         let Some(id) = self.id.clone().filter(|_| !self.body.is_empty()) else { return };
-        let body = String::from_utf8_lossy(&self.body);
+        let body = decode(&self.body);
         let Some(frame) = Frame::parse(&body) else {
             return recording.write(|writer| writer.noise(Direction::ToClient, body.trim()));
         };

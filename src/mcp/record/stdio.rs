@@ -12,6 +12,7 @@ use crate::mcp::cassette::{Direction, Frame};
 use crate::mcp::lines::{Lines, Piece};
 use crate::mcp::target;
 use crate::support::diagnostic::Diagnostic;
+use crate::support::text::decode;
 
 /// A process that the server has left behind may hold its output open.
 const LAST_OUTPUT: Duration = Duration::from_secs(5);
@@ -79,7 +80,7 @@ fn note<'a>(recording: &mut Recording, open: &mut Open, direction: Direction, pi
             return bytes;
         }
     };
-    let line = String::from_utf8_lossy(bytes.trim_ascii_end());
+    let line = decode(bytes.trim_ascii_end());
     match Frame::parse(&line) {
         Some(frame) => {
             let text = match direction {

@@ -17,6 +17,7 @@ use super::player::{Cue, Reply, Route};
 use crate::mcp::cassette::{Era, Frame, error_text};
 use crate::mcp::http::{self, Handler, Response};
 use crate::mcp::{PARSE_ERROR, SESSION_HEADER};
+use crate::support::text::decode;
 
 /// A frame, and when to send it.
 type Due = (Instant, String);
@@ -66,7 +67,7 @@ impl Handler for Server {
                 return response;
             }
         }
-        let Some(frame) = Frame::parse(&String::from_utf8_lossy(request.body())) else {
+        let Some(frame) = Frame::parse(&decode(request.body())) else {
             const CAUSE: &str = "the body is not one JSON-RPC 2.0 frame";
             state.replayer.witness.warn(CAUSE);
             return http::json(StatusCode::BAD_REQUEST, error_text("null", PARSE_ERROR, CAUSE, None));

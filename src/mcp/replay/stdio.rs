@@ -10,6 +10,7 @@ use super::player::Cue;
 use crate::mcp::cassette::{Frame, error_text};
 use crate::mcp::lines::{Lines, Piece};
 use crate::mcp::{INVALID_REQUEST, over_the_limit};
+use crate::support::text::decode;
 
 /// The TypeScript SDK drops the progress that reaches it in the same read as the response.
 const AFTER_PROGRESS: Duration = Duration::from_millis(25);
@@ -51,7 +52,7 @@ async fn answer(replayer: &mut Replayer, mut lines: Lines<impl AsyncRead + Unpin
         }
         let refusal = match lines.next().await {
             Ok(Some(Piece::Line(bytes))) => {
-                let line = String::from_utf8_lossy(bytes);
+                let line = decode(bytes);
                 match Frame::parse(&line) {
                     Some(frame) => outbox.add(replayer.receive(&frame).await.unwrap_or_default().into_cues()),
                     None if line.trim().is_empty() => {}

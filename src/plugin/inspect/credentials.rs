@@ -6,6 +6,7 @@ use regex::bytes::Regex;
 
 use crate::plugin::paths;
 use crate::support::diagnostic::{Code, Diagnostic, Location};
+use crate::support::text::decode;
 
 const CHUNK_BYTES: u64 = 256 << 10;
 /// Longer than any token, or than the part of a key that is looked at.
@@ -200,9 +201,8 @@ fn leak_in_settings(path: &str, content: &[u8]) -> Option<Leak> {
         }
         _ => return None,
     };
-    String::from_utf8_lossy(content).lines().zip(1..).find_map(|(text, line)| {
-        let (key, value) =
-            find(text.trim_start_matches('\u{feff}').trim()).filter(|_| !text.trim().starts_with(['#', ';']))?;
+    decode(content).lines().zip(1..).find_map(|(text, line)| {
+        let (key, value) = find(text.trim()).filter(|_| !text.trim().starts_with(['#', ';']))?;
         let is_real =
             is_set(value) && (!is_template || (value.len() >= 20 && has_long_mixed_run(value) && looks_random(value)));
         is_real.then(|| Leak { line, what: format!("a value for {key:.60}"), is_certain: true })

@@ -20,6 +20,7 @@ use super::yaml::YamlError;
 use super::{Manifest, paths};
 use crate::plugin::errors::invalid_source;
 use crate::support::diagnostic::{Diagnostic, TopicKind};
+use crate::support::text::decode;
 pub(super) use entries::{Entry, Role};
 use patch::{Disabled, Row};
 use resolve::Scope;
@@ -85,7 +86,7 @@ impl Package {
             })
         };
         tarball::each_file(&self.tarball, keep).ok()?;
-        Some(String::from_utf8_lossy(&bytes?).into_owned())
+        Some(decode(&bytes?).into_owned())
     }
 
     /// Services that the rows wait for, as far as can be told without running them. A row that is off waits for none.

@@ -3,6 +3,7 @@
 use serde_yaml::Value;
 
 use crate::plugin::yaml::{self, YamlError};
+use crate::support::text::decode;
 
 #[derive(Debug)]
 pub struct Row {
@@ -24,7 +25,7 @@ pub enum Disabled {
 /// The rows that a patch file inserts.
 pub fn parse(bytes: &[u8]) -> Result<Vec<Row>, YamlError> {
     let refused = |reason: String| YamlError { line: None, reason, is_certain: true };
-    let Value::Sequence(patches) = yaml::parse(&String::from_utf8_lossy(bytes))? else {
+    let Value::Sequence(patches) = yaml::parse(&decode(bytes))? else {
         return Err(refused("not a list of patches (write [] for none)".to_owned()));
     };
     let mut rows = Vec::new();

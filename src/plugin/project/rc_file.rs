@@ -2,6 +2,8 @@
 
 use std::ffi::OsStr;
 
+use crate::support::text::decode;
+
 #[derive(Clone, Copy)]
 pub enum RcFormat {
     Lines,
@@ -19,8 +21,7 @@ impl RcFormat {
 
     /// Comments go too, since an old token is often commented out. What cannot be understood is dropped.
     pub fn sanitize(self, bytes: &[u8]) -> Vec<u8> {
-        let text = String::from_utf8_lossy(bytes);
-        let text = text.trim_start_matches('\u{feff}');
+        let text = &decode(bytes);
         match self {
             Self::Lines => sanitize_lines(text).into_bytes(),
             Self::Yaml => sanitize_yaml(text).unwrap_or_default().into_bytes(),

@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 
 use super::Sibling;
-use crate::plugin::{Manifest, manifest, paths, yaml};
+use crate::plugin::{Manifest, manifest, paths};
 use crate::support::diagnostic::Diagnostic;
+use crate::support::text::decode;
 
 pub struct Workspace {
     pub root: PathBuf,
@@ -36,7 +37,7 @@ impl Workspace {
         let pnpm_file = manifest::read_small_file(&root.join("pnpm-workspace.yaml")).ok();
         let patterns = match &pnpm_file {
             Some(bytes) => {
-                let settings = yaml::parse(&String::from_utf8_lossy(bytes)).unwrap_or_default();
+                let settings: serde_yaml::Value = serde_yaml::from_str(&decode(bytes)).unwrap_or_default();
                 let packages = settings.get("packages").and_then(|list| list.as_sequence()).into_iter().flatten();
                 packages.filter_map(|pattern| pattern.as_str().map(str::to_owned)).collect()
             }

@@ -5,8 +5,7 @@ use console::{Style, measure_text_width};
 use super::wording::{duration, errors_first, more_findings, verdict_name};
 use crate::report::{Finding, Stage, StageStatus};
 use crate::support::diagnostic::{Drawing, Severity, Verdict};
-use crate::support::text::counted;
-use crate::support::text::{headline_and_detail, inline};
+use crate::support::text::{counted, headline_and_detail, inline};
 
 const WIDTH: usize = 80;
 /// Fits `install-plugin`, the longest stage name.

@@ -7,8 +7,7 @@ use super::wording::{
 };
 use crate::report::{Finding, Outcome, Report, StageStatus};
 use crate::support::diagnostic::Diagnostic;
-use crate::support::text::headline_and_detail;
-use crate::support::text::plural;
+use crate::support::text::{headline_and_detail, plural};
 
 /// The page is often posted as a job summary or a comment, whose size is limited.
 const FINDINGS_SHOWN: usize = 100;
@@ -159,11 +158,11 @@ mod tests {
 
         ## Findings
 
-        ### `boot.row-failed`: error in uninstall
+        ### `run.flaky`: error in uninstall
 
         **Cause:** failed in 1 of 2 attempts: `~/.dsh-notes/index.db`, first seen during boot
 
-        **Fix:** compare the attempts' evidence, and remove what depends on timing, order or chance
+        **Fix:** compare a passing and a failing attempt under attempts/, and remove the race or the randomness
 
         **Evidence:** [`attempts/01/report.json`](attempts/01/report.json), [`attempts/02/report.json`](attempts/02/report.json)
 

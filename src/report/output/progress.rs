@@ -192,14 +192,17 @@ mod tests {
           ok    install-dsh     DSH 0.1.0                                           1.3s
           ok    register        2 tools                                             1.3s
           skip  update          no update source
-          FAIL  uninstall       1 file outlives the plugin                          1.3s
-                residue.file  ~/.dsh-notes/index.db, first seen during boot
-                  4 KiB, mode 644
-                fix: remove it on dispose, or declare it:  expect: { keeps: ["~/.dsh-notes/**"] }
+          FAIL  uninstall       1 problem                                           1.3s
+                error[residue.file]: ~/.dsh-notes/index.db, first seen during boot
+                 |
+                 = detail: 4 KiB, mode 644
+                 = fix: remove it on dispose, or declare it:  expect: { keeps: ["~/.dsh-notes/**"] }
+                 = evidence: evidence/files.json
           n/a   reboot          the host cannot restart                             1.3s
           warn  cleanup         no process is left                                  1.3s
-                residue.temporary  /tmp/notes.lock is left
-                fix: remove it on dispose
+                warning[residue.temporary]: /tmp/notes.lock is left
+                 |
+                 = fix: remove it on dispose
         "#);
     }
 

@@ -8,8 +8,7 @@ use super::lines::{Painter, Tone, attempt_name};
 use super::wording::{companions, decisive_stage, errors_first, observers, other_culprit, tally, verdict_name};
 use crate::report::{Inventory, Outcome, Report, StageId, StageStatus};
 use crate::support::diagnostic::Verdict;
-use crate::support::text::{excerpt, plural};
-use crate::support::text::{headline_and_detail, inline};
+use crate::support::text::{excerpt, headline_and_detail, inline, plural};
 
 const NAMES_PER_KIND: usize = 6;
 const NAME_CHARS: usize = 60;
@@ -174,14 +173,19 @@ mod tests {
           FAIL  attempt 02      failed                                              5.0s
 
           FAIL  uninstall       failed in 1 of 2 attempts: ~/.dsh-notes/index.db, first seen during boot
-                boot.row-failed  failed in 1 of 2 attempts: ~/.dsh-notes/index.db, first seen during boot
-                fix: compare the attempts' evidence, and remove what depends on timing, order or chance
-                residue.file  ~/.dsh-notes/index.db, first seen during boot
-                  4 KiB, mode 644
-                fix: remove it on dispose, or declare it:  expect: { keeps: ["~/.dsh-notes/**"] }
+                error[run.flaky]: failed in 1 of 2 attempts: ~/.dsh-notes/index.db, first seen during boot
+                 |
+                 = fix: compare a passing and a failing attempt under attempts/, and remove the race or the randomness
+                 = evidence: attempts/01/report.json, attempts/02/report.json
+                error[residue.file]: ~/.dsh-notes/index.db, first seen during boot
+                 |
+                 = detail: 4 KiB, mode 644
+                 = fix: remove it on dispose, or declare it:  expect: { keeps: ["~/.dsh-notes/**"] }
+                 = evidence: attempts/02/evidence/files.json
           warn  cleanup
-                residue.temporary  /tmp/notes.lock is left
-                fix: remove it on dispose
+                warning[residue.temporary]: /tmp/notes.lock is left
+                 |
+                 = fix: remove it on dispose
 
         FLAKY  3 stages passed, 1 failed, 1 unsupported, 1 skipped, 1 warning, 2 attempts, in 5.0s
           cause:       uninstall: failed in 1 of 2 attempts: ~/.dsh-notes/index.db, first seen during boot

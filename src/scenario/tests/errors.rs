@@ -21,10 +21,13 @@ fn brief(text: &str) -> String {
 #[test]
 fn the_caret_allows_for_wide_and_escaped_characters() {
     assert_snapshot!(drawn(with("expect: { rows: [世界], \"\\e[2J\u{202e}\": 1 }")), @r#"
-    s.yaml:7:23: unknown key `\u{1b}[2J\u{202e}` in `expect`
-      7 | expect: { rows: [世界], "\e[2J\u{202e}": 1 }
-        |                         ^
-    fix: remove it, or use one of: boot, rows, services, tools, skills, keeps, contract
+    error: unknown key `\u{1b}[2J\u{202e}` in `expect`
+     --> s.yaml:7:23
+      |
+    7 | expect: { rows: [世界], "\e[2J\u{202e}": 1 }
+      |                         ^^^^^^^^^^^^^^^
+      |
+      = fix: remove it, or use one of: boot, rows, services, tools, skills, keeps, contract
     "#);
 }
 
@@ -32,7 +35,7 @@ fn the_caret_allows_for_wide_and_escaped_characters() {
 fn a_long_line_is_cut_around_the_caret() {
     let message = drawn(with(&format!("expect: {{ rows: [{0}], bot: 1, tools: [{0}] }}", "a".repeat(500))));
     let lines: Vec<Vec<char>> = message.lines().map(|line| line.chars().collect()).collect();
-    assert!(lines[3].len() < 200 && lines[3][lines[4].len() - 1..].starts_with(&['b', 'o', 't']), "{message}");
+    assert!(lines[3].len() < 200 && lines[3][lines[4].len() - 3..].starts_with(&['b', 'o', 't']), "{message}");
 }
 
 #[test]
@@ -227,7 +230,7 @@ fn yaml_faults() {
     s.yaml:9:1: YAML does not allow tabs for indentation
       fix: indent with spaces
     s.yaml:7:1: the file holds more than one YAML document
-      fix: keep one scenario in each file, and choose between them with --config
+      fix: keep one in each file
     s.yaml:7:21: a scenario cannot hold YAML tags
       fix: remove the tag, or quote the value if its `!` is part of the text
     s.yaml:7:19: this alias is inside its own anchor
@@ -249,19 +252,28 @@ fn yaml_faults() {
 fn files_that_hold_no_text() {
     let files: [&[u8]; 3] = [b"# nothing yet\n", b"schemaVersion: 1\r\nname: caf\xe9\r\n", b"name: a\0b"];
     assert_snapshot!(files.map(drawn).join("\n\n"), @r"
-    s.yaml:1:1: the file is empty
-      1 | # nothing yet
-        | ^
-    fix: write a scenario in it, or remove it and pass --dsh VERSION
+    error: the file is empty
+     --> s.yaml:1:1
+      |
+    1 | # nothing yet
+      | ^
+      |
+      = fix: write a scenario in it, or remove it and pass --dsh VERSION
 
-    s.yaml:2:10: the file is not valid UTF-8; it may be in a legacy encoding such as GBK or Latin-1
-      2 | name: caf�
-        |          ^
-    fix: save it as UTF-8 text
+    error: the file is not UTF-8 text
+     --> s.yaml:2:10
+      |
+    2 | name: caf�
+      |          ^
+      |
+      = fix: save it as UTF-8
 
-    s.yaml:1:8: the file holds a NUL character; it may be binary or UTF-32
-      1 | name: a\u{0}b
-        |        ^
-    fix: save it as UTF-8 text
+    error: the file is not UTF-8 text
+     --> s.yaml:1:8
+      |
+    1 | name: a\u{0}b
+      |        ^
+      |
+      = fix: save it as UTF-8
     ");
 }

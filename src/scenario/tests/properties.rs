@@ -60,7 +60,7 @@ fn with_keys_reversed(value: Value) -> Value {
 fn assert_loads_or_explains(bytes: &[u8]) {
     if let Err(error) = parse(bytes, "s") {
         let message = error.draw(Default::default());
-        assert!(message.contains(" --> s:") && message.contains("= fix: "), "{message}");
+        assert!(message.contains("--> s:") && message.contains("= fix: "), "{message}");
         assert_eq!(crate::support::text::sanitise(&message), message);
     }
 }

@@ -60,7 +60,16 @@ impl Location {
 
 fn render(groups: &[Group<'_>], drawing: Drawing) -> String {
     let renderer = if drawing.has_color { Renderer::styled() } else { Renderer::plain() };
-    renderer.term_width(WIDTH).render(groups).lines().map(str::trim_end).collect::<Vec<_>>().join("\n")
+    // A frame that follows its origin is taken for a second place, and gets a line of its own to say so.
+    let is_needed = |line: &&str| console::strip_ansi_codes(line).trim() != ":::";
+    renderer
+        .term_width(WIDTH)
+        .render(groups)
+        .lines()
+        .map(str::trim_end)
+        .filter(is_needed)
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 fn with_place<'a>(group: Group<'a>, place: &Location) -> Group<'a> {
@@ -104,7 +113,24 @@ mod tests {
             .with_values(3, 4)
             .with_evidence(["evidence/exercise-call-01.json"]);
         diagnostic.details.scenario = Some(place("dsh-testkit.yaml", "    equals: '插件 3'", 13));
-        insta::assert_snapshot!(diagnostic.draw(Drawing { has_code: true, has_color: false }), @"");
+        insta::assert_snapshot!(diagnostic.draw(Drawing { has_code: true, has_color: false }), @r"
+        error[exercise.mismatch]: add gives another sum
+         --> lib/index.js:2:11
+          |
+        2 |     return a.total + 1
+          |              ^^^^^
+          |
+        note: the scenario asks for it here
+         --> dsh-testkit.yaml:2:13
+          |
+        2 |     equals: '插件 3'
+          |             ^^^^^^^^
+          = detail: it logged: overflow
+          = expected: 3
+          = actual: 4
+          = fix: correct the plugin or the expectation
+          = evidence: evidence/exercise-call-01.json
+        ");
     }
 
     #[test]

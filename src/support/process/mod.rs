@@ -6,10 +6,13 @@ mod signals;
 use std::collections::BTreeMap;
 
 pub use printing::{Style, note, print, print_json, say, show_error, show_traces, warn};
-use tokio::runtime::{Builder, Runtime};
+use tokio::runtime::Builder;
 use tokio_util::sync::CancellationToken;
 
 use crate::support::diagnostic::Diagnostic;
+
+/// An attempt's futures nest deeply, and some systems give a thread only 1 MiB.
+const STACK_BYTES: usize = 16 << 20;
 
 pub type Env = BTreeMap<String, String>;
 
@@ -20,9 +23,18 @@ pub fn environment() -> Env {
         .collect()
 }
 
+/// Does the work on a thread that has room for a run.
+pub fn with_large_stack<T: Send>(work: impl FnOnce() -> T + Send) -> Result<T, Diagnostic> {
+    std::thread::scope(|scope| {
+        let thread =
+            std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work).map_err(cannot_start)?;
+        Ok(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })
+}
+
 /// For work that a signal may simply kill.
 pub fn block_on<T>(work: impl Future<Output = Result<T, Diagnostic>>) -> Result<T, Diagnostic> {
-    finish(Builder::new_multi_thread().worker_threads(2).enable_all().build(), work)
+    finish(Builder::new_multi_thread().worker_threads(2), work)
 }
 
 /// For work that must end in good order. The first signal cancels the token.
@@ -36,7 +48,7 @@ pub fn block_on_interruptible<T>(
 pub fn block_on_one_thread<T>(
     work: impl AsyncFnOnce(&CancellationToken) -> Result<T, Diagnostic>,
 ) -> Result<T, Diagnostic> {
-    finish(Builder::new_current_thread().enable_all().build(), with_signals(work))
+    finish(&mut Builder::new_current_thread(), with_signals(work))
 }
 
 async fn with_signals<T>(work: impl AsyncFnOnce(&CancellationToken) -> Result<T, Diagnostic>) -> Result<T, Diagnostic> {
@@ -45,11 +57,8 @@ async fn with_signals<T>(work: impl AsyncFnOnce(&CancellationToken) -> Result<T,
     work(&interrupted).await
 }
 
-fn finish<T>(
-    runtime: std::io::Result<Runtime>,
-    work: impl Future<Output = Result<T, Diagnostic>>,
-) -> Result<T, Diagnostic> {
-    let runtime = runtime.map_err(cannot_start)?;
+fn finish<T>(builder: &mut Builder, work: impl Future<Output = Result<T, Diagnostic>>) -> Result<T, Diagnostic> {
+    let runtime = builder.thread_stack_size(STACK_BYTES).enable_all().build().map_err(cannot_start)?;
     let outcome = runtime.block_on(Box::pin(work));
     // Blocking work that cannot be cancelled, such as a Git fetch or a read of standard input, is not waited for.
     runtime.shutdown_background();

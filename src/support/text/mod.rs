@@ -1,12 +1,14 @@
 //! Text: decoding it, wording it, and making a stranger's text safe to show.
 
 mod controls;
+mod decode;
 mod phrases;
 mod printable;
 mod shell;
 mod size;
 
 pub use controls::{escape_controls, excerpt, sanitise};
+pub use decode::{decode, decode_and_check};
 pub use phrases::{counted, list, nearest, plural, sorted, yaml_list};
 pub use printable::{ends_in_command_prefix, headline_and_detail, inline, plain_lines};
 pub use shell::shell_command;

@@ -93,7 +93,6 @@ fn a_host_that_does_not_exist_is_unsupported() {
 }
 
 #[test]
-#[ignore = "long tier"]
 fn a_host_that_does_not_boot_is_blamed() {
     let run = echo_tool_on("pypi:0.1.5-rc.1").run();
     assert_host_is_blamed(&run);

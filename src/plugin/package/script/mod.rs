@@ -69,7 +69,6 @@ pub struct SyntaxError {
 
 impl Script {
     pub fn parse(path: &str, source: &str, format: Format, package_name: &str) -> Self {
-        let source = source.trim_start_matches('\u{feff}');
         let is_for_node = match source.strip_prefix("#!").and_then(|rest| rest.lines().next()) {
             Some(interpreter) => interpreter.contains("node") && !interpreter.contains("ts"),
             None => !paths::extension(path).is_empty(),

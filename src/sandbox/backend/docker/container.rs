@@ -114,10 +114,15 @@ impl Container {
             }
         })
         .await;
-        settings::agent_command(&greeting).ok_or_else(|| match greeting.trim() {
-            "" => Code::EngineFailed.because("the container ended as it started"),
-            complaint => Code::EngineBaseImage.because(format!("the container cannot start: {complaint}")),
-        })
+        settings::agent_command(&greeting).ok_or_else(|| failed_start(&greeting))
+    }
+}
+
+/// `output` is what the container printed in place of its greeting.
+pub fn failed_start(output: &str) -> Diagnostic {
+    match output.trim() {
+        "" => Code::EngineFailed.because("the container ended as it started"),
+        complaint => Code::EngineBaseImage.because(format!("the container cannot start: {complaint}")),
     }
 }
 

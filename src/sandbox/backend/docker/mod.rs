@@ -9,6 +9,8 @@ mod resources;
 mod settings;
 mod shell;
 
+#[cfg(test)]
+pub use self::{container::failed_start, settings::places};
 use async_trait::async_trait;
 pub use engine::Engine;
 pub use resources::EngineResources;

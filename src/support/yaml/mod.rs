@@ -1,12 +1,15 @@
 //! YAML, and so JSON, as a tree that remembers where everything was written and how it was spelt.
 
+mod position;
+mod syntax;
+
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
-use saphyr_parser::{Event, Marker, Parser, ScalarStyle, ScanError, StrInput};
+pub use position::Position;
+use saphyr_parser::{Event, Parser, ScalarStyle, StrInput, Tag};
 
-use super::error::{Position, quote};
-use crate::support::diagnostic::Diagnostic;
+use crate::support::text::excerpt;
 
 const MAX_DEPTH: usize = 64;
 const MAX_NODES: usize = 200_000;
@@ -15,13 +18,15 @@ const MAX_TEXT_BYTES: usize = 16 << 20;
 
 /// Cheap to clone: an alias shares the content of its anchor.
 #[derive(Clone)]
-pub(super) struct Node {
+pub struct Node {
     pub position: Position,
+    /// As it is written, such as `!!js`.
+    pub tag: Option<Rc<str>>,
     pub content: Content,
 }
 
 #[derive(Clone)]
-pub(super) enum Content {
+pub enum Content {
     /// Only a plain scalar can stand for a number, a boolean or null.
     Scalar {
         text: Rc<str>,
@@ -32,9 +37,10 @@ pub(super) enum Content {
 }
 
 #[derive(Clone)]
-pub(super) struct Entry {
+pub struct Entry {
     pub key: Rc<str>,
     pub key_position: Position,
+    pub is_key_plain: bool,
     pub value: Node,
 }
 
@@ -62,6 +68,16 @@ impl Node {
         matches!(self.plain_text(), Some("" | "~" | "null" | "Null" | "NULL"))
     }
 
+    /// The first node with a tag, here or below.
+    pub fn first_tagged(&self) -> Option<&Self> {
+        match &self.content {
+            _ if self.tag.is_some() => Some(self),
+            Content::Scalar { .. } => None,
+            Content::List(items) => items.iter().find_map(Self::first_tagged),
+            Content::Mapping(entries) => entries.iter().find_map(|entry| entry.value.first_tagged()),
+        }
+    }
+
     /// The items of a list, or any other node as a list of one.
     pub fn items(&self) -> &[Node] {
         match &self.content {
@@ -71,30 +87,51 @@ impl Node {
     }
 }
 
-/// The file's one document, with merge keys applied.
-pub(super) fn parse(text: &str) -> Result<Node, Diagnostic> {
+pub struct Fault {
+    pub kind: FaultKind,
+    pub position: Position,
+    pub cause: String,
+    pub fix: &'static str,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum FaultKind {
+    Syntax,
+    /// Well formed, but no reader takes it: a key twice, or a second document.
+    Ambiguous,
+    /// Past our limits, or of a form that this tree cannot hold.
+    Limit,
+}
+
+impl FaultKind {
+    fn at(self, position: Position, cause: impl Into<String>, fix: &'static str) -> Fault {
+        Fault { kind: self, position, cause: cause.into(), fix }
+    }
+}
+
+/// The text's one document, with merge keys applied. `None` if it is empty.
+pub fn parse(text: &str) -> Result<Option<Node>, Fault> {
     let parser = Parser::new_from_str(text);
     let mut reader = Reader { text, parser, anchors: HashMap::new(), read: Size::default() };
     let mut root = None;
     loop {
         match reader.next()? {
-            (Event::StreamEnd, _) => break,
+            (Event::StreamEnd, _) => return Ok(root),
             (Event::DocumentStart(_), start) => {
                 let first = reader.next()?;
                 let (node, _) = reader.node(first, 0)?;
-                // A stray `---` makes an empty document, which nobody meant as a second scenario.
+                // A stray `---` makes an empty document, which nobody meant as a second one.
                 if !node.is_null() && root.replace(node).is_some() {
-                    let fix = "keep one scenario in each file, and choose between them with --config";
-                    return Err(Diagnostic::input("the file holds more than one YAML document", fix).at_position(start));
+                    return Err(FaultKind::Ambiguous.at(
+                        start,
+                        "the file holds more than one YAML document",
+                        "keep one in each file",
+                    ));
                 }
             }
             _ => {}
         }
     }
-    root.ok_or_else(|| {
-        Diagnostic::input("the file is empty", "write a scenario in it, or remove it and pass --dsh VERSION")
-            .at_position(Position::START)
-    })
 }
 
 #[derive(Clone, Copy, Default)]
@@ -115,45 +152,43 @@ struct Reader<'text> {
 }
 
 impl<'text> Reader<'text> {
-    fn next(&mut self) -> Result<(Event<'text>, Position), Diagnostic> {
+    fn next(&mut self) -> Result<(Event<'text>, Position), Fault> {
         match self.parser.next_event() {
-            Some(Ok((event, span))) => Ok((event, position_of(&span.start))),
-            Some(Err(error)) => Err(syntax_problem(self.text, &error)),
+            Some(Ok((event, span))) => Ok((event, Position::from(&span.start))),
+            Some(Err(error)) => Err(syntax::explain(self.text, &error)),
             None => Ok((Event::StreamEnd, Position::of_offset(self.text, self.text.len()))),
         }
     }
 
-    fn node(
-        &mut self,
-        (event, position): (Event<'text>, Position),
-        depth: usize,
-    ) -> Result<(Node, Height), Diagnostic> {
+    fn node(&mut self, (event, position): (Event<'text>, Position), depth: usize) -> Result<(Node, Height), Fault> {
         let before = self.read;
+        let tag = match &event {
+            Event::Scalar(.., tag) | Event::SequenceStart(_, tag) | Event::MappingStart(_, tag) => {
+                tag.as_deref().map(spell)
+            }
+            _ => None,
+        };
         let (anchor, (content, height)) = match event {
             Event::Alias(anchor) => return self.alias(anchor, position, depth),
-            Event::Scalar(.., Some(_)) | Event::SequenceStart(_, Some(_)) | Event::MappingStart(_, Some(_)) => {
-                let fix = "remove the tag, or quote the value if its `!` is part of the text";
-                return Err(Diagnostic::input("a scenario cannot hold YAML tags", fix).at_position(position));
-            }
-            Event::Scalar(text, style, anchor, None) => {
+            Event::Scalar(text, style, anchor, _) => {
                 self.read.bytes += text.len();
                 (anchor, (Content::Scalar { text: text.into(), plain: style == ScalarStyle::Plain }, 0))
             }
             Event::SequenceStart(..) | Event::MappingStart(..) if depth >= MAX_DEPTH => {
-                return Err(too_deep().at_position(position));
+                return Err(too_deep(position));
             }
-            Event::SequenceStart(anchor, None) => {
+            Event::SequenceStart(anchor, _) => {
                 let (items, height) = self.children(depth)?;
                 (anchor, (Content::List(items.into()), height))
             }
-            Event::MappingStart(anchor, None) => {
+            Event::MappingStart(anchor, _) => {
                 let (keys_and_values, height) = self.children(depth)?;
                 (anchor, (Content::Mapping(entries(&keys_and_values)?.into()), height))
             }
-            _ => return Err(Diagnostic::input("a value is missing here", "complete the file").at_position(position)),
+            _ => return Err(FaultKind::Limit.at(position, "a value is missing here", "complete the file")),
         };
         self.count(Size { nodes: 1, bytes: 0 }, position)?;
-        let node = Node { position, content };
+        let node = Node { position, tag, content };
         if anchor != 0 {
             let size = Size { nodes: self.read.nodes - before.nodes, bytes: self.read.bytes - before.bytes };
             self.anchors.insert(anchor, (node.clone(), size, height));
@@ -161,7 +196,7 @@ impl<'text> Reader<'text> {
         Ok((node, height))
     }
 
-    fn children(&mut self, depth: usize) -> Result<(Vec<Node>, Height), Diagnostic> {
+    fn children(&mut self, depth: usize) -> Result<(Vec<Node>, Height), Fault> {
         let mut children = Vec::new();
         let mut tallest = 0;
         loop {
@@ -175,20 +210,18 @@ impl<'text> Reader<'text> {
         }
     }
 
-    fn alias(&mut self, anchor: usize, position: Position, depth: usize) -> Result<(Node, Height), Diagnostic> {
+    fn alias(&mut self, anchor: usize, position: Position, depth: usize) -> Result<(Node, Height), Fault> {
         let Some((node, size, height)) = self.anchors.get(&anchor).cloned() else {
-            return Err(
-                Diagnostic::input("this alias is inside its own anchor", "write the value out").at_position(position)
-            );
+            return Err(FaultKind::Limit.at(position, "this alias is inside its own anchor", "write the value out"));
         };
         if depth + height > MAX_DEPTH {
-            return Err(too_deep().at_position(position));
+            return Err(too_deep(position));
         }
         self.count(size, position)?;
         Ok((Node { position, ..node }, height))
     }
 
-    fn count(&mut self, size: Size, position: Position) -> Result<(), Diagnostic> {
+    fn count(&mut self, size: Size, position: Position) -> Result<(), Fault> {
         self.read.nodes += size.nodes;
         self.read.bytes += size.bytes;
         let limit = if self.read.nodes > MAX_NODES {
@@ -199,12 +232,12 @@ impl<'text> Reader<'text> {
             return Ok(());
         };
         let cause = format!("with its aliases expanded, the file is over the limit of {limit}");
-        Err(Diagnostic::input(cause, "use fewer aliases or less data").at_position(position))
+        Err(FaultKind::Limit.at(position, cause, "use fewer aliases or less data"))
     }
 }
 
 /// A mapping's own entries, then those that it merges in and does not override.
-fn entries(keys_and_values: &[Node]) -> Result<Vec<Entry>, Diagnostic> {
+fn entries(keys_and_values: &[Node]) -> Result<Vec<Entry>, Fault> {
     let mut entries = Vec::new();
     let mut merged = Vec::new();
     let mut first_lines = HashMap::new();
@@ -212,64 +245,37 @@ fn entries(keys_and_values: &[Node]) -> Result<Vec<Entry>, Diagnostic> {
         let key_position = key_node.position;
         let Content::Scalar { text: key, plain } = &key_node.content else {
             let fix = "use a plain key, and quote any value that starts with `{` or `[` but is text";
-            return Err(Diagnostic::input("a key must be text", fix).at_position(key_position));
+            return Err(FaultKind::Limit.at(key_position, "a key must be text", fix));
         };
         if *plain && &**key == "<<" {
             merged.extend(value.items());
         } else if let Some(line) = first_lines.insert(key.clone(), key_position.line) {
-            let cause = format!("duplicate key {}, first set on line {line}", quote(key));
-            return Err(Diagnostic::input(cause, "keep one of them, or join their contents").at_position(key_position));
+            let cause = format!("duplicate key `{}`, first set on line {line}", excerpt(key, 80));
+            return Err(FaultKind::Ambiguous.at(key_position, cause, "keep one of them, or join their contents"));
         } else {
-            entries.push(Entry { key: key.clone(), key_position, value: value.clone() });
+            entries.push(Entry { key: key.clone(), key_position, is_key_plain: *plain, value: value.clone() });
         }
     }
     let mut taken: HashSet<_> = first_lines.into_keys().collect();
     for source in merged {
         let Content::Mapping(inherited) = &source.content else {
             let fix = "give it the alias of a mapping, as in `<<: *defaults`";
-            return Err(Diagnostic::input("`<<` can only merge mappings", fix).at_position(source.position));
+            return Err(FaultKind::Limit.at(source.position, "`<<` can only merge mappings", fix));
         };
         entries.extend(inherited.iter().filter(|entry| taken.insert(entry.key.clone())).cloned());
     }
     Ok(entries)
 }
 
-fn position_of(marker: &Marker) -> Position {
-    Position { line: marker.line(), column: marker.col() + 1 }
+fn too_deep(position: Position) -> Fault {
+    FaultKind::Limit.at(position, format!("the nesting is over the limit of {MAX_DEPTH} levels"), "flatten the data")
 }
 
-fn too_deep() -> Diagnostic {
-    Diagnostic::input(format!("the nesting is over the limit of {MAX_DEPTH} levels"), "flatten the data")
-}
-
-fn syntax_problem(text: &str, error: &ScanError) -> Diagnostic {
-    let position = position_of(error.marker());
-    let line = position.line_in(text);
-    let info = error.info();
-    // The scanner looks ahead, so it can meet its own, higher limit before any of the nesting reaches us.
-    if info.contains("recursion limit") {
-        return too_deep().at_position(position);
+fn spell(tag: &Tag) -> Rc<str> {
+    let whole = format!("{}{}", tag.handle, tag.suffix);
+    match whole.strip_prefix("tag:yaml.org,2002:") {
+        Some(name) => format!("!!{name}").into(),
+        None if whole.starts_with('!') => whole.into(),
+        None => format!("!<{whole}>").into(),
     }
-    // Tabs are fine in JSON. In YAML a tab after a plain value is reported at that value, a line or more earlier.
-    let is_json = text.trim_start().starts_with('{');
-    let suspect_lines = if info.contains("tab") { usize::MAX } else { usize::from(!is_json) };
-    if let Some(tab) = indenting_tab(text, position.line, suspect_lines) {
-        return Diagnostic::input("YAML does not allow tabs for indentation", "indent with spaces").at_position(tab);
-    }
-    let from_caret: String = line.chars().skip(position.column - 1).collect();
-    let fix = if from_caret.starts_with(['*', '@', '`', '%']) {
-        "quote a value that starts with this character; an alias needs its anchor earlier in the file"
-    } else if info.contains("escape") {
-        "put text that holds backslashes in single quotes, or double each backslash"
-    } else {
-        "check the indentation, quotes and brackets here and just above, and quote any value that holds `: `"
-    };
-    Diagnostic::input(format!("invalid {}: {info}", if is_json { "JSON" } else { "YAML" }), fix).at_position(position)
-}
-
-fn indenting_tab(text: &str, first_line: usize, line_count: usize) -> Option<Position> {
-    text.lines().zip(1..).skip(first_line.saturating_sub(1)).take(line_count).find_map(|(content, line)| {
-        let spaces = content.bytes().take_while(|&byte| byte == b' ').count();
-        (content.as_bytes().get(spaces) == Some(&b'\t')).then_some(Position { line, column: spaces + 1 })
-    })
 }
