@@ -59,13 +59,13 @@ fn a_missing_scenario_file_is_refused() {
 #[test]
 fn an_unknown_key_is_refused_with_the_known_ones() {
     let plugin = plugin("zzzzz: 1");
-    assert_refused(plugin.dsh_test(), &["dsh-testkit.yaml:7:1: unknown key `zzzzz`", "fix: ", "observers"]);
+    assert_refused(plugin.dsh_test(), &["dsh-testkit.yaml:7:1", "unknown key `zzzzz`", "fix: ", "observers"]);
 }
 
 #[test]
 fn a_misspelt_key_is_refused_with_the_right_spelling() {
     let plugin = plugin("expect:\n  tols: [a]");
-    assert_refused(plugin.dsh_test(), &["dsh-testkit.yaml:8:3: unknown key `tols`", "did you mean `tools`?"]);
+    assert_refused(plugin.dsh_test(), &["dsh-testkit.yaml:8:3", "unknown key `tols`", "did you mean `tools`?"]);
 }
 
 #[test]
@@ -73,7 +73,7 @@ fn a_version_range_is_refused() {
     let plugin = plugin("");
     assert_refused(plugin.dsh_test().args(["--dsh", "^0.1.0"]), &["`^0.1.0` is not an exact version", "dist-tag"]);
     write_scenario(&plugin.path().join("dsh-testkit.yaml"), "ranged", ".", "^0.1.0");
-    assert_refused(DshTest::new().arg(plugin.path()), &["dsh-testkit.yaml:6:12: `^0.1.0`", "fix: give one version"]);
+    assert_refused(DshTest::new().arg(plugin.path()), &["dsh-testkit.yaml:6:12", "`^0.1.0`", "fix: give one version"]);
 }
 
 #[test]

@@ -100,7 +100,7 @@ fn sarif_names_the_line_that_threw_from_the_root_of_the_repository() {
     let run = DshTest::new().cwd(folder).args([".", "--dsh", HOST]).case("boot").run();
 
     let location = &run.assert_exit(1).json("findings.json")["findings"][0]["location"];
-    assert_eq!(*location, json!({ "file": "lib/a b.js", "line": 2 }));
+    assert_eq!(json!([location["file"], location["line"], location["column"]]), json!(["lib/a b.js", 2, 9]));
     let result = &run.json("report.sarif")["runs"][0]["results"][0];
     let place = &result["locations"][0]["physicalLocation"];
     assert_eq!(
