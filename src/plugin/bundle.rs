@@ -20,9 +20,7 @@ impl Bundle {
     /// A patch that is missing or broken gives no rows: a build may yet make it, and a run says what is wrong with it.
     pub fn read(path: &Path) -> Result<Self, Diagnostic> {
         if !path.exists() {
-            let missing = suggest::missing_path(path);
-            let is_guess = missing.fix.ends_with('?');
-            return Err(if is_guess { missing } else { invalid_source(missing.message, NAME_A_DIRECTORY) });
+            return Err(suggest::missing_path(path, NAME_A_DIRECTORY));
         }
         if !path.is_dir() {
             return Err(invalid_source(format!("{} is not a directory", path.display()), NAME_A_DIRECTORY));

@@ -149,7 +149,10 @@ fn looks_like_path(input: &str) -> bool {
 fn from_path(path: &Path) -> Result<Source, Diagnostic> {
     let canonical = |path: &Path| fs::canonicalize(path).map_err(|error| unreadable_source(path, &error));
     if matches!(path.try_exists(), Ok(false)) {
-        return Err(suggest::missing_path(path));
+        return Err(suggest::missing_path(
+            path,
+            "name a plugin directory, a .tgz file, name@version or github:owner/repo#commit",
+        ));
     }
     let real = canonical(path)?;
     if real.is_dir() {

@@ -13,10 +13,11 @@ const MAX_DEPTH: usize = 3;
 const MAX_ENTRIES: usize = 5_000;
 const MAX_SUGGESTIONS: usize = 5;
 
-pub fn missing_path(path: &Path) -> Diagnostic {
+/// `advice` is the fix if no name nearby is alike.
+pub fn missing_path(path: &Path, advice: &str) -> Diagnostic {
     let fix = match nearest_sibling(path) {
         Some(sibling) => format!("did you mean {}?", sibling.display()),
-        None => "name a plugin directory, a .tgz file, name@version or github:owner/repo#commit".to_owned(),
+        None => advice.to_owned(),
     };
     invalid_source(format!("{} does not exist", path.display()), fix)
 }

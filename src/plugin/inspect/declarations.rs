@@ -49,7 +49,7 @@ pub fn unused_entries(package: &Package) -> Vec<Diagnostic> {
         let message = format!("{path} is not in the tarball, but {referrer} in package.json names it");
         Some(super::defect(Code::TarballMissingEntry, false, Some(&path), &message))
     };
-    let main = json.get("main").and_then(Value::as_str).filter(|it| !it.is_empty() && package.probe_main("").is_none());
+    let main = json.get("main").and_then(Value::as_str).filter(|it| !it.is_empty() && !package.has_main());
     let mut types: Vec<_> = ["types", "typings"].iter().filter_map(|field| json.get(field)?.as_str()).collect();
     package.exported_subpaths().iter().for_each(|(_, target)| collect_types(target, &mut types));
     // TypeScript probes for names without an extension.

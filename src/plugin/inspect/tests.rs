@@ -200,6 +200,24 @@ fn syntax() {
 }
 
 #[test]
+fn odd_names_and_maps_resolve_as_in_node() {
+    let requires = |specifier: &str| format!("require('{specifier}')");
+    let old = json!({ "type": "commonjs" });
+    for (specifier, file) in
+        [("./a#b", "a#b.js"), ("./a?b", "a?b.js"), ("./a b", "a b/index.js"), ("./d/", "d/index.json")]
+    {
+        check(old.clone(), &[("index.js", &requires(specifier)), (file, "")], "");
+    }
+    let nested = [("index.js", "require('./d')"), ("d/package.json", "\u{feff}{ \"main\": \"m\" }"), ("d/m.js", "")];
+    check(old, &nested, "");
+    check(json!({ "exports": "./a%20b.js" }), &[("a b.js", "")], "");
+    check(json!({ "exports": { ".": "./index.js", "./a": "./no/such/a.js" } }), &[], "MissingEntry no/such/a.js");
+    let imports = json!({ "imports": { "#dep": "other", "#fs": "node:fs", "#in/*": "./lib/*.js" } });
+    check(imports.clone(), &[("index.js", "import '#dep'; import '#fs'; import '#in/a'"), ("lib/a.js", "")], "");
+    check(imports, &[("index.js", "import '#unlisted'")], "MissingImport");
+}
+
+#[test]
 fn a_file_too_costly_to_parse_still_has_its_leading_imports_checked() {
     let source = format!("/* a */ import {{ a as b }} from './a.js';\n{}", "(".repeat(5_000));
     check(json!({}), &[("index.js", &source)], "MissingImport a.js");

@@ -4,6 +4,7 @@ mod entries;
 mod graph;
 pub(super) mod patch;
 mod resolve;
+mod resolver;
 mod script;
 mod tarball;
 #[cfg(test)]
@@ -25,6 +26,7 @@ pub(super) use entries::{Entry, Role};
 use patch::{Disabled, Row};
 use resolve::Scope;
 pub(super) use resolve::{Loader, Resolution};
+use resolver::Resolver;
 use script::{Exported, Script};
 pub(super) use script::{Reference, Usage};
 use tempfile::TempPath;
@@ -47,6 +49,7 @@ pub struct Package {
     hashes: HashMap<String, [u8; 32]>,
     /// By the directory of each package.json.
     scopes: BTreeMap<String, Scope>,
+    resolver: Resolver,
     /// The last copy of a file wins, so no pass over such a tarball may stop early.
     has_repeated_files: bool,
     tarball: PathBuf,
@@ -154,7 +157,11 @@ impl Package {
                 "make the tarball with `npm pack` or `pnpm pack`",
             )
         })?;
+        let manifests = scopes
+            .iter()
+            .filter_map(|(folder, scope)| Some((paths::join(folder, "package.json")?, scope.text.clone())));
         Ok(Self {
+            resolver: Resolver::new(files.clone(), manifests.collect()),
             manifest: Manifest::parse(&manifest_bytes, &format!("{}: package.json", tarball.display()))?,
             files,
             digest,

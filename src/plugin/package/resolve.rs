@@ -1,19 +1,25 @@
 //! Node's module resolution, over the names in a tarball.
 
 use percent_encoding::percent_decode_str;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Package;
 use super::script::Format;
 use crate::plugin::paths;
 
-const PROBED_SUFFIXES: [&str; 7] = ["", ".js", ".json", ".node", "/index.js", "/index.json", "/index.node"];
-const TYPESCRIPT_SUFFIXES: [&str; 6] = [".ts", ".tsx", ".mts", ".cts", "/index.ts", "/index.tsx"];
+const EXTENSIONS: [&str; 3] = [".js", ".json", ".node"];
+const TYPESCRIPT_EXTENSIONS: [&str; 7] = [".ts", ".tsx", ".mts", ".cts", ".js", ".json", ".node"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Loader {
     Import,
     Require,
+}
+
+impl Loader {
+    fn conditions(self) -> [&'static str; 5] {
+        [if self == Self::Import { "import" } else { "require" }, "default", "node", "node-addons", "module-sync"]
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -33,7 +39,9 @@ pub enum Resolution {
 pub struct Scope {
     format: Format,
     main: Option<String>,
-    imports: Option<Box<Value>>,
+    has_imports: bool,
+    /// The fields that resolution reads, as JSON.
+    pub text: String,
 }
 
 impl Scope {
@@ -44,7 +52,19 @@ impl Scope {
             _ => Format::Detected,
         };
         let main = json.get("main").and_then(Value::as_str).filter(|main| !main.is_empty()).map(str::to_owned);
-        Self { format, main, imports: json.get("imports").cloned().map(Box::new) }
+        let main = main.map(|main| main.replace('\\', "/"));
+        let fields = [
+            ("name", json["name"].clone()),
+            ("main", json!(main)),
+            ("exports", json["exports"].clone()),
+            ("imports", json["imports"].clone()),
+        ];
+        Self {
+            format,
+            main,
+            has_imports: json["imports"].is_object(),
+            text: Value::from_iter(fields.into_iter().filter(|(_, value)| !value.is_null())).to_string(),
+        }
     }
 }
 
@@ -63,14 +83,19 @@ impl Package {
         if !specifier.starts_with('#') {
             return self.resolve_own_name(specifier, loader);
         }
-        let target = self.scope_of(from).and_then(|(directory, scope)| {
-            Some((directory, map_subpath(scope.imports.as_deref()?, specifier, loader)?))
-        });
-        match target {
-            Some((directory, target)) if target.starts_with("./") => self.resolve_url(directory, &target),
-            Some((_, target)) => self.resolve_own_name(&target, loader),
-            None => Resolution::Unmapped,
+        self.resolve_mapped(paths::parent(from), specifier, loader)
+    }
+
+    fn resolve_mapped(&self, directory: &str, specifier: &str, loader: Loader) -> Resolution {
+        match self.resolver.map(directory, specifier, &loader.conditions()) {
+            Ok(Some(target)) => self.resolve_url("", &target),
+            Ok(None) if specifier.starts_with('#') && self.has_imports(directory) => Resolution::Foreign,
+            Ok(None) | Err(_) => Resolution::Unmapped,
         }
+    }
+
+    fn has_imports(&self, directory: &str) -> bool {
+        self.scope_of(&format!("{directory}/")).is_some_and(|(_, scope)| scope.has_imports)
     }
 
     fn resolve_own_name(&self, specifier: &str, loader: Loader) -> Resolution {
@@ -84,17 +109,15 @@ impl Package {
 
     /// `.` or `./sub`, as another package would get it.
     pub(in crate::plugin) fn resolve_subpath(&self, subpath: &str, loader: Loader) -> Resolution {
-        let Some(exports) = self.exports() else {
-            return match subpath {
-                "." => self.probe_directory("").map_or_else(|| Resolution::Missing(self.main_path()), Resolution::File),
-                _ => self.resolve_path("", subpath, loader),
-            };
-        };
-        let target = match has_subpaths(exports) {
-            true => map_subpath(exports, subpath, loader),
-            false => select_target(exports, loader).flatten().filter(|_| subpath == ".").map(str::to_owned),
-        };
-        target.filter(|it| it.starts_with("./")).map_or(Resolution::Unmapped, |target| self.resolve_url("", &target))
+        match (self.exports(), subpath.strip_prefix('.')) {
+            (Some(_), Some(rest)) => self.resolve_mapped("", &format!("{}{rest}", self.manifest.name), loader),
+            (Some(_), None) => Resolution::Unmapped,
+            (None, Some("")) => self
+                .resolver
+                .search("", &EXTENSIONS)
+                .map_or_else(|| Resolution::Missing(self.main_path()), Resolution::File),
+            (None, _) => self.resolve_path("", subpath, loader),
+        }
     }
 
     /// A relative URL names exactly one file.
@@ -117,29 +140,19 @@ impl Package {
         }
         let Some(path) = paths::join(directory, specifier) else { return Resolution::Outside };
         let names_directory = matches!(paths::file_name(specifier), "" | "." | "..");
-        let file = self.probe(&path, PROBED_SUFFIXES.iter().take(4)).filter(|_| !names_directory);
-        file.or_else(|| self.probe_directory(&path)).map_or(Resolution::Missing(path), Resolution::File)
+        let wanted = if names_directory && !path.is_empty() { format!("{path}/") } else { path.clone() };
+        self.resolver.search(&wanted, &EXTENSIONS).map_or(Resolution::Missing(path), Resolution::File)
     }
 
-    fn probe_directory(&self, directory: &str) -> Option<String> {
-        self.probe_main(directory).or_else(|| self.probe(directory, PROBED_SUFFIXES.iter().skip(4)))
-    }
-
-    /// The file that the `main` of a directory's package.json names.
-    pub(in crate::plugin) fn probe_main(&self, directory: &str) -> Option<String> {
-        let main = self.scopes.get(directory)?.main.as_deref()?;
-        self.probe(&paths::join(directory, &main.replace('\\', "/"))?, PROBED_SUFFIXES.iter())
+    /// Whether the file that `main` names is packed. Node falls back on `index.js` if it is not.
+    pub(in crate::plugin) fn has_main(&self) -> bool {
+        self.resolver.search(&self.main_path(), &EXTENSIONS).is_some()
     }
 
     /// TypeScript sources name each other without an extension, or by that of their output.
     fn probe_typescript(&self, path: &str) -> Option<String> {
         let stem = [".js", ".mjs", ".cjs", ".jsx"].iter().find_map(|it| path.strip_suffix(it)).unwrap_or(path);
-        self.probe(stem, TYPESCRIPT_SUFFIXES.iter().chain(&PROBED_SUFFIXES))
-    }
-
-    fn probe<'s>(&self, path: &str, suffixes: impl Iterator<Item = &'s &'s str>) -> Option<String> {
-        let mut candidates = suffixes.map(|suffix| format!("{path}{suffix}").trim_start_matches('/').to_owned());
-        candidates.find(|candidate| self.files.contains(candidate))
+        self.resolver.search(stem, &TYPESCRIPT_EXTENSIONS)
     }
 
     fn main_path(&self) -> String {
@@ -184,26 +197,9 @@ pub fn has_subpaths(exports: &Value) -> bool {
     exports.as_object().and_then(|map| map.keys().next()).is_some_and(|key| key.starts_with('.'))
 }
 
-fn map_subpath(map: &Value, subpath: &str, loader: Loader) -> Option<String> {
-    if let Some(target) = map.get(subpath) {
-        return select_target(target, loader)?.map(str::to_owned);
-    }
-    let patterns = map.as_object()?.iter().filter_map(|(key, target)| {
-        let (prefix, suffix) = key.split_once('*')?;
-        let matched = subpath.strip_prefix(prefix)?.strip_suffix(suffix).filter(|matched| !matched.is_empty())?;
-        Some(((prefix.len(), key.len()), matched, target))
-    });
-    let (_, matched, target) = patterns.max_by_key(|(specificity, ..)| *specificity)?;
-    Some(select_target(target, loader)??.replacen('*', matched, 8))
-}
-
 /// `None` if no condition applies, and `Some(None)` if the one that does is `null`.
 pub fn select_target(target: &Value, loader: Loader) -> Option<Option<&str>> {
-    let applies = |condition: &str| match condition {
-        "import" => loader == Loader::Import,
-        "require" => loader == Loader::Require,
-        other => matches!(other, "default" | "node" | "node-addons" | "module-sync"),
-    };
+    let applies = |condition: &str| loader.conditions().contains(&condition);
     match target {
         Value::String(path) => Some(Some(path)),
         Value::Object(conditions) => {
