@@ -65,7 +65,7 @@ impl Unproved {
         self.0.is_empty()
     }
 
-    /// Whether it, or one that it needs, failed.
+    /// Whether the proof of this capability failed, or that of a capability which it needs.
     pub fn includes(&self, capability: Capability) -> bool {
         self.cause(capability).is_some()
     }

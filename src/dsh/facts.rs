@@ -98,7 +98,7 @@ pub struct Tool {
     pub name: String,
     pub description: Value,
     pub parameters: Value,
-    /// The first preset that has it, unless the default one does.
+    /// The first preset that has this tool. `None` if the default preset has it.
     pub preset: Option<String>,
 }
 

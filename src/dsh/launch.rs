@@ -24,7 +24,7 @@ impl Launch {
     pub async fn fit(&mut self, dsh: &DshCli<'_>, dump: &Dump) -> Result<(), Diagnostic> {
         let runners = dump.rows.iter().filter(|row| row.name == HEADLESS_RUNNER);
         self.one_shot_rows = runners.filter_map(|row| row.id.clone()).collect();
-        // Other rows wait for the one that reads the task, so it stays, and gets a task that nothing runs.
+        // Other rows wait for the row that reads the task. So that row stays on, and gets a task that is never run.
         self.arguments.extend(self.one_shot_rows.first().map(|_| "idle".to_owned()));
         if dump.has_web_server() {
             let no_open = dsh.query("help", &["--help"]).await?.mentions("--no-open").then_some("--no-open");

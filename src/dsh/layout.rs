@@ -27,7 +27,7 @@ pub struct Layout {
     pub temporary: String,
     /// Our own files and the package managers' caches. No observer looks here.
     pub scratch: String,
-    kit: String,
+    agent_files: String,
     /// Holds the pnpm that the host ships or names, if it does.
     host_tools: String,
     node_headers: String,
@@ -70,7 +70,7 @@ impl Layout {
         ];
         Self {
             temporary: places.temporary.clone(),
-            kit: places.kit.clone(),
+            agent_files: places.agent_files.clone(),
             host_tools: format!("{installation}/host-bin"),
             node_headers: format!("{installation}/node/include"),
             env: variables.into_iter().map(|(name, value)| (name.to_owned(), value)).collect(),
@@ -100,12 +100,12 @@ impl Layout {
     /// The URL of a module in the probe's folder, as a row names it.
     pub fn module_url(&self, name: &str) -> String {
         let mut url = url::Url::parse("file:///").ok();
-        url.iter_mut().for_each(|url| url.set_path(&format!("{}/docker/probe/{name}.mjs", self.kit)));
+        url.iter_mut().for_each(|url| url.set_path(&format!("{}/docker/probe/{name}.mjs", self.agent_files)));
         url.map(String::from).unwrap_or_default()
     }
 
     pub(super) fn mend(&self) -> String {
-        format!("{}/npm/lib/adapter/mend.cjs", self.kit)
+        format!("{}/npm/lib/adapter/mend.cjs", self.agent_files)
     }
 
     pub fn turn_reading(&self) -> String {

@@ -163,7 +163,7 @@ impl LiveHost {
         match timeout(limit, self.probe.send(request)).await {
             Ok(Ok(reply)) => match reply {
                 Ok(value) => Ok(Ok(value)),
-                // A host that is going down fails requests in passing; its own error is the cause.
+                // Requests fail while a host is going down, but the cause is the host's own error.
                 Err(_) if !self.is_sound().await => Err(self.crash().await),
                 Err(thrown) if thrown.is_probe_fault => Err(thrown.into_problem(purpose).with_evidence(self.logs())),
                 Err(thrown) => Ok(Err(thrown.message)),

@@ -39,7 +39,7 @@ impl McpRow {
             }
         }
         server_name.into_iter().for_each(|name| config["serverName"] = name.into());
-        // A row is often disabled for want of the credentials that a replay does without.
+        // A row is often disabled because it lacks credentials, and a replay needs none.
         config["serverName"].is_string().then(|| json!({ "id": self.id, "disabled": false, "config": config }))
     }
 }

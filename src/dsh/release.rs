@@ -20,7 +20,7 @@ pub struct NpmRelease {
     pub released_at: Option<String>,
     /// Its `engines.node`.
     node: Option<String>,
-    /// The version or range of pnpm that it names, unless ours will do.
+    /// The version or range of pnpm that the release names. `None` if our own pnpm is in that range.
     pub pnpm: Option<String>,
 }
 

@@ -27,7 +27,7 @@ pub struct Turn {
     pub call: Call,
     /// Requests that reached the scripted endpoint.
     pub requests: u32,
-    /// The tool that it called, if the host offered one of those wanted.
+    /// The tool that the scripted model called. `None` if the host offered none of the choices.
     pub tool: Option<String>,
 }
 

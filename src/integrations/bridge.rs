@@ -61,7 +61,7 @@ impl Service {
         let (server, stop) = (server.clone(), stop.clone());
         let Some(address) = &self.listen else {
             tokio::spawn(async move {
-                serve_stdio(server, stop.clone()).await.unwrap_or_else(|refusal| note(refusal.to_string()));
+                serve_stdio(server, stop.clone()).await.unwrap_or_else(|error| note(error.to_string()));
                 stop.cancel();
             });
             return Ok(());

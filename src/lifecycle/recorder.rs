@@ -152,7 +152,7 @@ impl<'a> Recorder<'a> {
         let diagnostics = self.complete(diagnostics);
         let assertions = match id {
             Some(id) => vec![Assertion { expected, actual, ..self.assertion(&id, &passed, &diagnostics) }],
-            // A warning makes none, so that it cannot make a run flaky.
+            // A warning makes no assertion, so that it cannot make a run flaky.
             None => (diagnostics.iter().filter(|problem| problem.is_error()))
                 .map(|problem| self.assertion(problem.code.as_str(), "", std::slice::from_ref(problem)))
                 .collect(),

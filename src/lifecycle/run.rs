@@ -92,7 +92,7 @@ pub(super) async fn run(plan: &Plan, emit: &dyn Fn(Event), interrupted: &Cancell
         1 => 1,
         _ => interrupted.run_until_cancelled(scheduler::jobs(plan.options.jobs, &*plan.backend)).await.unwrap_or(1),
     };
-    // On each host, one attempt that has not started is enough to say that the run was cut short.
+    // After an interruption, only one more attempt starts on each host, to report that the run was cut short.
     let mut cut_short = HashSet::new();
     let attempts =
         (1..).zip(attempts).filter(|(_, (host, _))| !interrupted.is_cancelled() || cut_short.insert(&host.folder));

@@ -54,7 +54,7 @@ pub struct Places {
     pub work: String,
     pub temporary: String,
     /// The agent's and the probe's code.
-    pub kit: String,
+    pub agent_files: String,
 }
 
 /// A command under way.

@@ -1,4 +1,4 @@
-//! `dsh-test explain`: the table of finding codes, without the manual at hand.
+//! `dsh-test explain`: describes finding codes in the terminal.
 
 use crate::support::diagnostic::{Blame, Code, Diagnostic, Severity};
 use crate::support::text::excerpt;

@@ -33,7 +33,7 @@ mod tests {
 
     fn read(given: &[(&str, &'static str)]) -> Result<Inputs, String> {
         Inputs::read(|name| given.iter().find(|(key, _)| *key == name).map_or("", |(_, value)| value), parse)
-            .map_err(|refusal| refusal.to_string())
+            .map_err(|error| error.to_string())
     }
 
     #[test]

@@ -16,7 +16,7 @@ const DETAIL_LINES: usize = 8;
 const STACK_FRAMES: usize = 10;
 const LINE_CHARACTERS: usize = 600;
 
-/// Lines that every failure prints, and that say nothing of this one.
+/// Lines that every failure prints, so they do not show the cause.
 const NOISE: &str = r"(?x)^\s*(
     at\ |\.\.\.\ \d|[\^~\ ]+$|[\]\[{}],?$|Node\.js\ v\d|throw\ |(file://|node:|/)\S+:\d+$|>\ |\$\ |\++$
   | Progress:|Packages:|npm\ (notice|warn)|\[WARN\]|WARN\ |dsh\ web:|\(node:\d+\)|\(Use\ `node

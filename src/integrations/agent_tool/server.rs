@@ -84,9 +84,7 @@ impl ServerHandler for Server {
                 result
             }
             // As a result and not a protocol error, so that the model sees the fix.
-            Err(refusal) => {
-                CallToolResult::error(vec![ContentBlock::text(Answer::fit(&refusal.draw(Drawing::default())))])
-            }
+            Err(error) => CallToolResult::error(vec![ContentBlock::text(Answer::fit(&error.draw(Drawing::default())))]),
         };
         Ok(result.into())
     }

@@ -39,7 +39,7 @@ impl Step {
         let job = Job::new(environment())?;
         match self {
             Self::Plan => {
-                plan::plan(&job, parse).map_or_else(|refusal| conclude(&job, Err(refusal)), |()| Ok(Verdict::Passed))
+                plan::plan(&job, parse).map_or_else(|error| conclude(&job, Err(error)), |()| Ok(Verdict::Passed))
             }
             Self::Run => conclude(&job, run::run(&job)),
             Self::LoadHost => Ok(without_failing(&job, NO_CACHE, host_cache::load(&job))),
@@ -55,14 +55,14 @@ impl Step {
 
 /// Gives the action its exit code.
 fn conclude(job: &Job, outcome: Result<Verdict, Diagnostic>) -> Result<Verdict, Diagnostic> {
-    let verdict = outcome.unwrap_or_else(|refusal| job.refuse(&refusal));
+    let verdict = outcome.unwrap_or_else(|error| job.refuse(&error));
     job.set_output("exit-code", &verdict.exit_code().to_string()).map(|()| verdict)
 }
 
 /// For a step that the verdict does not depend on.
 fn without_failing(job: &Job, consequence: &str, outcome: Result<(), Diagnostic>) -> Verdict {
-    if let Err(refusal) = outcome {
-        job.warn(&format!("{consequence}: {refusal}"));
+    if let Err(error) = outcome {
+        job.warn(&format!("{consequence}: {error}"));
     }
     Verdict::Passed
 }

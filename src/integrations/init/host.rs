@@ -17,7 +17,7 @@ const KNOWN_HOST: &str = "0.1.0-rc.8";
 /// With no network, `init` should not sit through every retry.
 const FIRST_ANSWER: Duration = Duration::from_secs(5);
 
-/// The one that a run would choose. Without the registry, the cache decides, and without that a version is assumed.
+/// The host that a run would choose. It comes from the registry, or else the cache, or else is assumed.
 pub fn default_host(manifest: &Manifest, offline: bool) -> Result<Dsh, Diagnostic> {
     let (env, declaration) = (environment(), Declaration::of(manifest));
     let gateway = |offline| Gateway::new(Settings::for_hosts(crate::support::cache::root(&env), offline, env.clone()));

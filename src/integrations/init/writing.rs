@@ -27,7 +27,7 @@ enum Change {
 /// Files that have been found safe to write.
 pub struct Plan(Vec<(Wanted, Change)>);
 
-/// A file that is ready beside its place, with a copy of the one that it replaces.
+/// A new file, written under a temporary name, and a backup of the file that it will replace.
 struct Staged<'a> {
     path: &'a Path,
     new: TempPath,
@@ -179,8 +179,8 @@ mod tests {
         let plan = Plan::new(&root, files, true).ok().unwrap();
         fs::write(root.join("last"), "saved meanwhile").unwrap();
 
-        let refusal = plan.apply().err().unwrap();
-        assert!(refusal.to_string().contains("nothing was changed"), "{}", refusal.to_string());
+        let error = plan.apply().err().unwrap();
+        assert!(error.to_string().contains("nothing was changed"), "{error}");
         let mut left: Vec<_> = fs::read_dir(&root).unwrap().map(|entry| entry.unwrap().path()).collect();
         left.sort();
         assert_eq!(left, [root.join("last"), root.join("old")]);

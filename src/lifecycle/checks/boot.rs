@@ -20,7 +20,7 @@ pub struct BootFailure {
 impl BootFailure {
     fn of_rows<'a>(rows: impl Iterator<Item = &'a Row>) -> Self {
         let rows: Vec<_> = rows.collect();
-        // Rows that wait for one that failed are its victims.
+        // If a row has failed, the rows that wait are not reported: they wait because of it.
         let has_failure = rows.iter().any(|row| row.state != RowState::Pending);
         let causes: Vec<_> = rows.into_iter().filter(|row| !has_failure || row.state != RowState::Pending).collect();
         let missing_services = crate::support::text::sorted(causes.iter().flat_map(|row| &row.missing));

@@ -116,7 +116,7 @@ fn failed_load(cause: &str, exceptions: &BTreeSet<String>, logged: &BTreeSet<Str
     // Newer hosts name every bundle that was fetched with this one.
     let words: Vec<_> = cause.split(' ').map(|word| excerpt(word, WORD_CHARACTERS)).collect();
     let mut lines = vec![excerpt(&format!("the web UI {}", words.join(" ")), QUOTED_CHARACTERS)];
-    // They also run a bundle again that did not register, and then complain that it ran twice.
+    // Those hosts run a bundle again if it did not register, and then complain that it ran twice.
     let is_news = |line: &&String| {
         !cause.contains(line.trim_start_matches("Error: ").trim_end_matches('…'))
             && !line.contains("client-modules: duplicate factory registration")

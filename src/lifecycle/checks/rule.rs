@@ -28,7 +28,7 @@ impl Criteria<'_> {
 /// One assertion of the report, which passes unless a diagnostic is an error.
 #[derive(Default)]
 pub struct Judgement {
-    /// Without one, each error is an assertion named by its code, and a warning is none.
+    /// With no id, each error becomes an assertion named by its code. A warning does not.
     pub id: Option<String>,
     /// What the report says if it passes.
     pub passed: String,
@@ -79,7 +79,7 @@ type Finder<F> = fn(&F, &Criteria<'_>) -> Vec<Diagnostic>;
 /// A check of facts of the type `F`.
 pub struct Rule<F> {
     kind: Kind<F>,
-    /// With one, it applies only to the subject, and `--skip` turns it off.
+    /// A rule with a named check applies only to the subject, and `--skip` turns it off.
     part_of: Option<Check>,
     applies: fn(&Criteria<'_>) -> bool,
 }

@@ -67,7 +67,7 @@ pub async fn measure(
 /// Every row that the new host starts on a fresh home must start on the old one's too.
 fn require_active_rows(upgraded: &Control, fresh: &Control, live: &LiveHost) -> Result<(), Diagnostic> {
     let inactive = upgraded.tree.rows.iter().filter(|row| !row.is_settled() && !fresh.excuses(row));
-    // Rows that only wait are the victims of one that has an error.
+    // A row with an error comes first, since the others may only be waiting for it.
     let Some(row) = inactive.min_by_key(|row| row.error.is_empty()) else { return Ok(()) };
     let message = format!("the row {} is not active\n{}", row.id, row.error);
     Err(Code::BootRowFailed.because(message.trim_end()).with_evidence(live.logs()))

@@ -36,7 +36,7 @@ pub async fn reboot(driver: &mut Driver<'_>) -> Result<(), Stop> {
 /// What a user does when a plugin keeps the host from starting.
 pub async fn recover(driver: &mut Driver<'_>, plugin: &Packed) -> Result<(), Stop> {
     remove(driver, plugin).await?;
-    // A plugin that crashed had no chance to tidy up; one that refuses to start on purpose had.
+    // A plugin that crashed could not tidy up. Files are judged only if it refused to start on purpose.
     if driver.scenario.expect.boot == BootOutcome::Failure {
         judge_files(driver)?;
     }

@@ -60,7 +60,7 @@ async fn upgrade_host(driver: &mut Driver<'_>, subject: &Packed, new_host: Rc<Ho
     driver.host = new_host;
     std::mem::replace(&mut driver.bed, bed).sandbox.handle.dismiss().await?;
 
-    // Sessions go on with the new host's model, unless it opens none of the old one's.
+    // Sessions go on with the new host's model. They are dropped if the bare new host cannot open old sessions.
     let unjudged = bare.session_failure.as_ref().filter(|_| !driver.sessions.is_empty());
     driver.sessions.retain(|_| unjudged.is_none() && bare.control.can(Capability::Sessions));
     driver.sessions.iter_mut().for_each(|session| session.model.clone_from(&bare.control.model));

@@ -155,7 +155,7 @@ fn check_combination(
             "leave out --runner and --repeat, and pass --suite quick",
         ),
         (wants_shell && !scenario.more_hosts.is_empty(), "--shell-on-failure needs one host", "pass --dsh once"),
-        // Hosts that lie side by side would leave the home's links leading to the old one, and hide what the new one lacks.
+        // Without images the old host stays on disk. The home's links would lead there, and hide what the new host lacks.
         (
             upgrades && !abilities.has_images,
             "a host upgrade needs the Docker runner",

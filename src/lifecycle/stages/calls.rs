@@ -90,7 +90,7 @@ impl<'a> Caller<'a> {
         }
     }
 
-    /// `preset` is the one that has the tool, unless the default one does.
+    /// `preset` is the preset that has the tool, or `None` for the default preset.
     pub async fn exercise(
         &mut self,
         number: usize,

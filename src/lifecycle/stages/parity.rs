@@ -59,7 +59,7 @@ impl Surfaces<'_> {
         {
             let needs_confirmation = action.confirmation == Confirmation::Required;
             let cases = action.cases.iter().filter_map(|case| Some((case, plan.fixtures.get(&case.fixture.path)?)));
-            // Only a case that would succeed can show that the lack of a confirmation is what stops it.
+            // Confirmation is withheld from a case that would succeed, so that nothing else can explain a refusal.
             let unconfirmed = cases.clone().find(|(case, _)| case.expected.success).filter(|_| needs_confirmation);
             for ((case, fixture), withholds_confirmation) in
                 unconfirmed.map(|it| (it, true)).into_iter().chain(cases.map(|it| (it, false)))

@@ -125,7 +125,7 @@ fn escapes(name: &str) -> bool {
     name.starts_with('/') || name.get(1..3) == Some(":/") || name.split('/').any(|segment| segment == "..")
 }
 
-/// Fails once it is read past a position that its owner moves on, entry by entry.
+/// A reader that fails past a limit. The limit is raised for each entry of the archive.
 struct Fenced<'a, R> {
     inner: R,
     position: &'a Cell<u64>,

@@ -9,7 +9,7 @@ use crate::report::{Findings, Outcome};
 use crate::support::diagnostic::Diagnostic;
 use crate::support::text::pretty_json as json;
 
-/// `report.json` comes first, so that it has the first claim on a disk that is nearly full.
+/// `report.json` is written first, in case the disk is nearly full.
 const FILES: [&str; 6] = ["report.json", "findings.json", "junit.xml", "report.md", "report.sarif", PAGE];
 /// The largest, so written last.
 const PAGE: &str = "report.html";

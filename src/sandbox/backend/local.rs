@@ -99,7 +99,7 @@ async fn start(cache_dir: &Path) -> Result<Started, Diagnostic> {
         .map_err(|error| Code::RunStorage.because(format!("cannot create a temporary folder: {error}")))?;
     let mut command = Command::new("node");
     command
-        .arg(format!("{}/{}", places.kit, agent_files::AGENT_ENTRY))
+        .arg(format!("{}/{}", places.agent_files, agent_files::AGENT_ENTRY))
         .env_clear()
         .envs(std::env::var_os("PATH").map(|path| ("PATH", path)))
         .env("DSH_TEST_MARKER", &marker)
@@ -124,10 +124,11 @@ fn lay_out(marker: &str) -> io::Result<(TempDir, Places)> {
     // All that is random in the name is hexadecimal, which is masked when paths are compared with the control's.
     let folder = tempfile::Builder::new().prefix(&format!("dsh-test-{marker}")).rand_bytes(0).tempdir()?;
     let root = folder.path().canonicalize()?.to_string_lossy().into_owned();
-    let places = Places { work: format!("{root}/work"), temporary: format!("{root}/tmp"), kit: format!("{root}/kit") };
+    let places =
+        Places { work: format!("{root}/work"), temporary: format!("{root}/tmp"), agent_files: format!("{root}/kit") };
     std::fs::create_dir(&places.work)?;
     std::fs::create_dir(&places.temporary)?;
-    tar::Archive::new(agent_files::archive()?.as_slice()).unpack(&places.kit)?;
+    tar::Archive::new(agent_files::archive()?.as_slice()).unpack(&places.agent_files)?;
     Ok((folder, places))
 }
 

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{FileKind, Files, TEMPORARY_ROOT};
 
-/// Folders that any program may be the first to create, and that belong to none.
+/// Shared folders, which any program may create. They are never a plugin's residue.
 const COMMON_FOLDERS: [&str; 7] =
     ["~/.cache", "~/.config", "~/.local", "~/.local/bin", "~/.local/share", "~/.local/state", "$WORKSPACE/.dsh"];
 
@@ -63,7 +63,7 @@ impl HostFiles {
         learnt
     }
 
-    /// A name shows that it is random only by occurring twice, which it may have done in another control alone.
+    /// A folder's name is known to be random only when two such names were seen, perhaps in another control.
     pub fn adopt_random_folders(&mut self, other: &Self) {
         self.random_folders.extend(other.random_folders.iter().cloned());
         let mut stable = std::mem::take(&mut self.stable);

@@ -48,7 +48,7 @@ pub fn broken() -> [Sample; 11] {
 impl Sample {
     /// Why these findings are not the right ones for this plugin.
     ///
-    /// `healthy` are those of the healthy plugin on the same profile. A check that fails it too has shown nothing.
+    /// `healthy` are the findings of the healthy plugin on the same profile. A check that also fails that plugin proves nothing.
     pub fn doubt(&self, findings: &[Finding], healthy: &[Finding]) -> Option<String> {
         let describe =
             |it: &Finding| format!("{}: {}", it.code.as_str(), it.message.lines().next().unwrap_or_default());

@@ -47,11 +47,12 @@ pub struct Container {
 
 impl Engine {
     pub async fn start(&self, image: &str, purpose: Purpose) -> Result<Started, Diagnostic> {
-        let kit = agent_files::archive()
+        let archive = agent_files::archive()
             .map_err(|error| Code::EngineFailed.because(format!("cannot pack the agent: {error}")))?;
-        let mut container = self.create(image, purpose, kit.len()).await?;
-        let command = container.start_keeper(&kit).await?;
-        let is_agent_shielded = command.first().is_some_and(|program| program.starts_with(&settings::places().kit));
+        let mut container = self.create(image, purpose, archive.len()).await?;
+        let command = container.start_keeper(&archive).await?;
+        let is_agent_shielded =
+            command.first().is_some_and(|program| program.starts_with(&settings::places().agent_files));
         let exec = ExecConfig {
             cmd: Some(command),
             user: Some(settings::agent_user(purpose)),
@@ -76,10 +77,10 @@ impl Engine {
     }
 
     /// A task of its own creates and removes the container, so that cancelling the caller cannot leave it behind.
-    async fn create(&self, image: &str, purpose: Purpose, kit_bytes: usize) -> Result<Container, Diagnostic> {
+    async fn create(&self, image: &str, purpose: Purpose, agent_bytes: usize) -> Result<Container, Diagnostic> {
         let name = format!("dsh-test-{}-{:08x}", std::process::id(), fastrand::u32(..));
         tracing::debug!(name, image, "creating a container");
-        let body = settings::container(image, purpose, self.cpus, kit_bytes);
+        let body = settings::container(image, purpose, self.cpus, agent_bytes);
         let ((announce, created), (release, released)) = (oneshot::channel(), oneshot::channel());
         let (docker, own_name) = (self.docker.clone(), name.clone());
         let removal = self.containers.spawn(async move {
@@ -95,7 +96,7 @@ impl Engine {
 
 impl Container {
     /// Returns the command that starts the agent.
-    async fn start_keeper(&mut self, kit: &[u8]) -> Result<Vec<String>, Diagnostic> {
+    async fn start_keeper(&mut self, archive: &[u8]) -> Result<Vec<String>, Diagnostic> {
         let options =
             AttachContainerOptions { stream: true, stdin: true, stdout: true, stderr: true, ..Default::default() };
         let keeper = ask("attach to the container", self.docker.attach_container(&self.name, Some(options))).await?;
@@ -104,7 +105,7 @@ impl Container {
         let mut greeting = String::new();
         let _ = timeout(START_WAIT, async {
             // If the keeper has failed, its greeting says why.
-            let _ = keeper.input.write_all(kit).await;
+            let _ = keeper.input.write_all(archive).await;
             let _ = keeper.input.flush().await;
             while let Some(Ok(output)) = keeper.output.next().await {
                 greeting.push_str(&output.to_string());

@@ -12,7 +12,7 @@ pub const FACTS_LABEL: &str = "dsh-test.host";
 
 /// The user of the agent and of all that it runs.
 pub const SANDBOX_UID: u32 = 10001;
-/// The user of the container's main process and owner of the kit, which plugin code can neither signal nor alter.
+/// The user of the container's main process and owner of the agent's files, which plugin code can neither signal nor alter.
 const KEEPER_UID: u32 = 10000;
 
 const PID_LIMIT: i64 = 1024;
@@ -29,14 +29,14 @@ pub enum Purpose {
 }
 
 pub fn places() -> Places {
-    Places { work: "/work".to_owned(), temporary: "/tmp".to_owned(), kit: "/kit".to_owned() }
+    Places { work: "/work".to_owned(), temporary: "/tmp".to_owned(), agent_files: "/kit".to_owned() }
 }
 
-pub fn container(image: &str, purpose: Purpose, engine_cpus: i64, kit_bytes: usize) -> ContainerCreateBody {
+pub fn container(image: &str, purpose: Purpose, engine_cpus: i64, agent_bytes: usize) -> ContainerCreateBody {
     ContainerCreateBody {
         image: Some(image.to_owned()),
         entrypoint: Some(strings(&["/bin/sh", "-c"])),
-        cmd: Some(vec![keeper_script(kit_bytes)]),
+        cmd: Some(vec![keeper_script(agent_bytes)]),
         user: Some(user(purpose, KEEPER_UID)),
         hostname: Some("sandbox".to_owned()),
         working_dir: Some("/".to_owned()),
@@ -53,15 +53,15 @@ pub fn container(image: &str, purpose: Purpose, engine_cpus: i64, kit_bytes: usi
     }
 }
 
-/// Unpacks the kit, then lives until its input closes or the lifetime is up.
+/// Unpacks the agent's files, then lives until its input closes or the lifetime is up.
 ///
 /// A process started from a file that it may not read cannot be traced or opened through `/proc`. So an execute-only
 /// copy of the dynamic loader keeps the agent's stream and memory from plugin code, which runs as the same user.
-fn keeper_script(kit_bytes: usize) -> String {
+fn keeper_script(agent_bytes: usize) -> String {
     format!(
         r#"set -e
 node=$(command -v node) || {{ echo "the image has no node on PATH"; exit 1; }}
-head -c {kit_bytes} | tar -x -m -C /kit
+head -c {agent_bytes} | tar -x -m -C /kit
 for loader in /lib64/ld-linux-*.so.* /lib/ld-linux-*.so.*; do
   if [ -e "$loader" ]; then install -m 111 "$loader" /kit/loader; break; fi
 done
@@ -74,7 +74,7 @@ exec timeout {LIFETIME_SECONDS} cat >/dev/null"#
 /// The agent's command, from the keeper's first line.
 pub fn agent_command(greeting: &str) -> Option<Vec<String>> {
     let node = greeting.trim_end().strip_prefix("ready ")?.split(' ').map(str::to_owned);
-    Some(node.chain([format!("{}/{}", places().kit, agent_files::AGENT_ENTRY)]).collect())
+    Some(node.chain([format!("{}/{}", places().agent_files, agent_files::AGENT_ENTRY)]).collect())
 }
 
 pub fn agent_user(purpose: Purpose) -> String {
@@ -90,12 +90,13 @@ fn user(purpose: Purpose, uid: u32) -> String {
 }
 
 fn confinement(purpose: Purpose, engine_cpus: i64) -> HostConfig {
-    let Places { work, temporary, kit } = places();
+    let Places { work, temporary, agent_files } = places();
     let tmpfs = |mib: i64| format!("rw,exec,nosuid,nodev,size={mib}m,mode=755,uid={SANDBOX_UID}");
     let keepers = format!("rw,exec,nosuid,nodev,size=16m,mode=755,uid={KEEPER_UID}");
     // Together smaller than the memory limit, so that a full disk is told from a lack of memory.
-    let disks =
-        |mib: i64| Some(HashMap::from([(kit, keepers), (work, tmpfs(mib * 5 / 8)), (temporary, tmpfs(mib / 8))]));
+    let disks = |mib: i64| {
+        Some(HashMap::from([(agent_files, keepers), (work, tmpfs(mib * 5 / 8)), (temporary, tmpfs(mib / 8))]))
+    };
     let common = HostConfig {
         network_mode: Some("none".to_owned()),
         dns: Some(strings(&["127.0.0.1"])),
