@@ -166,7 +166,8 @@ impl LiveHost {
                 // Requests fail while a host is going down, but the cause is the host's own error.
                 Err(_) if !self.is_sound().await => Err(self.crash().await),
                 Err(thrown) if thrown.is_probe_fault => Err(thrown.into_problem(purpose).with_evidence(self.logs())),
-                Err(thrown) => Ok(Err(thrown.message)),
+                // It unloads its services first, and can still list its rows meanwhile.
+                Err(thrown) => self.stay_up_until(Instant::now() + LAST_LOOK_WAIT).await.map(|()| Err(thrown.message)),
             },
             Ok(Err(_)) => Err(self.crash().await),
             Err(_) => {

@@ -39,8 +39,6 @@ export async function describeTree(root, { ownRow, without }) {
   const entries = [...(root.get('loader')?.entries() ?? [])]
   // A host that gives up rolls back every row, ours too, and may then settle without an error.
   if (!hasRow(entries, ownRow)) return ABORTED
-  // One that is going down unloads its rows first, and fails requests meanwhile.
-  if (entries.some(entry => entry.options.id === ownRow && isGoing(entry.fiber))) return ABORTED
   const fibers = without.includes('fibers') ? [] : allFibers(root)
   const failed = fibers.filter(fiber => stateOf(fiber) === 'failed' && fiber.entry?.fiber?.uid !== fiber.uid)
   const [rows, failedChildren] = await Promise.all([
@@ -98,11 +96,6 @@ export async function setRowsDisabled(root, rows, disabled) {
  */
 function hasRow(entries, id) {
   return entries.some(entry => entry.options.id === id)
-}
-
-/** @param {any} fiber */
-function isGoing(fiber) {
-  return ['disposed', 'unloading'].includes(STATES[fiber?.state])
 }
 
 /** @param {any} fiber */

@@ -5,7 +5,7 @@ use regex::Regex;
 use super::repository;
 
 /// What differs from run to run, or from machine to machine, and what stands in its place.
-const VARYING: [(&str, &str); 10] = [
+const VARYING: [(&str, &str); 11] = [
     (r"(?m)^  \.\.\. .*\n", ""),
     (r"(?m) +(\d+m)?[\d.]+s$", ""),
     (r"\((cached|installed)\)", "(…)"),
@@ -15,6 +15,7 @@ const VARYING: [(&str, &str); 10] = [
     (r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", "<id>"),
     (r"\b[0-9a-f]{8,}\b", "<id>"),
     (r"127\.0\.0\.1:\d+", "127.0.0.1:<port>"),
+    (r"attempt \d\d", "attempt <n>"),
     (r"logs/\d+-", "logs/<n>-"),
 ];
 

@@ -4,7 +4,9 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
+use futures_util::FutureExt;
 use serde_json::Value;
 use serde_json::json;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, DuplexStream, duplex};
@@ -106,6 +108,10 @@ impl FakeAgent {
             let Answer { reply, error, then, visit, .. } = self.answer(&format!("{label}/{operation}"), &request);
             match then {
                 Then::Reply => self.visit(visit).await,
+                Then::DieSoon => {
+                    let kill = kill.clone();
+                    tokio::spawn(tokio::time::sleep(Duration::from_secs(1)).map(move |()| kill.cancel()));
+                }
                 Then::Hang => continue,
                 Then::Crash | Then::Vanish => return json!({ "code": 1, "timedOut": false }),
             }

@@ -45,6 +45,8 @@ pub enum Then {
     Hang,
     /// The host exits with code 1.
     Crash,
+    /// The host answers for another second, and then dies.
+    DieSoon,
     /// The agent goes.
     Vanish,
 }
