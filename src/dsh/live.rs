@@ -166,8 +166,7 @@ impl LiveHost {
                 // Requests fail while a host is going down, but the cause is the host's own error.
                 Err(_) if !self.is_sound().await => Err(self.crash().await),
                 Err(thrown) if thrown.is_probe_fault => Err(thrown.into_problem(purpose).with_evidence(self.logs())),
-                // It unloads its services first, and can still list its rows meanwhile.
-                Err(thrown) => self.stay_up_until(Instant::now() + LAST_LOOK_WAIT).await.map(|()| Err(thrown.message)),
+                Err(thrown) => self.rule_out_crash().await.map(|()| Err(thrown.message)),
             },
             Ok(Err(_)) => Err(self.crash().await),
             Err(_) => {
@@ -177,6 +176,11 @@ impl LiveHost {
                 Err(Code::LingerUnresponsive.because(message).with_evidence(self.logs()))
             }
         }
+    }
+
+    /// For after a failure. A dying host unloads its services first, and can still list its rows meanwhile.
+    pub(super) async fn rule_out_crash(&self) -> Result<(), Diagnostic> {
+        self.stay_up_until(Instant::now() + LAST_LOOK_WAIT).await
     }
 
     /// A probe that cannot describe the rows is still in a host that answers.

@@ -56,7 +56,11 @@ impl LiveHost {
             ("glob".to_owned(), json!({ "pattern": "*.md" })),
             ("str_replace_editor".to_owned(), json!({ "command": "view", "path": layout.turn_reading() })),
         ];
-        self.turn(model, conversation, choices, true, self.patience()).await
+        let turn = self.turn(model, conversation, choices, true, self.patience()).await?;
+        if turn.failure().is_some() && turn.call.turn_error.is_none() {
+            self.rule_out_crash().await?;
+        }
+        Ok(turn)
     }
 
     /// A turn in which the model calls the first of `choices` that the host offers it.
@@ -75,7 +79,11 @@ impl LiveHost {
         *model.script() = Script { prompt, call_id, choices, ..Script::default() };
         let call = self.call(request, "take a turn", limit).await;
         let Script { requests, called, .. } = std::mem::take(&mut *model.script());
-        Ok(Turn { call: call?, requests, tool: called })
+        let call = call?;
+        if call.turn_error.is_some() {
+            self.rule_out_crash().await?;
+        }
+        Ok(Turn { call, requests, tool: called })
     }
 
     pub async fn call_tool(
