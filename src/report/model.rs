@@ -221,10 +221,6 @@ pub enum StageId {
 }
 
 impl StageId {
-    pub fn all() -> impl ExactSizeIterator<Item = Self> + Clone {
-        <Self as strum::IntoEnumIterator>::iter()
-    }
-
     pub fn as_str(self) -> &'static str {
         self.into()
     }

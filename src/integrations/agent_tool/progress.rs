@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use strum::IntoEnumIterator;
+
 use crate::report::{Event, StageId};
 use crate::support::text::{escape_controls, excerpt};
 
@@ -59,7 +61,7 @@ impl Steps {
 
     /// For a client that gives up on a silent call. There is nothing to say once every stage has ended.
     pub fn still_working(&mut self) -> Option<Update> {
-        let total = (self.attempts > 0).then(|| f64::from(self.attempts) * StageId::all().len() as f64);
+        let total = (self.attempts > 0).then(|| f64::from(self.attempts) * StageId::iter().len() as f64);
         let count = f64::from(self.updates_since_ended);
         let progress = self.ended.len() as f64 + count / (count + 1.0);
         self.updates_since_ended = self.updates_since_ended.saturating_add(1);

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
+use strum::IntoEnumIterator;
 
 use crate::report::{Outcome, StageId};
 use crate::support::diagnostic::Severity;
@@ -14,7 +15,7 @@ const RANDOM_HEX_DIGITS: usize = 8;
 
 /// `sha256:` and a hash of what happened, without times, paths, pids, ports, messages or warnings.
 pub fn semantic_digest(outcome: &Outcome) -> String {
-    let stages = StageId::all().map(|id| stage_meaning(outcome, id)).collect::<Vec<_>>();
+    let stages = StageId::iter().map(|id| stage_meaning(outcome, id)).collect::<Vec<_>>();
     let meaning = json!([outcome.report.verdict, stages, inventory_names(outcome)]);
     format!("sha256:{}", hex::encode(Sha256::digest(meaning.to_string())))
 }
