@@ -1,13 +1,14 @@
 // The agent: does what the driver asks inside the sandbox and reports facts. It judges nothing.
 import { listPackages } from '../common/packages.mjs'
 import { answerLookup, listen, startDns } from './loopback.mjs'
-import { killOthers, resources, sockets, waitForOthers } from './processes.mjs'
+import { killOthers, sockets, waitForOthers } from './processes.mjs'
+import { processorShare, resources } from './resources.mjs'
 import { scan } from './scan.mjs'
 import { killAllSpawned, run, signal } from './spawn.mjs'
 import { archive, download, link, list, read, upload, write } from './transfer.mjs'
 import { Wire } from './wire.mjs'
 
-const HEARTBEAT_MS = 1000
+const HEARTBEAT_MS = 250
 
 /** @type {Record<string, (request: any, wire: Wire) => unknown>} */
 const operations = {
@@ -26,6 +27,7 @@ const operations = {
   startDns,
   answerLookup,
   resources,
+  processorShare,
   sockets,
   processes: waitForOthers,
   killOthers,

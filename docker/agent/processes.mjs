@@ -1,5 +1,5 @@
-// Processes, sockets and resource counters, read from /proc and /sys.
-import { readdirSync, readFileSync, readlinkSync, statfsSync } from 'node:fs'
+// Processes and sockets, read from /proc.
+import { readdirSync, readFileSync, readlinkSync } from 'node:fs'
 import { poll } from '../common/waiting.mjs'
 import { kill } from './spawn.mjs'
 
@@ -14,7 +14,7 @@ const KILL_WAIT_MS = 3000
 const marker = process.env.DSH_TEST_MARKER && `DSH_TEST_MARKER=${process.env.DSH_TEST_MARKER}`
 
 /** @param {string} path */
-function readOrEmpty(path) {
+export function readOrEmpty(path) {
   try {
     return readFileSync(path, 'utf8')
   } catch {
@@ -32,7 +32,7 @@ function namesOrEmpty(path) {
 }
 
 /** @returns {Process[]} The run's live processes, other than the agent. */
-function others() {
+export function others() {
   return namesOrEmpty('/proc').flatMap(name => {
     const pid = Number(name)
     if (!Number.isInteger(pid) || pid === process.pid) return []
@@ -89,28 +89,4 @@ export function sockets() {
       return [{ protocol, port: Number.parseInt(local.split(':')[1] ?? '', 16), pid }]
     })
   })
-}
-
-/**
- * Counters of the container's limits, for cgroup v2 and v1.
- * @param {{ disks: string[] }} request
- */
-export function resources({ disks }) {
-  /**
-   * @param {string} key
-   * @param {string[]} files
-   */
-  const counter = (key, ...files) =>
-    Number(new RegExp(`^${key}\\s+(\\d+)`, 'm').exec(files.map(readOrEmpty).join('\n'))?.[1] ?? 0)
-  const [names = '', values = ''] = readOrEmpty('/proc/net/snmp').split('\n')
-  const noRoutes = Number(values.split(' ')[names.split(' ').indexOf('OutNoRoutes')] ?? 0)
-  return {
-    memoryKills: counter('oom_kill', '/sys/fs/cgroup/memory.events', '/sys/fs/cgroup/memory/memory.oom_control'),
-    refusedForks: counter('max', '/sys/fs/cgroup/pids.events', '/sys/fs/cgroup/pids/pids.events'),
-    unroutable: noRoutes + counter('Ip6OutNoRoutes', '/proc/net/snmp6'),
-    fullDisks: disks.filter(disk => {
-      const { bavail, bsize, ffree } = statfsSync(disk)
-      return bavail * bsize < 1024 * 1024 || ffree === 0
-    }),
-  }
 }

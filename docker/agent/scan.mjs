@@ -20,7 +20,8 @@ import { toJson } from '../../npm/lib/json.mjs'
 const CONTENT_LIMIT = 64n * 1024n * 1024n
 const BLOCK_BYTES = 1024 * 1024
 const NEEDLE_OVERLAP = 512
-const ENTRIES_A_TURN = 500
+/** The heartbeat must go on during a long walk. */
+const TURN_MS = 50
 const SLASH = Buffer.from('/')
 
 /** @type {Map<string, string>} Metadata by shown path. Content is read only when this differs. */
@@ -38,6 +39,7 @@ export async function scan({ channel, roots, skip, needles, limit }, wire) {
   /** @type {Map<string, string>} */
   const seen = new Map()
   let lines = ''
+  let turnStart = performance.now()
   try {
     for (let folder = pending.pop(); folder; folder = pending.pop()) {
       for (const name of namesIn(folder.path)) {
@@ -54,10 +56,11 @@ export async function scan({ channel, roots, skip, needles, limit }, wire) {
         seen.set(shown, stamp)
         if (stamps.get(shown) !== stamp) lines += `${toJson({ path: shown, entry: describe(path, stats, needles) })}\n`
         if (stats?.isDirectory()) pending.push({ path, shown })
-        if (seen.size % ENTRIES_A_TURN === 0) {
+        if (performance.now() - turnStart > TURN_MS) {
           changes.write(lines)
           lines = ''
           await nextTurn()
+          turnStart = performance.now()
         }
       }
     }

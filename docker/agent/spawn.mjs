@@ -63,7 +63,7 @@ export async function run(request, wire) {
     if (link) {
       const socket = /** @type {Duplex} */ (child.stdio[3])
       link.pipe(socket)
-      outputs.push(forward(socket, link, 8 * request.outputLimit, () => onFlood('descriptor 3')))
+      outputs.push(forward(socket, link, 64 * request.outputLimit, () => onFlood('descriptor 3')))
     }
     const onDeadline = () => {
       exit.timedOut = true

@@ -11,14 +11,14 @@ import { pipeline } from 'node:stream/promises'
 
 const READ_LIMIT = 1024 * 1024
 
-/** @param {{ directories: string[], files: Record<string, string> }} request */
-export function write({ directories, files }) {
+/** @param {{ directories: string[], files: Record<string, string>, isPrivate: boolean }} request */
+export function write({ directories, files, isPrivate }) {
   for (const directory of directories) mkdirSync(directory, { recursive: true })
   for (const [path, content] of Object.entries(files)) {
     mkdirSync(dirname(path), { recursive: true })
     // Non-blocking, because plugin code may have put a FIFO there.
     const flag = constants.O_WRONLY | constants.O_CREAT | constants.O_TRUNC | constants.O_NONBLOCK
-    writeFileSync(path, content, { flag: /** @type {any} */ (flag) })
+    writeFileSync(path, content, { flag: /** @type {any} */ (flag), mode: isPrivate ? 0o600 : 0o666 })
   }
 }
 

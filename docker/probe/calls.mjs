@@ -2,6 +2,7 @@
 import * as host from '../../npm/lib/adapter/index.mjs'
 import { describeError } from '../../npm/lib/errors.mjs'
 import { TIMED_OUT, within } from '../common/waiting.mjs'
+import { limited } from './limits.mjs'
 import { agentFor } from './sessions.mjs'
 
 /** @import { Model } from '../../npm/lib/adapter/agents.mjs' */
@@ -10,10 +11,8 @@ import { agentFor } from './sessions.mjs'
 /** @import { TurnError } from '../../npm/lib/adapter/turns.mjs' */
 
 /** @typedef {{ session: string, model: Model | null, preset: string | null, timeoutMs: number }} Scope */
-/** @typedef {{ isError: boolean, text: string, value: unknown }} Result */
+/** @typedef {{ isError: boolean, text: string, value: unknown, isPartial?: boolean }} Result */
 /** @typedef {{ timedOut: boolean, result: Result | null, askedApproval: boolean, denied?: boolean, turnError: TurnError | null }} Call */
-
-const MAX_RESULT_CHARACTERS = 512 * 1024
 
 /**
  * Calls a tool in an agent's scope, outside any turn.
@@ -34,7 +33,7 @@ export function callTool(root, request) {
 export function runCommand(root, request) {
   return bounded(root, request, async (agent, signal, call) => {
     const { isError, text } = await host.runCommand(root, { agent, line: request.line, signal })
-    call.result = { isError, text: text.slice(0, MAX_RESULT_CHARACTERS), value: null }
+    call.result = { isError, ...limited(text) }
   })
 }
 
@@ -88,6 +87,5 @@ async function bounded(root, scope, work) {
  */
 function toolResult({ isError, content, value, error }) {
   const text = (content ?? []).map(block => (block.type === 'text' ? block.text : `[${block.type}]`)).join('\n') || (error?.message ?? '')
-  const fits = (JSON.stringify(value) ?? '').length <= MAX_RESULT_CHARACTERS
-  return { isError: isError === true, text: text.slice(0, MAX_RESULT_CHARACTERS), value: fits ? (value ?? null) : null }
+  return { isError: isError === true, ...limited(text, value) }
 }

@@ -1,9 +1,8 @@
 // Requests to the host's own web server, as a user who has logged in.
 import { hasRoute, webAddress } from '../../npm/lib/adapter/index.mjs'
+import { limited } from './limits.mjs'
 
 /** @import { Context } from '../../npm/lib/adapter/index.mjs' */
-
-const MAX_BODY_CHARACTERS = 512 * 1024
 
 /**
  * @param {Context} root
@@ -29,5 +28,6 @@ async function logInAndFetch(entry, url, signal) {
   await index.body?.cancel()
   const cookie = index.headers.getSetCookie().map(header => header.split(';')[0]).join('; ')
   const response = await fetch(url, { redirect: 'manual', signal, headers: cookie ? { cookie } : {} })
-  return { status: response.status, body: (await response.text()).slice(0, MAX_BODY_CHARACTERS) }
+  const { text, isPartial } = limited(await response.text())
+  return { status: response.status, body: text, isPartial }
 }

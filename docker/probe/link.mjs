@@ -9,6 +9,8 @@ import { toJson } from '../../npm/lib/json.mjs'
 /** @typedef {Record<string, (request: any) => unknown>} Operations */
 
 const DESCRIPTOR = 3
+/** The driver skips a longer line, and would wait for the answer in vain. */
+const MAX_LINE_BYTES = 8 * 1024 * 1024
 
 export class Link {
   #socket = new Socket({ fd: DESCRIPTOR, readable: true, writable: true }).on('error', () => {})
@@ -73,5 +75,7 @@ function failure(error) {
  * @param {object} reply
  */
 function line(reply) {
-  return `\n${toJson(reply)}\n`
+  const json = toJson(reply)
+  if (Buffer.byteLength(json) >= MAX_LINE_BYTES) throw new RangeError('its answer is over the limit of 8 MiB')
+  return `\n${json}\n`
 }

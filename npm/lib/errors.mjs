@@ -2,9 +2,13 @@ import { inspect } from 'node:util'
 
 const MAX_CHARACTERS = 4000
 const MAX_CAUSES = 5
+const PLUGIN_FRAME = /^\s+at .*\/profiles\/[^/]+\/node_modules\//
+/** Cordis is left out: it throws on behalf of whoever called it. */
+const HOST_FRAME = /^\s+at .*\/node_modules\/@deepseek-ai\/dsh/
 
 /**
  * The message, any causes that it does not already quote, and the first place in plugin code.
+ * If one of the host's packages threw it, that place comes first.
  * @param {unknown} error
  * @returns {string}
  */
@@ -16,8 +20,9 @@ export function describeError(error) {
     if (!text.includes(messageOf(deepest))) text += `: ${messageOf(deepest)}`
   }
   const frames = deepest instanceof Error ? String(deepest.stack).split('\n') : []
-  const place = frames.find(frame => /^\s+at .*\/profiles\/[^/]+\/node_modules\//.test(frame))
-  return `${text.slice(0, MAX_CHARACTERS)}${place ? `\n${place.trim()}` : ''}`
+  const own = frames.find(frame => PLUGIN_FRAME.test(frame))
+  const places = new Set([frames.find(frame => PLUGIN_FRAME.test(frame) || HOST_FRAME.test(frame)), own])
+  return [text.slice(0, MAX_CHARACTERS), ...[...places].flatMap(frame => frame?.trim() ?? [])].join('\n')
 }
 
 /**

@@ -3,5 +3,6 @@
  * @param {unknown} value
  */
 export function toJson(value) {
-  return JSON.stringify(value, (_key, inner) => (typeof inner === 'string' ? inner.toWellFormed() : inner))
+  // Whole pairs are not escaped.
+  return JSON.stringify(value).replace(/\\\\|(\\ud[89a-f]..)/g, (escape, half) => (half ? '\\ufffd' : escape))
 }

@@ -58,6 +58,11 @@ impl DshCli<'_> {
         self.sandbox.run_online(&self.log_name(label), &self.layout.host_command(&argv, Some(deadline))).await
     }
 
+    /// Any command for pnpm creates it. This one changes nothing else.
+    pub async fn create_profile(&self) -> Result<Arc<Ran>, Diagnostic> {
+        self.plugin("create-profile", &["root"]).await
+    }
+
     pub async fn add(&self, label: &str, spec: &str) -> Result<Arc<Ran>, Diagnostic> {
         self.plugin(label, &["add", spec, "--save-exact"]).await
     }

@@ -152,6 +152,9 @@ pub struct CallResult {
     pub is_error: bool,
     pub text: String,
     pub value: Value,
+    /// The text was cut, or the value left out, for its size.
+    #[serde(default)]
+    pub is_partial: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -179,6 +182,9 @@ pub struct HttpResponse {
     pub body: String,
     /// No route has the path, so the answer is the web UI's own.
     pub is_fallback: bool,
+    /// The body was cut for its size.
+    #[serde(default)]
+    pub is_partial: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -190,6 +196,9 @@ pub struct InstalledPackage {
     pub nested: bool,
     #[serde(default, skip_serializing)]
     pub dependencies: Vec<String>,
+    /// Its code keeps symbols or tables of objects that a second copy would not share.
+    #[serde(default, skip_serializing, rename = "hasIdentity")]
+    pub has_identity: bool,
 }
 
 impl InstalledPackage {
@@ -197,8 +206,8 @@ impl InstalledPackage {
         super::release::is_of_host_family(&self.name)
     }
 
-    /// Holds symbols or state that work only if the process has one copy. DSH's pure libraries do not.
-    pub fn must_be_single(&self) -> bool {
+    /// Whether it is a part of DSH or of Cordis, which plugins are meant to take from the host.
+    pub fn is_framework(&self) -> bool {
         self.is_of_host_family() || self.name.starts_with("@deepseek-ai/cordis")
     }
 }

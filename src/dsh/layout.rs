@@ -82,10 +82,21 @@ impl Layout {
         }
     }
 
+    /// The same with a home, a workspace and a temporary directory of its own, where no observer looks.
+    pub fn apart(&self, name: &str) -> Self {
+        let [home, workspace, temporary] =
+            ["home", "workspace", "tmp"].map(|it| format!("{}/{name}/{it}", self.scratch));
+        let (dsh_home, mut env) = (format!("{home}/.dsh"), self.env.clone());
+        let places =
+            [("HOME", &home), ("DSH_HOME", &dsh_home), ("DSH_TEST_WORKSPACE", &workspace), ("TMPDIR", &temporary)];
+        env.extend(places.map(|(name, folder)| (name.to_owned(), folder.clone())));
+        Self { home, dsh_home, workspace, temporary, env, ..self.clone() }
+    }
+
     pub async fn create(&self, sandbox: &Sandbox) -> Result<(), Diagnostic> {
         let files = [(&self.workspace, WORKSPACE_NOTE), (&self.workspace, TURN_READING), (&self.home, SHELL_PROFILE)]
             .map(|(folder, (name, text))| (format!("{folder}/{name}"), text.to_owned()));
-        sandbox.agent.write(&[&self.dsh_home, &self.scratch], &files).await?;
+        sandbox.agent.write(&[&self.dsh_home, &self.temporary, &self.scratch], &files).await?;
         self.furnish_home(sandbox, &self.home).await
     }
 

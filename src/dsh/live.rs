@@ -4,12 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Serialize;
-use tokio::time::{Instant, timeout, timeout_at};
+use tokio::time::Instant;
 
 use super::probe::{Probe, Thrown};
 use super::protocol::{DescribeTree, ListOffer, ProbeRequest, SetDisabled, Settle, ShutDown};
 use super::{Capability, Offer, Scope, Toggled, Toolbox, Tree, messages};
-use crate::sandbox::{Command, Ran, Running, Sandbox};
+use crate::sandbox::observe::Ending;
+use crate::sandbox::{Clock, Command, Ran, Running, Sandbox};
 use crate::scenario::Timeouts;
 use crate::support::diagnostic::{Code, Diagnostic};
 
@@ -26,6 +27,8 @@ pub struct LiveHost {
     /// Capabilities that are not proved, and so are not used.
     without: Vec<Capability>,
     pub argv: Vec<String>,
+    pub clock: Clock,
+    /// By `clock`, as all deadlines are.
     pub settled_at: Instant,
 }
 
@@ -47,6 +50,13 @@ pub struct Stopped {
     pub had_to_kill: bool,
 }
 
+impl Stopped {
+    pub fn ending(&self) -> Ending {
+        let is_stuck = self.stuck_rows.as_ref().is_ok_and(|rows| !rows.is_empty());
+        if self.ran.exit.is_success() && !is_stuck { Ending::Orderly } else { Ending::CutShort }
+    }
+}
+
 impl LiveHost {
     pub(super) async fn start(
         sandbox: &Sandbox,
@@ -60,18 +70,19 @@ impl LiveHost {
             running.link.take().ok_or_else(|| Code::EngineFailed.because("the host has no link to its probe"))?;
         let (replies, requests) = tokio::io::split(link);
         let (probe, argv) = (Probe::new(replies, requests), command.argv.clone());
-        let mut host = Self { probe, running, timeouts: *timeouts, without, argv, settled_at: Instant::now() };
-        match timeout(host.patience(), host.probe.send(Settle {})).await {
-            Ok(Ok(reply)) => match reply {
+        let clock = sandbox.clock.clone();
+        let mut host = Self { probe, running, timeouts: *timeouts, without, argv, settled_at: clock.now(), clock };
+        match host.clock.timeout(host.patience(), host.probe.send(Settle {})).await {
+            Some(Ok(reply)) => match reply {
                 Ok(tree) if tree.aborted => host.let_end().await.map(Boot::Ended),
                 Ok(tree) => {
-                    host.settled_at = Instant::now();
+                    host.settled_at = host.clock.now();
                     Ok(Boot::Settled(Box::new(host), tree))
                 }
                 Err(thrown) => host.kill().await.map(|_| Boot::Undrivable(thrown)),
             },
-            Ok(Err(_)) => host.let_end().await.map(Boot::Ended),
-            Err(_) => {
+            Some(Err(_)) => host.let_end().await.map(Boot::Ended),
+            None => {
                 let tree = host.last_look().await.and_then(Result::ok);
                 Ok(Boot::TimedOut(host.kill().await?, tree))
             }
@@ -111,22 +122,29 @@ impl LiveHost {
 
     /// Fails as soon as the host ends.
     pub async fn stay_up_until(&self, deadline: Instant) -> Result<(), Diagnostic> {
-        match timeout_at(deadline, self.running.ended.clone()).await {
-            Ok(_) => Err(self.crash().await),
-            Err(_) => Ok(()),
+        match self.clock.timeout_at(deadline, self.running.ended.clone()).await {
+            Some(_) => Err(self.crash().await),
+            None => Ok(()),
         }
+    }
+
+    pub async fn stay_up_for(&self, time: Duration) -> Result<(), Diagnostic> {
+        self.stay_up_until(self.clock.now() + time).await
     }
 
     /// Sends SIGTERM to the host alone, as a user who quits does.
     pub async fn stop(&self) -> Result<Stopped, Diagnostic> {
+        self.stop_within(Duration::from_millis(self.timeouts.cleanup_ms)).await
+    }
+
+    pub async fn stop_within(&self, limit: Duration) -> Result<Stopped, Diagnostic> {
         let report = self.probe.send(ShutDown { without: self.without.clone() });
-        let (ran, had_to_kill) =
-            match timeout(Duration::from_millis(self.timeouts.cleanup_ms), self.running.ended.clone()).await {
-                Ok(ran) => (ran?, false),
-                Err(_) => (self.kill().await?, true),
-            };
-        let stuck_rows = match timeout(LAST_LOOK_WAIT, report).await {
-            Ok(Ok(reply)) => reply.map_err(|thrown| thrown.message),
+        let (ran, had_to_kill) = match self.clock.timeout(limit, self.running.ended.clone()).await {
+            Some(ran) => (ran?, false),
+            None => (self.kill().await?, true),
+        };
+        let stuck_rows = match self.clock.timeout(LAST_LOOK_WAIT, report).await {
+            Some(Ok(reply)) => reply.map_err(|thrown| thrown.message),
             _ => Err("it sent no report".to_owned()),
         };
         Ok(Stopped { ran, stuck_rows, had_to_kill })
@@ -160,16 +178,16 @@ impl LiveHost {
         purpose: &str,
         limit: Duration,
     ) -> Result<Result<R::Reply, String>, Diagnostic> {
-        match timeout(limit, self.probe.send(request)).await {
-            Ok(Ok(reply)) => match reply {
+        match self.clock.timeout(limit, self.probe.send(request)).await {
+            Some(Ok(reply)) => match reply {
                 Ok(value) => Ok(Ok(value)),
                 // Requests fail while a host is going down, but the cause is the host's own error.
                 Err(_) if !self.is_sound().await => Err(self.crash().await),
                 Err(thrown) if thrown.is_probe_fault => Err(thrown.into_problem(purpose).with_evidence(self.logs())),
                 Err(thrown) => self.rule_out_crash().await.map(|()| Err(thrown.message)),
             },
-            Ok(Err(_)) => Err(self.crash().await),
-            Err(_) => {
+            Some(Err(_)) => Err(self.crash().await),
+            None => {
                 self.kill().await?;
                 let message =
                     format!("the host gave no answer for {:.0} s when asked to {purpose}", limit.as_secs_f32());
@@ -180,7 +198,7 @@ impl LiveHost {
 
     /// For after a failure. A dying host unloads its services first, and can still list its rows meanwhile.
     pub(super) async fn rule_out_crash(&self) -> Result<(), Diagnostic> {
-        self.stay_up_until(Instant::now() + LAST_LOOK_WAIT).await
+        self.stay_up_for(LAST_LOOK_WAIT).await
     }
 
     /// A probe that cannot describe the rows is still in a host that answers.
@@ -189,19 +207,19 @@ impl LiveHost {
     }
 
     async fn last_look(&self) -> Option<Result<Tree, Thrown>> {
-        timeout(LAST_LOOK_WAIT, self.probe.send(DescribeTree { without: self.without.clone() })).await.ok()?.ok()
+        self.clock.timeout(LAST_LOOK_WAIT, self.probe.send(DescribeTree { without: self.without.clone() })).await?.ok()
     }
 
     /// Waits, because a signal would turn the host's failure into a clean exit with nothing said.
     async fn let_end(&self) -> Result<Arc<Ran>, Diagnostic> {
-        match timeout(GIVING_UP_WAIT, self.running.ended.clone()).await {
-            Ok(ran) => ran,
-            Err(_) => self.kill().await,
+        match self.clock.timeout(GIVING_UP_WAIT, self.running.ended.clone()).await {
+            Some(ran) => ran,
+            None => self.kill().await,
         }
     }
 
     async fn crash(&self) -> Diagnostic {
-        let after = self.settled_at.elapsed().as_secs_f32();
+        let after = (self.clock.now() - self.settled_at).as_secs_f32();
         self.let_end()
             .await
             .map_or_else(|problem| problem, |ran| messages::crash(&ran, &format!("{after:.1} s after it started")))

@@ -14,8 +14,9 @@ use serde_json::{Value, json};
 use super::Layout;
 use crate::sandbox::Sandbox;
 use crate::support::diagnostic::Diagnostic;
+use crate::support::text::{decode, well_formed_json};
 
-const MAX_REQUEST_BYTES: usize = 4 * 1024 * 1024;
+const MAX_REQUEST_BYTES: usize = 32 * 1024 * 1024;
 const CLOSING_TEXT: &str = "Done.";
 
 #[derive(Clone)]
@@ -59,7 +60,8 @@ impl ScriptedModel {
     async fn respond(self, request: Request<Incoming>) -> Result<Response<Full<Bytes>>, Infallible> {
         let path = request.uri().path().to_owned();
         let body = Limited::new(request.into_body(), MAX_REQUEST_BYTES).collect().await.map(|body| body.to_bytes());
-        let request: Value = serde_json::from_slice(&body.unwrap_or_default()).unwrap_or_default();
+        let request: Value =
+            serde_json::from_str(&well_formed_json(&decode(&body.unwrap_or_default()))).unwrap_or_default();
         let protocol = if path.ends_with("/chat/completions") {
             chat_completion
         } else if path.ends_with("/messages") {

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use futures_util::StreamExt;
 use serde::Deserialize;
 use serde_json::Value;
+use serde_json::value::RawValue;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::sync::oneshot::error::RecvError;
 use tokio::sync::{mpsc, oneshot};
@@ -29,8 +30,8 @@ pub struct Probe {
 #[serde(rename_all = "camelCase")]
 struct Reply {
     id: String,
-    #[serde(default)]
-    value: Value,
+    /// Read apart, so that one that nests too deeply is still known to be the answer.
+    value: Option<Box<RawValue>>,
     error: Option<String>,
     #[serde(default)]
     is_probe_fault: bool,
@@ -48,7 +49,7 @@ pub struct Thrown {
 
 impl Thrown {
     fn malformed(error: &serde_json::Error) -> Self {
-        Self { message: format!("its answer is malformed: {error}"), is_probe_fault: true, capability: None }
+        Self { message: format!("its answer cannot be read: {error}"), is_probe_fault: true, capability: None }
     }
 
     /// For a fault of the probe. `purpose` completes "the probe could not …".
@@ -108,9 +109,11 @@ async fn read_replies(reader: impl AsyncRead + Unpin, waiting: Arc<Waiting>) {
                     continue;
                 };
                 let error = error.map(|message| Thrown { message, is_probe_fault, capability });
+                let value = value.map_or(Ok(Value::Null), |raw| serde_json::from_str(raw.get()));
+                let value = value.map_err(|error| Thrown::malformed(&error));
                 let mut waiting = waiting.lock().unwrap_or_else(PoisonError::into_inner);
                 if let Some(sender) = waiting.as_mut().and_then(|waiting| waiting.remove(&id)) {
-                    let _ = sender.send(error.map_or(Ok(value), Err));
+                    let _ = sender.send(error.map_or(value, Err));
                 }
             }
             Some(Err(_)) => was_overlong = true,

@@ -134,7 +134,7 @@ impl LiveHost {
         limit: Duration,
     ) -> Result<Call, Diagnostic> {
         let failed = |text| Call {
-            result: Some(super::CallResult { is_error: true, text, value: Value::Null }),
+            result: Some(super::CallResult { is_error: true, text, ..Default::default() }),
             ..Call::default()
         };
         Ok(self.try_ask(request, purpose, limit + PROBE_SLACK).await?.unwrap_or_else(failed))

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use tokio::sync::watch;
-use tokio::time::{Instant, sleep};
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::control::Controls;
-use super::driver::{Driver, cleanup, companions, exercise, install, prepare, register, remove, update};
+use super::driver::{Driver, cleanup, companions, exercise, install, machine, prepare, register, remove, update};
 use super::plan::selection::{exclusion, has_update};
 use super::recorder::{Identity, Recorder, Stop, now};
 use super::run::HostRun;
@@ -20,6 +20,7 @@ use crate::report::StageId::{
 };
 use crate::report::evidence::Evidence;
 use crate::report::{Environment, Event, HostIdentity, Outcome, Report, ScenarioIdentity};
+use crate::sandbox::Clock;
 use crate::sandbox::observe::coverage;
 use crate::scenario::SCHEMA_VERSION;
 use crate::support::diagnostic::{Code, Diagnostic, Verdict};
@@ -45,11 +46,19 @@ impl Attempt<'_> {
     /// `id` tells its events from those of the other attempts.
     pub async fn run(self, id: u32, run_id: String, emit: &dyn Fn(Event)) -> Outcome {
         let (started_at, clock) = (now(), Instant::now());
+        // A person or a client that was given the sandbox could not go on in another.
+        let mut may_repeat = matches!(self.plan.options.purpose, Purpose::Test);
         let log = loop {
             let log = Recorder::new(id, self.identity(), self.plan.file.as_ref(), self.evidence, emit);
-            let Some(reason) = Sequence { attempt: self, log: &log }.run().await else { break log };
-            log.announce(&format!("starting again on the web profile: {reason}"));
-            self.host.web_reason.replace(Some(reason));
+            if let Some(reason) = (Sequence { attempt: self, log: &log }).run().await {
+                log.announce(&format!("starting again on the web profile: {reason}"));
+                self.host.web_reason.replace(Some(reason));
+            } else if may_repeat && log.has_found(Code::MachineStalled) && !self.interrupted.is_cancelled() {
+                log.announce("starting again, since the attempt failed after a stall");
+                may_repeat = false;
+            } else {
+                break log;
+            }
             self.evidence.discard();
         };
         let outcome = self.outcome(log, run_id, started_at);
@@ -114,18 +123,19 @@ impl<'a> Sequence<'a> {
     /// Reads as the test plan. A stage that returns `Err` ends it, unless the plugin can still be removed.
     ///
     /// The driver is kept in `slot`, so that cleanup finds it whatever ends this.
-    async fn go(&self, slot: &mut Option<Driver<'a>>, under_way: &watch::Sender<bool>) -> Result<(), Stop> {
+    async fn go(&self, slot: &mut Option<Driver<'a>>, under_way: &watch::Sender<Clock>) -> Result<(), Stop> {
         let (Attempt { plan, host, gateway, .. }, log) = (self.attempt, self.log);
         let scenario = &host.scenario;
         let resolve = prepare::resolve(log, scenario, &plan.inputs, plan.backend.abilities(), gateway);
         let sources = self.first_stage(Resolve, resolve).await?;
         let install_dsh = async { Ok(slot.insert(Box::pin(prepare::install_dsh(self.attempt, log, &sources)).await?)) };
         let driver = self.first_stage(InstallDsh, install_dsh).await?;
-        under_way.send_replace(true);
+        under_way.send_replace(driver.bed.sandbox.clock.clone());
         let plugins = self.stage(Package, driver, async |it| install::package(it, &sources).await).await?;
         let (subject, first) = (&plugins.subject, plugins.previous.as_ref().unwrap_or(&plugins.subject));
 
         self.stage(InstallPlugin, driver, async |it| {
+            it.bed.furnish_like(&it.control.files).await?;
             companions::install(it, &plugins.companions).await?;
             it.is_subject = plugins.previous.is_none();
             install::install(it, first).await
@@ -160,11 +170,11 @@ impl<'a> Sequence<'a> {
 
     /// Returns the reason if the attempt must start again on the web profile.
     async fn run(&self) -> Option<String> {
-        let (mut driver, under_way) = (None, watch::Sender::new(false));
+        let (mut driver, under_way) = (None, watch::Sender::new(Clock::default()));
         let ended = tokio::select! {
             biased;
             () = self.attempt.interrupted.cancelled() => Err(interruption()),
-            problem = self.overall_deadline(&under_way) => Err(problem),
+            problem = self.overall_deadline(under_way.subscribe()) => Err(problem),
             outcome = Box::pin(self.go(&mut driver, &under_way)) => Ok(outcome),
         };
         match ended {
@@ -177,8 +187,14 @@ impl<'a> Sequence<'a> {
                 if self.log.current().is_none() {
                     self.log.begin(Resolve);
                 }
-                driver.iter_mut().for_each(|driver| driver.is_abandoned = true);
+                let is_late = problem.code == Code::RunTimeout;
                 self.log.report_root_cause(problem);
+                if let Some(driver) = &mut driver {
+                    driver.is_abandoned = true;
+                    if is_late {
+                        self.attempt.interrupted.run_until_cancelled(self.blames_machine(driver)).await;
+                    }
+                }
                 self.log.end();
             }
         }
@@ -192,10 +208,11 @@ impl<'a> Sequence<'a> {
     }
 
     /// It counts from the moment that the host is ready.
-    async fn overall_deadline(&self, under_way: &watch::Sender<bool>) -> Diagnostic {
+    async fn overall_deadline(&self, mut under_way: watch::Receiver<Clock>) -> Diagnostic {
         let Some(limit) = self.attempt.host.scenario.timeouts.overall_ms else { return std::future::pending().await };
-        let _ = under_way.subscribe().wait_for(|is_under_way| *is_under_way).await;
-        sleep(Duration::from_millis(limit)).await;
+        let _ = under_way.changed().await;
+        let clock = under_way.borrow().clone();
+        clock.sleep_until(clock.now() + Duration::from_millis(limit)).await;
         let message = format!("the attempt timed out: it passed timeouts.overallMs ({limit} ms) in this stage");
         Code::RunTimeout.because(message).at_key("timeouts.overallMs")
     }
@@ -246,9 +263,9 @@ impl<'a> Sequence<'a> {
     }
 
     /// Records what ended a stage, with what the sandbox shows of its true cause.
-    async fn conclude<T>(&self, driver: Option<&mut Driver<'a>>, mut outcome: Result<T, Stop>) -> Result<T, Stop> {
+    async fn conclude<T>(&self, mut driver: Option<&mut Driver<'a>>, mut outcome: Result<T, Stop>) -> Result<T, Stop> {
         let mut root_causes = Vec::new();
-        if let Some(driver) = driver.filter(|driver| !driver.is_abandoned) {
+        if let Some(driver) = driver.as_mut().filter(|driver| !driver.is_abandoned) {
             root_causes = driver.root_causes(outcome.is_err()).await;
             // When the agent has gone, the stage's own error is only the request that noticed.
             if driver.bed.sandbox.agent.is_gone() || (driver.is_abandoned && outcome.is_ok()) {
@@ -264,7 +281,16 @@ impl<'a> Sequence<'a> {
             outcome = Err(Stop::Recorded);
         }
         root_causes.into_iter().for_each(|problem| self.log.report_root_cause(problem));
-        outcome
+        let Some(driver) = driver else { return outcome };
+        if self.blames_machine(driver).await { Err(Stop::Recorded) } else { outcome }
+    }
+
+    /// If the machine explains the stage's errors, its fault takes their place, and the attempt goes no further.
+    async fn blames_machine(&self, driver: &mut Driver<'a>) -> bool {
+        let Some(fault) = Box::pin(machine::excuse(driver, &self.log.errors())).await else { return false };
+        self.log.report_instead(fault);
+        driver.is_abandoned = true;
+        true
     }
 
     /// Goes on after a failure that is the plugin's or the probe's, if the sandbox is still usable.

@@ -17,7 +17,7 @@ use crate::report::{
 };
 use crate::sandbox::Ran;
 use crate::scenario::ScenarioFile;
-use crate::support::diagnostic::{Diagnostic, Location, Severity, Verdict};
+use crate::support::diagnostic::{Code, Diagnostic, Location, Severity, Verdict};
 use crate::support::text::sorted;
 
 /// The rest are counted in the last one's message.
@@ -190,6 +190,22 @@ impl<'a> Recorder<'a> {
             let last = open.problems.pop();
             open.problems.splice(..0, last);
         });
+    }
+
+    /// Those of the current stage.
+    pub fn errors(&self) -> Vec<Diagnostic> {
+        let state = self.state.borrow();
+        state.open.iter().flat_map(|open| &open.problems).filter(|problem| problem.is_error()).cloned().collect()
+    }
+
+    /// Reports a problem in the place of all that the current stage has found.
+    pub fn report_instead(&self, problem: Diagnostic) {
+        self.edit(|open| open.problems.clear());
+        self.report([problem]);
+    }
+
+    pub fn has_found(&self, code: Code) -> bool {
+        self.state.borrow().findings.iter().any(|finding| finding.code == code)
     }
 
     /// Puts errors first, bounds their number, and makes each ready to be shown.

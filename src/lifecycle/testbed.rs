@@ -4,7 +4,8 @@ use super::replays::Replays;
 use crate::dsh::{DshCli, Host, Layout, ScriptedModel};
 use crate::report::StageId;
 use crate::sandbox::Sandbox;
-use crate::sandbox::observe::{Activity, Files, Resources, Writer};
+use crate::sandbox::observe::{Activity, Files, HostFiles, Resources, Writer};
+use crate::sandbox::protocol::Write;
 use crate::scenario::Timeouts;
 use crate::support::diagnostic::Diagnostic;
 
@@ -67,6 +68,12 @@ impl Testbed {
 
     pub async fn create_home(&self) -> Result<(), Diagnostic> {
         self.layout.create(&self.sandbox).await
+    }
+
+    /// Gives the home the files that the bare host writes once, so that overwriting one is seen.
+    pub async fn furnish_like(&self, bare: &HostFiles) -> Result<(), Diagnostic> {
+        let files = bare.seeds().iter().map(|(path, text)| (self.layout.resolve(path), text.clone())).collect();
+        self.sandbox.agent.call(Write { directories: Vec::new(), files, is_private: true }).await
     }
 
     /// Goes on with another testbed's files, and with all that was seen there.

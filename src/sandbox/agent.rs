@@ -40,7 +40,7 @@ impl Agent {
 
     pub async fn write(&self, directories: &[&str], files: &[(String, String)]) -> Result<(), Diagnostic> {
         let directories = directories.iter().map(|path| (*path).to_owned()).collect();
-        self.call(Write { directories, files: files.iter().cloned().collect() }).await
+        self.call(Write { directories, files: files.iter().cloned().collect(), is_private: false }).await
     }
 
     /// The text of a small regular file, if there is one.

@@ -1,7 +1,7 @@
 //! Carries requests to an agent and its replies back, as JSON.
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -9,12 +9,13 @@ use serde::Deserialize;
 use serde_json::Value;
 use tokio::io::{AsyncRead, AsyncWrite, BufReader, DuplexStream};
 use tokio::sync::{mpsc, oneshot};
-use tokio::time::timeout;
+use tokio::time::sleep;
 
+use super::Clock;
 use super::wire::Wire;
 
-/// The agent sends a heartbeat every second.
-const SILENCE_LIMIT: Duration = Duration::from_secs(20);
+/// A sandbox that is paused for less than this is waited for.
+pub const SILENCE_LIMIT_SECONDS: u32 = 45;
 const QUEUED_NOTICES: usize = 512;
 
 /// The value, or why the agent could not do it.
@@ -25,6 +26,11 @@ pub trait Connection: Send + Sync {
     fn send(&self, operation: &'static str, request: Value) -> oneshot::Receiver<Reply>;
     fn open_channel(&self) -> (u32, DuplexStream);
     fn is_gone(&self) -> bool;
+    /// Whether the agent was given up for its silence, as opposed to having ended.
+    fn fell_silent(&self) -> bool {
+        false
+    }
+    fn clock(&self) -> Clock;
     /// Closes the agent's input, upon which it kills what it started and ends.
     fn hang_up(&self);
 }
@@ -43,6 +49,8 @@ pub struct StreamConnection {
     /// `None` once the agent has gone.
     waiting: Mutex<Option<Waiting>>,
     next_id: AtomicU64,
+    clock: Clock,
+    fell_silent: AtomicBool,
 }
 
 #[derive(Deserialize)]
@@ -76,14 +84,41 @@ impl StreamConnection {
         output: impl AsyncWrite + Unpin + Send + 'static,
     ) -> (Arc<Self>, mpsc::Receiver<Notice>) {
         let waiting = Mutex::new(Some(HashMap::new()));
-        let connection = Arc::new(Self { wire: Wire::new(output), waiting, next_id: AtomicU64::new(0) });
+        let connection = Arc::new(Self {
+            wire: Wire::new(output),
+            waiting,
+            next_id: AtomicU64::default(),
+            clock: Clock::default(),
+            fell_silent: AtomicBool::default(),
+        });
+        connection.clock.hear();
         let (notices, receiver) = mpsc::channel(QUEUED_NOTICES);
         tokio::spawn(Arc::clone(&connection).listen(BufReader::with_capacity(64 * 1024, input), notices));
         (connection, receiver)
     }
 
-    async fn listen(self: Arc<Self>, mut input: impl AsyncRead + Unpin, notices: mpsc::Sender<Notice>) {
-        while let Ok(Ok(frame)) = timeout(SILENCE_LIMIT, self.wire.receive(&mut input)).await {
+    async fn listen(self: Arc<Self>, input: impl AsyncRead + Unpin, notices: mpsc::Sender<Notice>) {
+        tokio::select! {
+            () = self.receive(input, notices) => {}
+            () = self.await_silence() => self.fell_silent.store(true, Ordering::SeqCst),
+        }
+        self.clock.release();
+        self.hang_up();
+    }
+
+    /// It counts its own wakings, so the time in which this process is suspended is not held against the agent.
+    async fn await_silence(&self) {
+        const SECOND: Duration = Duration::from_secs(1);
+        let mut seconds = 0;
+        while seconds < SILENCE_LIMIT_SECONDS {
+            sleep(SECOND).await;
+            seconds = if self.clock.silence() < SECOND { 0 } else { seconds + 1 };
+        }
+    }
+
+    async fn receive(&self, mut input: impl AsyncRead + Unpin, notices: mpsc::Sender<Notice>) {
+        while let Ok(frame) = self.wire.receive(&mut input).await {
+            self.clock.hear();
             let Some(frame) = frame else { continue };
             let notice = match serde_json::from_slice(&frame) {
                 Ok(Message::Reply { id, value }) => self.resolve(id, Ok(value)),
@@ -99,7 +134,6 @@ impl StreamConnection {
                 let _ = notices.send(notice).await;
             }
         }
-        self.hang_up();
     }
 
     fn resolve(&self, id: u64, reply: Reply) -> Option<Notice> {
@@ -130,6 +164,14 @@ impl Connection for StreamConnection {
 
     fn is_gone(&self) -> bool {
         self.waiting().is_none()
+    }
+
+    fn fell_silent(&self) -> bool {
+        self.fell_silent.load(Ordering::SeqCst)
+    }
+
+    fn clock(&self) -> Clock {
+        self.clock.clone()
     }
 
     fn hang_up(&self) {

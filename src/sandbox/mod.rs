@@ -5,6 +5,7 @@
 mod agent;
 mod agent_files;
 pub mod backend;
+mod clock;
 mod connection;
 pub mod observe;
 mod process;
@@ -17,7 +18,8 @@ use std::sync::Arc;
 
 pub use agent::Agent;
 pub use backend::docker::{OpenShell, Shell, Window};
-pub use backend::{Abilities, Backend, BackendSettings, HostName, Runner};
+pub use backend::{Abilities, Backend, BackendSettings, Capacity, HostName, Runner};
+pub use clock::Clock;
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared};
 pub use process::{Command, Exit, OUTPUT_LIMIT, Process, Signaller};
@@ -28,6 +30,7 @@ use tokio::sync::mpsc;
 pub use traffic::{Contact, Traffic};
 
 use self::backend::{Handle, Started};
+use self::connection::SILENCE_LIMIT_SECONDS;
 use self::protocol::{Listen, Runtime, StartDns};
 use crate::gateway::Gateway;
 use crate::report::evidence::Evidence;
@@ -35,6 +38,7 @@ use crate::support::diagnostic::{Code, Diagnostic};
 
 pub struct Sandbox {
     pub agent: Agent,
+    pub clock: Clock,
     pub abilities: Abilities,
     pub places: Places,
     pub runtime: Runtime,
@@ -73,7 +77,7 @@ impl Sandbox {
         evidence: &Evidence,
     ) -> Result<Self, Diagnostic> {
         let Started { connection, notices, places, runtime, is_agent_shielded, handle } = started;
-        let agent = Agent(connection);
+        let (clock, agent) = (connection.clock(), Agent(connection));
         let traffic = Traffic::serve(gateway.session(), agent.clone(), notices);
         if abilities.confines {
             agent.call(StartDns {}).await?;
@@ -81,7 +85,18 @@ impl Sandbox {
         let port = agent.call(Listen { service: traffic::REGISTRY.to_owned() }).await?;
         let registry_url = format!("http://127.0.0.1:{port}/");
         let evidence = evidence.clone();
-        Ok(Self { agent, abilities, places, runtime, is_agent_shielded, evidence, traffic, registry_url, handle })
+        Ok(Self {
+            agent,
+            clock,
+            abilities,
+            places,
+            runtime,
+            is_agent_shielded,
+            evidence,
+            traffic,
+            registry_url,
+            handle,
+        })
     }
 
     /// Fills an empty sandbox with all that another of the same layout has written.
@@ -134,10 +149,19 @@ impl Sandbox {
         }
     }
 
+    /// Why the agent has gone, or `None` if that was done from inside.
+    pub async fn outside_failure(&self) -> Option<Diagnostic> {
+        let failure = self.handle.outside_failure().await;
+        if failure.is_some() || !self.agent.0.fell_silent() || self.handle.is_agent_stopped().await {
+            return failure;
+        }
+        Some(Code::MachineStalled.because(format!("the sandbox gave no sign of life for {SILENCE_LIMIT_SECONDS} s")))
+    }
+
     /// Dismisses the sandbox, whatever came of the work in it.
     pub async fn close_after<T>(self, outcome: Result<T, Diagnostic>) -> Result<T, Diagnostic> {
         let outcome = match outcome {
-            Err(problem) if self.agent.is_gone() => Err(self.handle.outside_failure().await.unwrap_or(problem)),
+            Err(problem) if self.agent.is_gone() => Err(self.outside_failure().await.unwrap_or(problem)),
             other => other,
         };
         let dismissed = self.handle.dismiss().await;

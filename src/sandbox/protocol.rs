@@ -61,7 +61,7 @@ requests! { AgentRequest:
     } -> Exit;
     /// A process is known by the channel of its standard output.
     "signal" Signal { process: u32, name: &'static str } -> IgnoredAny;
-    "write" Write { directories: Vec<String>, files: BTreeMap<String, String> } -> ();
+    "write" Write { directories: Vec<String>, files: BTreeMap<String, String>, is_private: bool } -> ();
     "read" Read { path: String } -> Option<String>;
     "link" Link { path: String, target: String } -> ();
     "list" List { path: String } -> Vec<String>;
@@ -75,6 +75,8 @@ requests! { AgentRequest:
     "startDns" StartDns {} -> ();
     "answerLookup" AnswerLookup { name: String, ports: Vec<u16> } -> ();
     "resources" CountResources { disks: [String; 2] } -> Resources;
+    /// How much of one processor the sandbox can get now, from 0 to 1.
+    "processorShare" MeasureProcessorShare {} -> f64;
     "sockets" ListSockets {} -> Vec<Socket>;
     "processes" ListProcesses { grace_ms: u64, expected: usize } -> Vec<Process>;
     "killOthers" KillOthers {} -> Vec<Process>;

@@ -9,8 +9,7 @@ use super::error::quote;
 use super::schema::{Kind, Shape};
 use super::suggest;
 use crate::support::diagnostic::Diagnostic;
-use crate::support::yaml::Position;
-use crate::support::yaml::{Content, Entry, Node};
+use crate::support::yaml::{Content, Entry, Node, Position};
 
 /// Where things were written, by paths such as `exercise[0].tool`.
 #[derive(Default)]

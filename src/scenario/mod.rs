@@ -115,6 +115,11 @@ fn interpret(source: &source::Source) -> Result<(Scenario, conform::Places), Dia
 }
 
 impl Scenario {
+    /// Its `config`, as a user's patch.
+    pub fn row_settings(&self) -> Vec<serde_json::Value> {
+        self.config.iter().map(|(id, config)| serde_json::json!({ "id": id, "config": config })).collect()
+    }
+
     /// The scenario of a file that holds only the required keys.
     pub fn new(name: String, source: String, dsh: Dsh) -> Self {
         Self {

@@ -115,6 +115,20 @@ impl Record {
         self.notes(Severity::Error).any(|note| note.code == code.as_str())
     }
 
+    /// Whether the plugin works, and fails only for files that it leaves behind.
+    pub fn only_leaves_data(&self) -> bool {
+        let is_data = |code| matches!(code, Code::ResidueFile | Code::ResidueDirectory | Code::ResidueTemporary);
+        // A mutable source is noted, and stops nothing.
+        let is_harmless = |code| is_data(code) || code == Code::SourceMutable;
+        self.verdict == Verdict::Failed
+            && self.notes(Severity::Error).all(|it| it.known_code().is_some_and(is_harmless))
+    }
+
+    /// Whether the machine was stalled or starved, which may well have passed.
+    pub fn was_disturbed(&self) -> bool {
+        self.has_error(Code::MachineStalled) || self.has_error(Code::MachineStarved)
+    }
+
     /// Whether there was no host to test on.
     pub fn lacks_host(&self) -> bool {
         self.notes(Severity::Error).any(|note| note.stage == StageId::InstallDsh)

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::io;
 
 use super::{Record, Survey};
+use crate::report::output::wording::verdict_name;
 use crate::support::diagnostic::{Code, Severity, Verdict};
 
 /// Keeps the summary of a large survey short.
@@ -24,6 +25,8 @@ pub struct HostCount {
     pub untested: usize,
     /// The cells that resuming would try to answer.
     pub unanswered: usize,
+    /// Of those that failed.
+    pub only_leave_data: usize,
     /// By exit code.
     verdicts: BTreeMap<u8, usize>,
 }
@@ -46,7 +49,23 @@ impl HostCount {
         self.verdicts.get(&verdict.exit_code()).copied().unwrap_or(0)
     }
 
+    pub fn broken(&self) -> usize {
+        self.count(Verdict::Failed) - self.only_leave_data
+    }
+
+    /// Such as "3 passed" or "5 failed (3 broken, 2 only leaving data)".
+    pub fn describe(&self, verdict: Verdict) -> String {
+        let total = format!("{} {}", self.count(verdict), verdict_name(verdict));
+        match self.only_leave_data {
+            count @ 1.. if verdict == Verdict::Failed => {
+                format!("{total} ({} broken, {count} only leaving data)", self.broken())
+            }
+            _ => total,
+        }
+    }
+
     fn add(&mut self, record: Option<&Record>) {
+        self.only_leave_data += usize::from(record.is_some_and(Record::only_leaves_data));
         self.total += 1;
         self.unanswered += usize::from(!record.is_some_and(Record::is_answer));
         match record {

@@ -75,7 +75,7 @@ mod tests {
           A temporary file outlives the plugin.
           severity: usually a warning; under --strict the run exits 1
           at fault: the plugin
-          fix: remove it on dispose, or declare it in expect.keeps
+          fix: remove it once it has served, or declare it in expect.keeps
         ");
     }
 }

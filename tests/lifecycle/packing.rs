@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::support::{DshTest, Fault, HOST, Package, Registry, Run, assert_contains, tool};
+use crate::support::{DshTest, Fault, HOST, Package, Registry, Run, assert_contains, files_under, tool};
 
 const EMPTY_PLUGIN: &str = "export function apply() {}\n";
 const BUILD: &str = "mkdir -p lib && cp index.js lib/index.js";
@@ -38,8 +38,29 @@ fn a_build_in_prepublish_only_counts() {
 }
 
 #[test]
+fn a_build_script_gets_its_dependencies_and_is_run_only_if_a_file_is_missing() {
+    let package = unbuilt(json!({ "build": format!("node node_modules/builder/index.js && {BUILD}") }))
+        .manifest(json!({ "devDependencies": { "builder": "file:./builder" } }))
+        .file("builder/package.json", r#"{ "name": "builder", "version": "1.0.0" }"#)
+        .file("builder/index.js", "");
+    assert_eq!(pack(&package).assert_exit(0).codes(), ["package.not-built"]);
+    pack(&unbuilt(json!({ "build": "false" })).file("lib/index.js", EMPTY_PLUGIN)).assert_clean();
+}
+
+#[test]
+fn a_build_package_that_the_registry_lacks_is_asked_for_once() {
+    let registry = Registry::start();
+    let package = unbuilt(json!({ "prepack": "builder" }));
+    let package = package.manifest(json!({ "devDependencies": { registry.name("builder"): "^1.0.0" } })).write();
+    let run = package.dsh_test().registry(&registry).case("package").run();
+    assert_contains(&run.assert_exit(1).finding("package.failed").message, "the registry has no");
+    let logs = files_under(&run.output.join("logs"));
+    assert_eq!(logs.keys().filter(|name| name.ends_with("install-dependencies.stderr.log")).count(), 1);
+}
+
+#[test]
 fn a_plugin_built_some_other_way_passes_with_the_suggested_setting() {
-    let package = unbuilt(json!({ "build": BUILD }));
+    let package = unbuilt(json!({ "compile": BUILD }));
     let fix = pack(&package).assert_exit(1).finding("tarball.missing-entry").fix;
     let setting = &fix[fix.find("subject: {").expect(&fix)..];
     let scenario = format!("schemaVersion: 1\nname: fixture\ndsh: {{ version: {HOST} }}\n{setting}\n");

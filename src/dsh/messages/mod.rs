@@ -96,7 +96,18 @@ pub fn failed_rows(stderr: &str) -> Vec<Row> {
         missing,
         hooks: false,
     };
-    let place = captures(r"(at .*/profiles/[^/]+/node_modules/.*[^ {])", stderr).concat().into_iter().next();
+    let first = |source| captures(source, stderr).concat().into_iter().next();
+    let own = first(r"(at .*/profiles/[^/]+/node_modules/.*[^ {\n])");
+    // The error that was thrown is printed last, as the cause of the loader's own.
+    let thrown = stderr.rsplit("[cause]: ").next().unwrap_or_default();
+    let innermost =
+        captures(r"(at .*/(?:profiles/[^/]+/node_modules/|node_modules/@deepseek-ai/dsh).*[^ {\n])", thrown);
+    let in_host = innermost
+        .concat()
+        .into_iter()
+        .next()
+        .filter(|it| own.as_ref().is_some_and(|own| own != it && thrown.contains(own)));
+    let place: Vec<_> = in_host.into_iter().chain(own).collect();
     let mut rows = Vec::new();
     // The innermost entry of a line, and the lines after it up to the stack trace.
     let failure =
@@ -117,6 +128,17 @@ pub fn failed_rows(stderr: &str) -> Vec<Row> {
     let mut seen = BTreeSet::new();
     rows.retain(|row| seen.insert(row.id.clone()));
     rows
+}
+
+/// The package of the host's whose code threw the error, if the plugin's did not.
+pub fn thrower(stack: &[Location]) -> Option<String> {
+    let file = &stack.first().filter(|frame| !frame.file.contains("/profiles/"))?.file;
+    captures(r"/node_modules/(@deepseek-ai/dsh[^/]*)/", file).concat().into_iter().next()
+}
+
+/// Whether the text has the system's word for having run out of space, memory, processes or descriptors.
+pub fn names_a_shortage(text: &str) -> bool {
+    pattern(r"\b(ENOSPC|EDQUOT|ENOMEM|ENFILE|EMFILE|EAGAIN)\b|No space left on device")(text)
 }
 
 /// The host's refusal of a plugin whose declared range excludes it.

@@ -15,20 +15,24 @@ pub struct UnapprovedBuild {
 
 /// Says which package or version the registry lacks.
 pub fn missing_package(ran: &Ran) -> Option<String> {
+    let parents = captures(r"while installing the dependencies of (@?\w\S*)", &ran.output()).concat();
+    // pnpm 12 calls a tarball "@".
+    let needed_by = parents.first().map(|parent| format!(", which {parent} needs"));
+    Some(format!("the registry has no {}{}", missing_spec(ran)?, needed_by.unwrap_or_default()))
+}
+
+/// Its name, and then `@` and a version or range if the package itself exists.
+pub fn missing_spec(ran: &Ran) -> Option<String> {
     let output = ran.output();
     let first = |source| captures(source, &output).concat().into_iter().next();
-    let package = missing_tarball(ran)
+    missing_tarball(ran)
         .or_else(|| first(r"No matching version found for (.+?)(?: while fetching|\.?\n)"))
         .or_else(|| first(r#"Couldn't find any versions for "(\S+)""#))
         .or_else(|| first(r"(?m)^(?:\s+help: )?(\S+) is not in the npm registry"))
         .or_else(|| {
             first(r"(?:ERR_PNPM_FETCH_404\]?|404 Not Found -)\s+GET http://[^/]+/(\S+?):? ")
                 .map(|path| path.replace("%2F", "/").replace("%2f", "/"))
-        })?;
-    // pnpm 12 calls a tarball "@".
-    let needed_by =
-        first(r"while installing the dependencies of (@?\w\S*)").map(|parent| format!(", which {parent} needs"));
-    Some(format!("the registry has no {package}{}", needed_by.unwrap_or_default()))
+        })
 }
 
 /// The `name@version` whose tarball was asked for and not found.

@@ -116,7 +116,10 @@ pub fn row_problem(row: &Row) -> Diagnostic {
         RowState::Unimported => Code::BootImportFailed.because(format!("the row {id} cannot import {}", row.name)).quoting(error),
         RowState::Failed => {
             let problem = Code::BootRowFailed.because(format!("the row {id} failed")).quoting(error);
-            if error.contains("without inject") {
+            if let Some(package) = messages::thrower(&problem.details.stack).filter(|_| error.contains("without inject")) {
+                let fix = format!("the host's own {package} reads that service, so the plugin's `inject` cannot help: avoid this call on this host, or leave the host out of engines.dsh");
+                problem.with_fix(fix)
+            } else if error.contains("without inject") {
                 problem.with_fix("list the service in `inject`; if it is listed, remove the default export, which hides the named ones")
             } else if error.contains("already registered") || error.contains("has been registered") {
                 problem.with_fix("choose a name that is not taken; the row named is only the one that came second")

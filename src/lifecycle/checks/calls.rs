@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use serde_json::Value;
 use serde_json::json;
+use serde_json::value::to_raw_value;
 
+use super::json::{Difference, Keys, child, difference, is_structured, parse};
 use crate::dsh::{Call, CallResult, Turn};
 use crate::lifecycle::checks::{Criteria, Judgement};
 use crate::lifecycle::stages::{Exercised, Manner, RouteAnswer};
@@ -118,81 +120,55 @@ fn mismatch(key: impl Into<String>, message: impl Into<String>) -> Diagnostic {
 
 /// A result has a value for programs and a text for the model. Either may meet the expectation.
 fn result_mismatches(expect: &ResultExpectation, result: &CallResult) -> Vec<Diagnostic> {
-    let parse = |text: &str| serde_json::from_str::<Value>(text).ok();
-    let forms = [
-        Some(result.value.clone()),
-        result.value.as_str().and_then(parse),
-        parse(&result.text),
-        Some(result.text.clone().into()),
-    ];
-    let forms: Vec<Value> = forms.into_iter().flatten().collect();
-    let is_equal = |expected: &Value| {
-        forms.iter().any(|form| first_difference(expected, form, "").or(first_difference(form, expected, "")).is_none())
+    let (whole, text) = (to_raw_value(&result.value).ok(), to_raw_value(&result.text).ok());
+    let forms = [whole, result.value.as_str().and_then(parse), parse(&result.text), text];
+    let forms: Vec<_> = forms.into_iter().flatten().collect();
+    // The difference from the most telling form, unless one of them has none.
+    let differs = |expected: &Value, keys| {
+        let differences =
+            forms.iter().map(|form| Some((is_structured(form), difference(expected, Some(form), keys, "$")?)));
+        let differences = differences.collect::<Option<Vec<_>>>()?.into_iter();
+        differences.min_by_key(|(is_structured, it)| (!it.is_undecided, !is_structured)).map(|(_, it)| it)
     };
     let holds = |piece: &String| {
         result.text.contains(piece) || result.value.as_str().is_some_and(|value| value.contains(piece))
     };
 
-    let unequal = expect.equals.iter().filter(|expected| !is_equal(expected)).map(|expected| {
+    let unequal = expect.equals.iter().filter_map(|expected| {
+        let found = differs(expected, Keys::Exactly)?;
+        if found.is_undecided {
+            return Some(describe(&found, Code::ExerciseMismatch).at_key("expect.equals"));
+        }
         let actual = if result.value.is_null() { value(&result.text) } else { value(&result.value) };
-        mismatch("expect.equals", format!("should equal {}", quote(&expected.to_string())))
-            .with_values(value(expected), actual)
+        let problem = mismatch("expect.equals", format!("should equal {}", quote(&expected.to_string())));
+        Some(problem.with_values(value(expected), actual))
     });
     let absent = expect.contains.iter().enumerate().filter(|(_, piece)| !holds(piece)).map(|(index, piece)| {
         mismatch(format!("expect.contains[{index}]"), format!("should contain {piece:?}"))
             .with_values(format!("text with {piece:?}"), value(&result.text))
     });
     let subset = expect.json.iter().filter_map(|expected| {
-        let differences = forms
-            .iter()
-            .map(|form| Some((form.is_object() || form.is_array(), first_difference(expected, form, "$")?)));
-        let (_, difference) =
-            differences.collect::<Option<Vec<_>>>()?.into_iter().min_by_key(|(is_structured, _)| !is_structured)?;
-        Some(difference.describe(Code::ExerciseMismatch).at_key("expect.json"))
+        Some(describe(&differs(expected, Keys::AtLeast)?, Code::ExerciseMismatch).at_key("expect.json"))
     });
-    unequal.chain(absent).chain(subset).collect()
+    let mismatches = unequal.chain(absent).chain(subset);
+    mismatches.map(|problem| if result.is_partial { too_large(problem) } else { problem }).collect()
 }
 
-struct Difference {
-    path: String,
-    expected: Value,
-    /// `None` if there is nothing at the path.
-    actual: Option<Value>,
+fn too_large(mismatch: Diagnostic) -> Diagnostic {
+    let key = mismatch.details.scenario_key.unwrap_or_default();
+    Code::ExercisePastLimit.because("returned more than the limit of 3 MiB, so this cannot be judged").at_key(key)
 }
 
-impl Difference {
-    fn describe(&self, code: Code) -> Diagnostic {
-        let found = self
-            .actual
-            .as_ref()
-            .map_or("which is absent".to_owned(), |actual| format!("not {}", quote(&actual.to_string())));
-        code.because(format!("should have {} = {}, {found}", self.path, quote(&self.expected.to_string())))
-            .with_values(value(&self.expected), self.actual.as_ref().map_or("nothing".to_owned(), value))
+fn describe(Difference { path, expected, actual, is_undecided }: &Difference, code: Code) -> Diagnostic {
+    if *is_undecided {
+        let problem =
+            Code::ExercisePastLimit.because(format!("has at {path} a whole number that does not fit in 64 bits"));
+        return problem.with_fix("expect its digits as text, with `contains`");
     }
-}
-
-/// Where `actual` departs from `expected`. Objects may have more keys; lists must match item by item.
-fn first_difference(expected: &Value, actual: &Value, path: &str) -> Option<Difference> {
-    match (expected, actual) {
-        (Value::Object(wanted), Value::Object(found)) => {
-            wanted.iter().find_map(|(key, value)| difference_at(value, found.get(key), &format!("{path}.{key}")))
-        }
-        (Value::Array(wanted), Value::Array(found)) if wanted.len() == found.len() => wanted
-            .iter()
-            .zip(found)
-            .enumerate()
-            .find_map(|(index, (value, inner))| first_difference(value, inner, &format!("{path}.{index}"))),
-        (Value::Number(wanted), Value::Number(found)) if wanted.as_f64() == found.as_f64() => None,
-        _ if expected == actual => None,
-        _ => Some(Difference { path: path.to_owned(), expected: expected.clone(), actual: Some(actual.clone()) }),
-    }
-}
-
-fn difference_at(expected: &Value, actual: Option<&Value>, path: &str) -> Option<Difference> {
-    match actual {
-        Some(actual) => first_difference(expected, actual, path),
-        None => Some(Difference { path: path.to_owned(), expected: expected.clone(), actual: None }),
-    }
+    let found = actual.as_ref().map_or("which is absent".to_owned(), |actual| format!("not {}", quote(actual)));
+    let shown = actual.as_ref().map_or("nothing".to_owned(), |actual| excerpt(actual, VALUE_CHARACTERS));
+    code.because(format!("should have {path} = {}, {found}", quote(&expected.to_string())))
+        .with_values(value(expected), shown)
 }
 
 pub fn route(facts: &RouteAnswer, _: &Criteria<'_>) -> Vec<Judgement> {
@@ -222,9 +198,10 @@ fn route_mismatches(RouteAnswer { route, response, package, .. }: &RouteAnswer) 
         let problem = mismatch(format!("answered {}, not {status}", response.status)).quoting(quote(&response.body));
         return vec![problem.at_key("expect.status").with_values(status, response.status)];
     }
-    let Ok(body) = serde_json::from_str::<Value>(&response.body) else {
+    let Some(body) = parse(&response.body) else {
         let problem = mismatch("answered with no JSON".to_owned()).quoting(quote(&response.body));
         let problem = problem.at_key("expect.json").with_values("JSON", value(&response.body));
+        let problem = if response.is_partial { too_large(problem) } else { problem };
         return Vec::from_iter((!route.expect.json.is_empty()).then_some(problem));
     };
     let differences = route.expect.json.iter().filter_map(|(path, expected)| {
@@ -233,10 +210,8 @@ fn route_mismatches(RouteAnswer { route, response, package, .. }: &RouteAnswer) 
             Some("$subject.packageName") => package.name.clone().into(),
             _ => expected.clone(),
         };
-        let actual = path
-            .split('.')
-            .try_fold(&body, |value, key| value.get(key).or_else(|| value.get(key.parse::<usize>().ok()?)));
-        Some(difference_at(&expected, actual, path)?.describe(Code::HttpMismatch).at_key(format!("expect.json.{path}")))
+        let found = difference(&expected, path.split('.').try_fold(&*body, child), Keys::AtLeast, path)?;
+        Some(describe(&found, Code::HttpMismatch).at_key(format!("expect.json.{path}")))
     });
     differences.collect()
 }
@@ -258,7 +233,10 @@ mod tests {
 
     fn messages(expect: Value, is_error: bool, text: &str, value: Value) -> Vec<String> {
         let exercise = Exercise { expect: serde_json::from_value(expect).unwrap(), ..Exercise::default() };
-        let call = Call { result: Some(CallResult { is_error, text: text.to_owned(), value }), ..Call::default() };
+        let call = Call {
+            result: Some(CallResult { is_error, text: text.to_owned(), value, is_partial: false }),
+            ..Call::default()
+        };
         call_problems("t", &exercise, &call, Duration::ZERO).into_iter().map(|problem| problem.message).collect()
     }
 

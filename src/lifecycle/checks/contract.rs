@@ -56,7 +56,11 @@ pub fn suspect_text(seen: &Registrations, criteria: &Criteria<'_>) -> Vec<Diagno
             .because(format!("the tool {}: {} [{rule}]\n{quoted}", remark.subject, remark.message))
             .about(TopicKind::Tool, remark.subject)
     };
-    own_tools(&seen.offer, criteria.control).iter().flat_map(|tool| lint::of_tool(&json!(tool))).map(problem).collect()
+    own_tools(&seen.offer, criteria.control)
+        .iter()
+        .flat_map(|tool| lint::of_plugin_tool(&json!(tool)))
+        .map(problem)
+        .collect()
 }
 
 fn describe(Change { subject, message, rule, .. }: &Change) -> String {

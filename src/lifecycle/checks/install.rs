@@ -1,6 +1,6 @@
 //! The profile's packages and its configuration.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::dsh::{Capability, Dump, DumpRow, InstalledPackage, McpRow, messages};
 use crate::lifecycle::checks::{Criteria, Judgement};
@@ -63,32 +63,56 @@ pub fn not_installed(Installation { state, package, ran, .. }: &Installation, _:
     Vec::from_iter(problem.map(|problem| problem.about(TopicKind::Package, name)))
 }
 
-pub fn policy(Installation { state, approval, ran, .. }: &Installation, criteria: &Criteria<'_>) -> Vec<Diagnostic> {
-    let control = criteria.control;
-    let mut problems = Vec::new();
-    if state.packages.iter().any(InstalledPackage::must_be_single) {
-        problems.extend(control.unproved.problems("looking for copies of host packages", &[Capability::PackageList]));
+/// A second copy shadows the host's own. That breaks users only if the two must be the same object.
+fn second_copies(packages: &[InstalledPackage], control: &Control) -> Vec<Diagnostic> {
+    if !packages.iter().any(InstalledPackage::is_framework) {
+        return Vec::new();
     }
-    let copies = state
-        .packages
-        .iter()
-        .filter(|package| package.must_be_single() && control.packages.iter().any(|own| own.name == package.name));
-    let copies: BTreeSet<&str> = copies.map(|package| package.name.as_str()).collect();
+    let is_copy = |it: &&InstalledPackage| it.is_framework() && control.packages.iter().any(|own| own.name == it.name);
+    let copies: BTreeMap<_, _> = packages.iter().filter(is_copy).map(|copy| (copy.name.as_str(), copy)).collect();
+    let problem = |message: String, brought: BTreeSet<&str>| {
+        let fragile: Vec<_> =
+            brought.into_iter().filter(|name| copies.get(name).is_some_and(|it| it.has_identity)).collect();
+        match fragile.is_empty() {
+            true => Code::InstallDuplicateHostPackage
+                .because(format!(
+                    "{message}\nit shares no private state with the host, but will not follow the host's upgrades"
+                ))
+                .with_severity(Severity::Warning),
+            false => Code::InstallDuplicateHostPackage
+                .because(format!("{message}\nthe private symbols or tables of {} then exist twice", list(fragile))),
+        }
+    };
+    let mut problems = control.unproved.problems("looking for copies of host packages", &[Capability::PackageList]);
     // The copies that other copies brought would go with them.
-    for owner in state.packages.iter().filter(|package| !copies.contains(package.name.as_str())) {
-        for copy in owner.dependencies.iter().filter(|name| copies.contains(name.as_str())) {
+    for owner in packages.iter().filter(|package| !copies.contains_key(package.name.as_str())) {
+        for copy in owner.dependencies.iter().filter(|name| copies.contains_key(name.as_str())) {
             let message = format!("{} brings a second copy of the host's {copy} into the profile", owner.name);
             let fix = format!("in {}, move {copy} from dependencies to peerDependencies", owner.name);
-            problems
-                .push(Code::InstallDuplicateHostPackage.because(message).with_fix(fix).about(TopicKind::Package, copy));
+            problems.push(problem(message, brought_by(copy, &copies)).with_fix(fix).about(TopicKind::Package, copy));
         }
     }
     if problems.is_empty() && !copies.is_empty() {
-        problems.push(
-            Code::InstallDuplicateHostPackage
-                .because(format!("the profile holds a second copy of the host's {}", list(&copies))),
-        );
+        let message = format!("the profile holds a second copy of the host's {}", list(copies.keys()));
+        problems.push(problem(message, copies.keys().copied().collect()));
     }
+    problems
+}
+
+/// A copy, and all the copies that it depends on.
+fn brought_by<'a>(name: &'a str, copies: &BTreeMap<&str, &'a InstalledPackage>) -> BTreeSet<&'a str> {
+    let (mut brought, mut waiting) = (BTreeSet::new(), vec![name]);
+    while let Some(name) = waiting.pop() {
+        if let Some(copy) = copies.get(name).filter(|_| brought.insert(name)) {
+            waiting.extend(copy.dependencies.iter().map(String::as_str));
+        }
+    }
+    brought
+}
+
+pub fn policy(Installation { state, approval, ran, .. }: &Installation, criteria: &Criteria<'_>) -> Vec<Diagnostic> {
+    let control = criteria.control;
+    let mut problems = second_copies(&state.packages, control);
     let approved = &approval.packages;
     if !approved.is_empty() {
         let entries: Vec<_> = approved.iter().map(|name| format!("\"{name}\": true")).collect();
@@ -234,4 +258,26 @@ pub(super) fn repeated_ids(dump: &Dump, control: &Dump) -> Vec<Diagnostic> {
                 .about(TopicKind::Row, id)
         })
         .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_second_copy_is_an_error_only_if_it_or_one_that_it_brings_has_identity() {
+        let package = |name: &str, dependencies: &[&str], has_identity: bool| -> InstalledPackage {
+            let fields =
+                json!({ "name": name, "version": "1", "dependencies": dependencies, "hasIdentity": has_identity });
+            serde_json::from_value(fields).unwrap()
+        };
+        let [paths, wrapper, tools] = ["@deepseek-ai/dsh-paths", "@deepseek-ai/dsh-wrapper", "@deepseek-ai/dsh-tools"];
+        let copies = [package(paths, &[], false), package(wrapper, &[tools], false), package(tools, &[wrapper], true)];
+        let control = Control { packages: copies.to_vec(), ..Control::default() };
+        let installed = [&copies[..], &[package("plugin", &[paths, wrapper], false)]].concat();
+        let severities: Vec<_> = second_copies(&installed, &control).iter().map(|it| it.severity).collect();
+        assert_eq!(severities, [Severity::Warning, Severity::Error]);
+    }
 }

@@ -8,7 +8,7 @@ use crate::lifecycle::control::Control;
 use crate::lifecycle::stages::{Lingered, Registrations, Updated};
 use crate::report::Inventory;
 use crate::scenario::{Check, Expect};
-use crate::support::diagnostic::{Code, Diagnostic, TopicKind};
+use crate::support::diagnostic::{Code, Diagnostic, Severity, TopicKind};
 use crate::support::text::{counted, excerpt, list, nearest, sorted};
 
 pub const OFFERED: [&str; 6] = ["service", "tool", "command", "skill", "route", "client"];
@@ -190,6 +190,23 @@ fn tool_defect(Tool { name, description, parameters, .. }: &Tool) -> Option<Stri
         .err()
         .filter(|_| !jsonschema::draft7::meta::is_valid(parameters))?;
     Some(format!("has an invalid parameter schema at {}: {}", error.instance_path(), excerpt(&error.to_string(), 200)))
+}
+
+/// The probe has put a replacement character in its place.
+pub fn half_characters(seen: &Registrations, Criteria { control, .. }: &Criteria<'_>) -> Vec<Diagnostic> {
+    let is_damaged = |text: &Value| text.to_string().contains(char::REPLACEMENT_CHARACTER);
+    let own = seen.offer.tools.iter().filter(|tool| control.offer.tool(&tool.name).is_none());
+    let problem = |tool: &Tool| {
+        Code::InventoryInvalidTool
+            .because(format!(
+                "the text of the tool {} has a broken character, such as half an emoji, which a strict API refuses",
+                tool.name
+            ))
+            .with_fix("cut text by whole characters: [...text].slice(0, count).join('')")
+            .with_severity(Severity::Warning)
+            .about(TopicKind::Tool, &tool.name)
+    };
+    own.filter(|tool| is_damaged(&tool.description) || is_damaged(&tool.parameters)).map(problem).collect()
 }
 
 pub fn adds_nothing(

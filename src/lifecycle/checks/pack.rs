@@ -2,9 +2,9 @@
 
 use crate::dsh::messages;
 use crate::lifecycle::stages::{PackNotes, SkippedScript};
-use crate::plugin::Package;
+use crate::plugin::{Overlooks, Package, Packing};
 use crate::sandbox::Ran;
-use crate::support::diagnostic::{Blame, Code, Diagnostic, TopicKind};
+use crate::support::diagnostic::{Blame, Code, Diagnostic, Location, TopicKind};
 
 /// Why the dependencies are not those that the author builds with. It matters only if the build then fails.
 pub struct InstallFailure {
@@ -13,6 +13,40 @@ pub struct InstallFailure {
     pub is_unobtainable: bool,
     /// Other versions than the lockfile's were installed.
     pub is_worked_around: bool,
+    pub lacking: Option<Lacking>,
+}
+
+/// A package that the registry does not have.
+pub struct Lacking {
+    name: String,
+    /// A version or a range. Empty if the whole package is missing.
+    wanted: String,
+    /// It was asked for by its tarball, as a lockfile does.
+    is_tarball: bool,
+}
+
+impl InstallFailure {
+    /// Whether a further way to install could get past this. A peer that is overlooked need not exist.
+    pub fn may_yield_to(&self, overlooks: Overlooks, packing: &Packing<'_>) -> bool {
+        self.lacking.as_ref().is_none_or(|lacking| {
+            overlooks == Overlooks::Peers && !lacking.is_tarball && packing.direct_range(&lacking.name).is_none()
+        })
+    }
+
+    /// Whether the manifest's ranges could be met where the lockfile's versions cannot.
+    pub fn may_yield_to_unlocking(&self, packing: &Packing<'_>) -> bool {
+        let allows_others = |it: &Lacking| it.is_tarball && packing.direct_range(&it.name) != Some(&it.wanted);
+        self.is_unobtainable && self.lacking.as_ref().is_none_or(allows_others)
+    }
+}
+
+impl Lacking {
+    fn in_output_of(ran: &Ran) -> Option<Self> {
+        let spec = messages::missing_spec(ran)?;
+        let (name, wanted) = spec.rsplit_once('@').filter(|(name, _)| !name.is_empty()).unwrap_or((&spec, ""));
+        let is_tarball = messages::missing_tarball(ran).is_some();
+        Some(Self { name: name.to_owned(), wanted: wanted.to_owned(), is_tarball })
+    }
 }
 
 /// `what` names the step, such as "packing".
@@ -28,6 +62,7 @@ pub fn failed_step(ran: &Ran, what: &str) -> Option<Diagnostic> {
 
 /// `ran` is the install, or why it could not be run. The error is one that ends the packing.
 pub fn failed_install(ran: Result<&Ran, Diagnostic>, what: &str) -> Result<Option<InstallFailure>, Diagnostic> {
+    let lacking = ran.as_ref().ok().and_then(|ran| Lacking::in_output_of(ran));
     let (problem, is_unobtainable) = match ran {
         Ok(ran) => match (failed_step(ran, what), messages::missing_tarball(ran)) {
             (None, _) => return Ok(None),
@@ -36,7 +71,7 @@ pub fn failed_install(ran: Result<&Ran, Diagnostic>, what: &str) -> Result<Optio
                 let message = format!("the registry has no {lacking}, which the build needs");
                 (Code::RegistryIncomplete.because(message).with_evidence(&ran.logs), true)
             }
-            (Some(problem), None) if messages::missing_package(ran).is_some() => {
+            (Some(problem), None) if lacking.is_some() => {
                 (problem.with_fix(Code::InstallMissingDependency.entry().fix), true)
             }
             (Some(problem), None) => (problem, false),
@@ -47,7 +82,7 @@ pub fn failed_install(ran: Result<&Ran, Diagnostic>, what: &str) -> Result<Optio
             (problem, is_unobtainable)
         }
     };
-    Ok(Some(InstallFailure { problem, is_unobtainable, is_worked_around: false }))
+    Ok(Some(InstallFailure { problem, is_unobtainable, is_worked_around: false, lacking }))
 }
 
 /// Puts first what kept the build from having its dependencies, which also decides whose fault it is.
@@ -70,13 +105,18 @@ pub fn explain(problem: Diagnostic, install_failure: Option<&InstallFailure>, ou
     Diagnostic { message, ..earlier }.with_evidence(problem.evidence)
 }
 
-/// Whether the tarball lacks something that only a build would make.
+/// Whether the tarball lacks a file that a build may make.
 pub fn needs_build(package: &Package) -> bool {
-    use crate::support::diagnostic::Code::{
-        TarballLocalDependency, TarballMissingClient, TarballMissingEntry, TarballMissingImport, TarballMissingPatch,
-    };
-    let codes =
-        [TarballMissingEntry, TarballMissingClient, TarballMissingImport, TarballMissingPatch, TarballLocalDependency];
+    use Code::{TarballMissingClient, TarballMissingEntry, TarballMissingImport, TarballMissingPatch};
+    has_defect(package, &[TarballMissingEntry, TarballMissingClient, TarballMissingImport, TarballMissingPatch])
+}
+
+/// Whether files that were packed as they are would not do. Only the author's package manager fills in `workspace:`.
+pub fn is_unfinished(package: &Package) -> bool {
+    needs_build(package) || has_defect(package, &[Code::TarballLocalDependency])
+}
+
+fn has_defect(package: &Package, codes: &[Code]) -> bool {
     crate::plugin::inspect(package).iter().any(|defect| defect.is_error() && codes.contains(&defect.code))
 }
 
@@ -96,5 +136,8 @@ pub fn detours(notes: &PackNotes, is_subject: bool) -> Vec<Diagnostic> {
     let build = notes.failed_build.iter().map(|failure| {
         failure.clone().after("the files already built were packed, as ").recoded(Code::PackageBuildSkipped)
     });
-    links.chain(scripts).chain(build).collect()
+    let message = "publishing alone leaves out files that the plugin loads, so its `build` script was run first";
+    let unbuilt =
+        (notes.was_built_first && is_subject).then(|| Code::PackageNotBuilt.because(message).at(Location::manifest()));
+    links.chain(scripts).chain(build).chain(unbuilt).collect()
 }

@@ -23,15 +23,15 @@ pub fn file_residue(FileChanges { changes, overflow, .. }: &FileChanges, criteri
 
     let mut groups = BTreeMap::<&str, Vec<&FileChange>>::new();
     let mut found = Vec::new();
-    for change in changes.iter().filter(|change| !keeps.is_match(&change.path)) {
+    for change in changes.iter().filter(|change| !keeps.is_match(&change.path) && !change.was_cut_short()) {
         let (path, stage) = (change.path.as_str(), change.seen.as_ref().map_or("", |seen| seen.last_changed.as_str()));
         match change.difference {
             Difference::Changed => found.push((
                 Code::ResidueChanged,
                 format!("{path} stays changed, last written during {stage}"),
-                glob(path),
+                vec![glob(path)],
             )),
-            Difference::Removed => found.push((Code::ResidueChanged, format!("{path} was removed"), glob(path))),
+            Difference::Removed => found.push((Code::ResidueChanged, format!("{path} was removed"), vec![glob(path)])),
             Difference::Added if !is_directory(change) => {
                 groups.entry(outermost(path, &new_folders).unwrap_or(parent(path))).or_default().push(change)
             }
@@ -39,34 +39,36 @@ pub fn file_residue(FileChanges { changes, overflow, .. }: &FileChanges, criteri
             Difference::Added => found.push((
                 Code::ResidueDirectory,
                 format!("the empty directory {path} outlives the plugin"),
-                format!("{}/**", glob(path)),
+                vec![format!("{}/**", glob(path))],
             )),
         }
     }
     for (folder, members) in groups {
-        found.extend(added_files(folder, new_folders.contains(folder), &members));
+        found.extend(added_files(folder, &members));
     }
 
     // A scenario has one such line, so a warning's declares the errors' files too: whichever is pasted, no error remains.
     let patterns = |severity: Severity| {
         let alike = found.iter().filter(move |(code, ..)| code.entry().severity == severity);
-        alike.map(|(.., pattern)| pattern).collect::<BTreeSet<_>>().into_iter().take(PATTERNS_SUGGESTED)
+        alike.flat_map(|(.., patterns)| patterns).collect::<BTreeSet<_>>().into_iter().take(PATTERNS_SUGGESTED)
     };
     let errors = keeps_with(expect, patterns(Severity::Error).collect());
     let warnings = keeps_with(expect, patterns(Severity::Error).chain(patterns(Severity::Warning)).collect());
     let too_many = overflow.as_ref().map(|folder| {
         Code::ResidueTooMany.because(format!("there are too many files to follow; the count ran out in {folder}"))
     });
-    let problems = found.iter().map(|(code, message, pattern)| {
-        let (problem, remedy) = (
-            code.because(message),
-            if *code == Code::ResidueChanged { "leave it alone" } else { "remove it on dispose" },
-        );
+    let problems = found.iter().map(|(code, message, patterns)| {
+        let problem = code.because(message);
         let keeps = if problem.is_error() { &errors } else { &warnings };
-        let mut problem =
-            problem.with_fix(format!("{remedy}, or declare it:  expect: {{ keeps: {} }}", yaml_list(keeps)));
+        let line = format!("expect: {{ keeps: {} }}", yaml_list(keeps));
+        // Dispose also runs whenever DSH quits, so removing data there would lose it.
+        let mut problem = problem.with_fix(match code {
+            Code::ResidueChanged => format!("leave it alone; if users want that change, declare it:  {line}"),
+            Code::ResidueTemporary => format!("remove it once it has served, or declare it:  {line}"),
+            _ => format!("if it is meant to stay, as users' data is, declare it:  {line}\notherwise do not create it"),
+        });
         problem.details.suggested_keeps.clone_from(keeps);
-        problem.about(TopicKind::Path, pattern)
+        problem.about_each(TopicKind::Path, patterns)
     });
     too_many.into_iter().chain(problems).collect()
 }
@@ -81,33 +83,45 @@ fn keeps_with(expect: &Expect, patterns: BTreeSet<&String>) -> Vec<String> {
     expect.keeps.iter().chain(needed).cloned().collect()
 }
 
-/// A code, a message and a glob for the files that were added in one folder.
-fn added_files(folder: &str, is_new: bool, members: &[&FileChange]) -> Vec<(Code, String, String)> {
+/// A code, a message and the globs for the files that were added in one folder.
+fn added_files(folder: &str, members: &[&FileChange]) -> Vec<(Code, String, Vec<String>)> {
     let code = if folder.starts_with(TEMPORARY_ROOT) { Code::ResidueTemporary } else { Code::ResidueFile };
-    let (Some(first), Some(last)) = (members.first(), members.last()) else { return Vec::new() };
-    let shared: String =
-        first.path.chars().zip(last.path.chars()).take_while(|(a, b)| a == b).map(|(letter, _)| letter).collect();
-    let whole_folder = format!("{}/**", glob(parent(&shared)));
     let stage = |change: &FileChange| change.seen.as_ref().map_or("", |seen| seen.first_seen.as_str());
-    if members.len() > LISTED_ALONE {
-        let names = list(members.iter().map(|change| change.path.get(parent(&shared).len() + 1..).unwrap_or_default()));
-        let message = format!(
-            "{} in {} outlive the plugin, first seen during {}: {names}",
-            counted(members.len(), "file"),
-            parent(&shared),
-            stage(first)
-        );
-        return vec![(
-            code,
-            message,
-            if is_new { whole_folder } else { format!("{}*", glob(&shared).trim_end_matches('*')) },
-        )];
-    }
-    let one = |change: &&FileChange| {
-        let pattern = if is_new { whole_folder.clone() } else { glob(&change.path) };
-        (code, format!("{} outlives the plugin, first seen during {}", change.path, stage(change)), pattern)
+    let Some(first) = members.first().filter(|_| members.len() > LISTED_ALONE) else {
+        let one = |change: &&FileChange| {
+            let message = format!("{} outlives the plugin, first seen during {}", change.path, stage(change));
+            (code, message, vec![glob(&change.path)])
+        };
+        return members.iter().map(one).collect();
     };
-    members.iter().map(one).collect()
+    let paths: Vec<_> = members.iter().map(|change| change.path.as_str()).collect();
+    let place = parent(shared_start(&paths));
+    let names = list(paths.iter().map(|path| path.get(place.len() + 1..).unwrap_or_default()));
+    let count = counted(paths.len(), "file");
+    let message = format!("{count} in {place} outlive the plugin, first seen during {}: {names}", stage(first));
+    vec![(code, message, narrowest_globs(&paths))]
+}
+
+/// A few globs that match these sorted paths and little else.
+fn narrowest_globs(paths: &[&str]) -> Vec<String> {
+    let exact: BTreeSet<_> = paths.iter().map(|path| glob(path)).collect();
+    if exact.len() <= LISTED_ALONE {
+        return exact.into_iter().collect();
+    }
+    let start = shared_start(paths);
+    let branch = |path: &str| path.split('/').nth(start.matches('/').count()).map(str::to_owned);
+    let branches: Vec<_> = paths.chunk_by(|first, second| branch(first) == branch(second)).collect();
+    if (2..=LISTED_ALONE).contains(&branches.len()) {
+        return branches.into_iter().flat_map(narrowest_globs).collect();
+    }
+    vec![format!("{}*", glob(start).trim_end_matches('*'))]
+}
+
+/// Of sorted paths.
+fn shared_start<'a>(paths: &[&'a str]) -> &'a str {
+    let (Some(first), Some(last)) = (paths.first(), paths.last()) else { return "" };
+    let length = first.chars().zip(last.chars()).take_while(|(a, b)| a == b).map(|(letter, _)| letter.len_utf8()).sum();
+    first.get(..length).unwrap_or_default()
 }
 
 fn parent(path: &str) -> &str {
@@ -147,17 +161,21 @@ fn inside_package<'a>(state: impl Iterator<Item = &'a (String, Option<u64>)>) ->
 mod tests {
     use super::*;
     use crate::lifecycle::control::Control;
-    use crate::sandbox::observe::{Files, HostFiles};
+    use crate::sandbox::observe::{Ending, Files, HostFiles};
     use crate::scenario::Scenario;
 
     fn residue(paths: &[(&str, u64)], keeps: &[String]) -> Vec<Diagnostic> {
         let bare = Files::sample(&[("~/.bashrc", 1), ("$WORKSPACE/README.md", 1)]);
         let before = bare.entries.iter().map(|(path, seen)| (path.clone(), seen.digest)).collect();
-        let control = Control { files: HostFiles::learn(&before, &bare), ..Control::default() };
+        judged(&HostFiles::learn(&before, &bare), &Files::sample(paths), keeps)
+    }
+
+    fn judged(bare: &HostFiles, files: &Files, keeps: &[String]) -> Vec<Diagnostic> {
+        let control = Control::default();
         let mut scenario = Scenario::new("n".into(), ".".into(), crate::scenario::Dsh::latest());
         scenario.expect.keeps = keeps.to_vec();
         let criteria = Criteria { scenario: &scenario, control: &control, contract: None, is_subject: true };
-        file_residue(&FileChanges::between(&control.files, &Files::sample(paths), ""), &criteria)
+        file_residue(&FileChanges::between(bare, files, ""), &criteria)
     }
 
     const MESSY: &[(&str, u64)] = &[
@@ -195,16 +213,34 @@ mod tests {
     fn pasting_any_suggested_line_leaves_no_error() {
         for problem in residue(MESSY, &[]) {
             let keeps = suggested(&problem);
-            assert!(keeps.contains(&"~/.config/notes/**".to_owned()), "{keeps:?}");
+            assert!(keeps.contains(&"~/.config/notes/index.db".to_owned()), "{keeps:?}");
             assert!(residue(MESSY, &keeps).iter().all(|left| problem.is_error() && !left.is_error()), "{keeps:?}");
         }
     }
 
     #[test]
-    fn an_empty_directory_beside_kept_data_needs_no_pattern_of_its_own() {
-        let paths =
-            [("~/.bashrc", 1), ("$WORKSPACE/README.md", 1), ("~/notes/", 0), ("~/notes/a", 1), ("~/notes/old/", 0)];
-        let lines: Vec<_> = residue(&paths, &[]).iter().map(suggested).collect();
-        assert_eq!(lines, [["~/notes/**"]; 2]);
+    fn the_suggested_line_is_the_narrowest_that_stays_short() {
+        let line = |names: Vec<String>| {
+            let mut paths = vec![("~/.bashrc", 1), ("$WORKSPACE/README.md", 1), ("~/Desktop/", 0)];
+            paths.extend(names.iter().map(|name| (name.as_str(), 1)));
+            let found = residue(&paths, &[]);
+            assert!(!found[0].fix.contains("dispose") && residue(&paths, &suggested(&found[0])).is_empty());
+            suggested(&found[0])
+        };
+        let six = |start: &'static str| (1..7).map(move |number| format!("~/Desktop/{start}{number}"));
+        assert_eq!(line(vec!["~/Desktop/a.desktop".into()]), ["~/Desktop/a.desktop"]);
+        assert_eq!(line(six("note-").collect()), ["~/Desktop/note-*"]);
+        let mixed = six("notes/").chain(["~/Desktop/notes/".into(), "~/Desktop/a".into()]).collect();
+        assert_eq!(line(mixed), ["~/Desktop/a", "~/Desktop/notes/*"]);
+    }
+
+    #[test]
+    fn what_a_killed_host_left_is_not_judged_unless_a_later_one_wrote_it_too() {
+        let mut files = Files::sample(&[("~/lock", 1), ("~/notes/", 0), ("~/notes/a", 1), ("~/data", 1)]);
+        files.host_ended(Ending::CutShort);
+        files.entries.extend(Files::sample(&[("~/data", 2)]).entries);
+        files.host_ended(Ending::Orderly);
+        let found = judged(&HostFiles::default(), &files, &[]);
+        assert_eq!(found.iter().flat_map(|it| it.names(TopicKind::Path)).collect::<Vec<_>>(), ["~/data"]);
     }
 }

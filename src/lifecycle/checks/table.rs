@@ -35,6 +35,7 @@ pub const REGISTRATIONS: &[Rule<Registrations>] = &[
 
 pub const TOOLS: &[Rule<Registrations>] = &[
     Rule::each(contract::kept).only_if(|it| it.is_subject),
+    Rule::warn(inventory::half_characters).part_of(Check::Inventory),
     Rule::warn(contract::suspect_text).part_of(Check::Inventory),
 ];
 

@@ -4,9 +4,9 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
-use serde_json::json;
+use serde_json::{Value, json};
 use strum::IntoEnumIterator;
 
 use super::proof::{self, Doubt, MARK, Proof, Prover, expect};
@@ -14,13 +14,15 @@ use crate::dsh::protocol::{BundledPackages, DefaultModel, UsedMends};
 use crate::dsh::{
     Boot, Capability, Conversation, Host, InstalledPackage, Launch, LiveHost, RowState, Scope, Unproved, messages,
 };
+use crate::lifecycle::checks::machine;
 use crate::lifecycle::control::Control;
 use crate::lifecycle::inputs::{Installable, PackageId};
 use crate::lifecycle::stages::boot::{self, EXIT_GRACE};
 use crate::lifecycle::stages::calls::Caller;
+use crate::lifecycle::stages::machine::conditions;
 use crate::lifecycle::stages::{Removal, assemble, browser, install};
 use crate::lifecycle::testbed::Testbed;
-use crate::sandbox::observe::{HostFiles, Writer};
+use crate::sandbox::observe::{Ending, HostFiles, Writer};
 use crate::sandbox::{Ran, Sandbox, UploadMode};
 use crate::scenario::{Browser, HostOrigin, Timeouts};
 use crate::support::diagnostic::{Blame, Code, Diagnostic};
@@ -50,8 +52,13 @@ pub async fn testbed(
     Ok(bed)
 }
 
-/// `preload` is a script to load before the host.
-pub async fn measure(bed: &mut Testbed, host: &Host, preload: Option<&str>) -> Result<Control, Diagnostic> {
+/// `preload` is a script to load before the host, and `settings` are the scenario's for the host's rows.
+pub async fn measure(
+    bed: &mut Testbed,
+    host: &Host,
+    preload: Option<&str>,
+    settings: &[Value],
+) -> Result<Control, Diagnostic> {
     let control = Control {
         profile: bed.profile.clone(),
         launch: Launch {
@@ -64,25 +71,50 @@ pub async fn measure(bed: &mut Testbed, host: &Host, preload: Option<&str>) -> R
         ..Control::default()
     };
     let mut measurement = Measurement { bed, control };
-    measurement.go(host.has_browser).await.map_err(|problem| blame_host(problem, host))?;
-    Ok(measurement.control)
+    let failure = measurement.go(host.has_browser, settings).await.err();
+    let Measurement { bed, mut control } = measurement;
+    let is_suspect = !control.unproved.is_empty() || machine::is_in_doubt(failure.as_slice());
+    if is_suspect && let Some(fault) = machine::fault(&conditions(&bed.sandbox).await, Duration::from_millis(BOOT_MS)) {
+        return Err(machine::excusing(fault, failure.as_slice()));
+    }
+    control.was_late |= bed.sandbox.clock.longest_stall() >= machine::HARMFUL_STALL;
+    failure.map_or(Ok(control), |problem| Err(blame_host(problem, host)))
 }
 
 impl Measurement<'_> {
-    async fn go(&mut self, has_browser: bool) -> Result<(), Diagnostic> {
+    async fn go(&mut self, has_browser: bool, settings: &[Value]) -> Result<(), Diagnostic> {
         self.install().await?;
         self.control.launch.fit(&self.bed.dsh(), &self.control.dump).await?;
         let before = self.files_before_boot().await?;
         let session = self.prove_with_witness().await?;
         self.uninstall().await?;
+        let after_first_boot = self.bed.seen.files.digests();
         if self.control.can(Capability::Rows) {
             let live = self.boot("reboot").await?;
             self.look_around(&live, session.as_ref(), has_browser).await?;
+            self.use_with(settings).await?;
         }
         self.learn(&before).await?;
+        for path in self.control.files.written_once(&after_first_boot, &self.bed.seen.files) {
+            let text = self.bed.sandbox.agent.read(&self.bed.layout.resolve(&path)).await?;
+            self.control.files.seed(path, text, &self.bed.seen.files);
+        }
         // Last, so that what a failed boot writes is not taken for the host's usual files.
         let Control { launch, unproved, .. } = self.control.clone();
         self.control.prove(Capability::Rows, proof::sees_failed_rows(self.bed, &launch, &unproved)).await
+    }
+
+    /// Lets the host write what these settings make it write. They may need the plugin, so a failure here is no fault.
+    async fn use_with(&mut self, settings: &[Value]) -> Result<(), Diagnostic> {
+        if settings.is_empty() {
+            return Ok(());
+        }
+        let Control { launch, unproved, model, .. } = &self.control;
+        if let Boot::Settled(live, _) = boot::boot(self.bed, "settings", launch, unproved, settings).await? {
+            let _ = Caller::new(self.bed, &live, unproved, model.clone()).harmless_turn().await;
+            live.stop().await?;
+        }
+        boot::clear_up(self.bed, Ending::CutShort).await
     }
 
     pub async fn install(&mut self) -> Result<(), Diagnostic> {
@@ -127,7 +159,7 @@ impl Measurement<'_> {
         if let Boot::Undrivable(thrown) = booted {
             let is_root = thrown.capability.as_deref() == Some("root");
             self.control.unproved.insert(if is_root { Capability::Root } else { Capability::Rows }, thrown.message);
-            return boot::clear_up(self.bed).await.map(|()| None);
+            return boot::clear_up(self.bed, Ending::CutShort).await.map(|()| None);
         }
         let live = self.settled(booted).await?;
         let mut default_model = None;

@@ -3,6 +3,7 @@
 mod measure;
 mod proof;
 mod store;
+mod surroundings;
 mod upgrade;
 
 use std::time::SystemTime;
@@ -44,7 +45,7 @@ pub struct Control {
     pub hosts_attempted: Vec<String>,
     pub packages: Vec<InstalledPackage>,
     pub measured_at: Option<SystemTime>,
-    /// A proof ran out of time, which may be bad luck.
+    /// A proof ran out of time, or the machine stalled, so the result may be bad luck.
     #[serde(skip)]
     pub was_late: bool,
 }

@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use strum::IntoEnumIterator;
-use tokio::time::timeout;
 
 use crate::dsh::{
     Boot, Call, Capability, Conversation, Launch, LiveHost, Model, Offer, Row, RowState, Scope, ScriptedModel, Tree,
@@ -159,8 +158,12 @@ impl Prover<'_> {
         // The bridge answers for the user, where a hook asks.
         let (mut toolbox, asking) = (self.live.toolbox(), [("text".into(), json!(MARK)), ("asks".into(), json!(true))]);
         toolbox.approves = true;
-        let result =
-            timeout(CALL_LIMIT, toolbox.run(MARK, asking.into_iter().collect())).await.map_err(|_| Doubt::Late)??;
+        let result = self
+            .live
+            .clock
+            .timeout(CALL_LIMIT, toolbox.run(MARK, asking.into_iter().collect()))
+            .await
+            .ok_or(Doubt::Late)??;
         expect(result["isError"] == false, "a hook's question cannot be answered outside a turn")
     }
 

@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 use tokio::sync::OnceCell;
 
 use super::measure::{self, Measurement};
+use super::surroundings::Surroundings;
 use super::{UpgradeControl, upgrade};
 use crate::dsh::{Host, Hosts, Preparation};
 use crate::gateway::{Gateway, Settings};
@@ -28,6 +29,7 @@ pub struct Controls {
     pub hosts: Hosts,
     /// The text of the script to load first. The error is what is wrong with either variable.
     preload: Result<Option<String>, Diagnostic>,
+    surroundings: Surroundings,
     offline: bool,
     failed_proofs_since: SystemTime,
     known_hosts: Memo<Host>,
@@ -53,6 +55,9 @@ impl<T> Memo<T> {
     ) -> Shared<T> {
         let cell = Rc::clone(self.0.borrow_mut().entry(key.to_owned()).or_default());
         let outcome = cell.get_or_init(async || Box::pin(work).await.map(Rc::new)).await.clone();
+        if outcome.as_ref().is_err_and(|problem| problem.code == Code::MachineStalled) {
+            self.forget(key);
+        }
         // The logs are in the folder of the attempt that did the work.
         outcome.map_err(|mut problem| {
             let own = preparation.evidence.files();
@@ -84,6 +89,7 @@ impl Controls {
         Self {
             hosts: Hosts { backend: Rc::clone(&plan.backend), gateway, cache_dir: plan.cache_dir(), pnpm },
             preload,
+            surroundings: Surroundings::of(&plan.scenario),
             offline: plan.options.offline,
             failed_proofs_since: plan.failed_proofs_since,
             known_hosts: Memo::new(),
@@ -106,25 +112,44 @@ impl Controls {
             let may_be_damaged = |problem: &Diagnostic| {
                 host.was_cached && !self.offline && matches!(problem.code, Code::HostBootFailed | Code::EngineBaseImage)
             };
-            if !self.control(&host, profile, preparation).await.is_err_and(|problem| may_be_damaged(&problem)) {
+            let plain = Surroundings::default();
+            if !self
+                .control_in(&plain, &host, profile, preparation)
+                .await
+                .is_err_and(|problem| may_be_damaged(&problem))
+            {
                 return Ok(host);
             }
             (preparation.announce)("the cached host does not work, so it is installed again");
-            self.known_controls.forget(&self.key(&host, profile));
+            self.known_controls.forget(&self.key(&plain, &host, profile));
             self.hosts.discard(&host).await;
             self.hosts.get(wanted, with_browser, preparation).await
         };
         self.known_hosts.get(&wanted.to_string(), preparation, work).await
     }
 
+    /// The plain control comes first, so that a host that the scenario breaks is told from a broken host.
     pub async fn control(&self, host: &Host, profile: &str, preparation: Preparation<'_>) -> Shared<Control> {
+        let plain = self.control_in(&Surroundings::default(), host, profile, preparation).await?;
+        let surroundings = self.surroundings.on(&plain.dump);
+        self.control_in(&surroundings, host, profile, preparation).await.map_err(|problem| surroundings.blame(problem))
+    }
+
+    async fn control_in(
+        &self,
+        surroundings: &Surroundings,
+        host: &Host,
+        profile: &str,
+        preparation: Preparation<'_>,
+    ) -> Shared<Control> {
         let work = async {
-            (preparation.announce)(&format!("booting the bare host on the {profile} profile, once"));
-            let mut bed = self.testbed(host, profile, "control-", preparation).await?;
-            let control = measure::measure(&mut bed, host, self.preload()).await;
+            let own = if *surroundings == Surroundings::default() { "" } else { " with the scenario's settings" };
+            (preparation.announce)(&format!("booting the bare host on the {profile} profile{own}, once"));
+            let mut bed = self.testbed(surroundings, host, profile, "control-", preparation).await?;
+            let control = measure::measure(&mut bed, host, self.preload(), &surroundings.settings).await;
             bed.sandbox.close_after(control).await.map(|control| (!control.was_late, control))
         };
-        let key = self.key(host, profile);
+        let key = self.key(surroundings, host, profile);
         let waiting = || (preparation.announce)("waiting for another run to boot the bare host");
         self.known_controls.get(&key, preparation, self.cached(&key, |control| control, waiting, work)).await
     }
@@ -141,7 +166,7 @@ impl Controls {
             let old_control = Control::clone(&*self.control(old, profile, preparation).await?);
             let new_control = Control::clone(&*self.control(new, profile, preparation).await?);
             (preparation.announce)(&format!("upgrading the bare host from {from} to {to}, once"));
-            let open = |host| self.testbed(host, profile, "upgrade-control-", preparation);
+            let open = |host| self.testbed(&self.surroundings, host, profile, "upgrade-control-", preparation);
             let (mut first, mut second) = tokio::try_join!(open(old), open(new))?;
             let before = Measurement { bed: &mut first, control: old_control };
             let after = Measurement { bed: &mut second, control: new_control };
@@ -150,7 +175,8 @@ impl Controls {
                 first.sandbox.close_after(measured.map_err(|problem| upgrade::blame_hosts(problem, from, to))).await;
             second.sandbox.close_after(measured).await.map(|it| (!it.control.was_late && !it.is_erratic, it))
         };
-        let key = key(&["upgrade", &self.key(old, profile), &self.key(new, profile)]);
+        let key =
+            key(&["upgrade", &self.key(&self.surroundings, old, profile), &self.key(&self.surroundings, new, profile)]);
         let waiting = || (preparation.announce)("waiting for another run to upgrade the bare host");
         self.known_upgrades
             .get(&key, preparation, self.cached(&key, |it: &UpgradeControl| &it.control, waiting, work))
@@ -184,31 +210,35 @@ impl Controls {
 
     async fn testbed(
         &self,
+        surroundings: &Surroundings,
         host: &Host,
         profile: &str,
         log_prefix: &'static str,
         preparation: Preparation<'_>,
     ) -> Result<Testbed, Diagnostic> {
         let sandbox = self.hosts.open(host, &self.hosts.gateway, preparation.evidence).await?;
-        measure::testbed(sandbox, host, profile, log_prefix).await
+        let mut bed = measure::testbed(sandbox, host, profile, log_prefix).await?;
+        surroundings.env.iter().for_each(|(name, value)| bed.layout.set_env(name, value));
+        Ok(bed)
     }
 
     /// Where the cache keeps the control.
     #[cfg(test)]
     pub fn entry(&self, host: &Host, profile: &str) -> Entry {
-        Entry::new(&self.hosts.cache_dir, Section::Controls, &self.key(host, profile))
+        Entry::new(&self.hosts.cache_dir, Section::Controls, &self.key(&Surroundings::default(), host, profile))
     }
 
     fn preload(&self) -> Option<&str> {
         self.preload.as_ref().ok()?.as_deref()
     }
 
-    fn key(&self, host: &Host, profile: &str) -> String {
+    fn key(&self, surroundings: &Surroundings, host: &Host, profile: &str) -> String {
         key(&[
             &host.id,
             profile,
             &host.has_browser.to_string(),
             self.preload().unwrap_or_default(),
+            &surroundings.key(),
             env!("SOURCE_DIGEST"),
         ])
     }

@@ -2,8 +2,6 @@
 
 use std::time::Duration;
 
-use tokio::time::Instant;
-
 use super::Driver;
 use crate::dsh::{Capability, LiveHost};
 use crate::lifecycle::checks::{self, table};
@@ -39,7 +37,7 @@ pub async fn exercise(driver: &mut Driver<'_>, plugin: &Packed, live: &LiveHost)
     if is_orderly {
         is_orderly = stop(driver).await?;
     }
-    driver.kill().await?;
+    driver.dismiss().await?;
 
     if driver.runs(Check::Restart) {
         const OCCASION: &str = "on the second boot";
@@ -50,7 +48,7 @@ pub async fn exercise(driver: &mut Driver<'_>, plugin: &Packed, live: &LiveHost)
             let problems = driver.stop().await?.into_iter().map(|problem| problem.when(OCCASION));
             log.check("restart.shutdown", "the host stops in good order again", problems);
         }
-        driver.kill().await?;
+        driver.dismiss().await?;
     }
     driver.judge(table::USED, &Used::of(&driver.bed.seen.files), &[])?;
     log.summarise(summary(driver));
@@ -63,7 +61,7 @@ pub async fn serve(driver: &mut Driver<'_>, live: &LiveHost, session: &BridgeSes
     let seen = driver.registered.as_ref().filter(|_| is_supported).ok_or(Stop::Recorded)?;
     let _ = session.tools.send(HostTools::of(live, &seen.offer, &driver.control.offer));
     driver.log.announce("serving the host's tools");
-    session.ended.run_until_cancelled(live.stay_up_until(Instant::now() + LONGEST_BRIDGE)).await.transpose()?;
+    session.ended.run_until_cancelled(live.stay_up_for(LONGEST_BRIDGE)).await.transpose()?;
     stop(driver).await?;
     driver.log.summarise("served over MCP, with no exercise");
     Ok(())

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use serde_json::Value;
 
 use super::Driver;
-use super::{Booted, companions, prepare};
+use super::{Booted, companions, machine, prepare};
 use crate::dsh::{Capability, DumpRow, LiveHost, WEB_PROFILE, messages};
 use crate::lifecycle::checks::{self, table};
 use crate::lifecycle::inputs::{Fetched, Packed, Sources};
@@ -13,6 +13,7 @@ use crate::lifecycle::recorder::Stop;
 use crate::lifecycle::stages;
 use crate::lifecycle::stages::{Assembly, Tarball};
 use crate::plugin::Package;
+use crate::scenario::BootOutcome;
 use crate::support::diagnostic::Diagnostic;
 use crate::support::text::counted;
 
@@ -95,7 +96,7 @@ pub async fn install(driver: &mut Driver<'_>, plugin: &Packed) -> Result<(), Sto
 
 /// Returns the plugin's rows.
 pub async fn assemble(driver: &mut Driver<'_>) -> Result<Vec<DumpRow>, Stop> {
-    let facts = compose(driver, "the plugin", &driver.row_settings()).await?;
+    let facts = compose(driver, "the plugin", &driver.scenario.row_settings()).await?;
     let evidence =
         driver.log.evidence.save_text(&format!("{}-config.yml", driver.bed.stage().as_str()), &facts.ran.stdout);
     driver.judge(table::ASSEMBLY, &facts, &[evidence])?;
@@ -127,6 +128,12 @@ pub async fn boot(driver: &mut Driver<'_>, rows: &[DumpRow]) -> Result<Option<Rc
         Booted::Up { live, active_rows } => (Some(live), Ok(active_rows)),
         Booted::Down(failure) => {
             driver.require_no_web("the plugin", &failure.missing_services).await?;
+            // A boot that is meant to fail must not pass because the machine made it fail.
+            if driver.scenario.expect.boot == BootOutcome::Failure
+                && let Some(fault) = machine::excuse(driver, &failure.problems).await
+            {
+                return Err(fault.into());
+            }
             (None, Err(failure.problems))
         }
     };

@@ -4,6 +4,7 @@ pub mod cleanup;
 pub mod companions;
 pub mod exercise;
 pub mod install;
+pub mod machine;
 mod parity;
 pub mod prepare;
 pub mod register;
@@ -13,8 +14,6 @@ pub mod update;
 use std::rc::Rc;
 
 use serde::Serialize;
-use serde_json::Value;
-use serde_json::json;
 
 use super::checks::{self, Rule};
 use super::control::{Control, Controls};
@@ -29,7 +28,7 @@ use crate::lifecycle::checks::{Criteria, Judgement};
 use crate::lifecycle::stages::Registrations;
 use crate::lifecycle::testbed::Testbed;
 use crate::report::StageId;
-use crate::sandbox::observe::Writer;
+use crate::sandbox::observe::{Ending, Writer};
 use crate::scenario::{Check, Scenario};
 use crate::support::diagnostic::{Code, Diagnostic};
 
@@ -84,7 +83,7 @@ impl Driver<'_> {
         let found = match look.await {
             Ok(limits) => limits,
             Err(problem) if !bed.sandbox.agent.is_gone() => vec![problem],
-            Err(_) => vec![bed.sandbox.handle.outside_failure().await.unwrap_or_else(|| {
+            Err(_) => vec![bed.sandbox.outside_failure().await.unwrap_or_else(|| {
                 Code::SandboxAgentKilled
                     .because("the sandbox's agent was killed or stopped while plugin code was running")
             })],
@@ -135,17 +134,12 @@ impl Driver<'_> {
         reason.map_or(Ok(()), |reason| Err(Stop::NeedsWeb(reason)))
     }
 
-    /// The scenario's settings for rows, as a user's patch.
-    fn row_settings(&self) -> Vec<Value> {
-        self.scenario.config.iter().map(|(id, config)| json!({ "id": id, "config": config })).collect()
-    }
-
     /// Boots the host and judges it by its rows. `rows` are the plugin's, and `None` while it is not installed.
     async fn start(&mut self, label: &str, rows: Option<&[DumpRow]>) -> Result<Booted, Diagnostic> {
         let control = Rc::clone(&self.control);
         control.unproved.require("judging a boot", Capability::Rows)?;
         let companions = self.log.attribution().rows();
-        let mut settings = self.row_settings();
+        let mut settings = self.scenario.row_settings();
         settings.extend(self.bed.replays.patches());
         settings.retain(|setting| {
             rows.is_some() || companions.iter().any(|row| row.id.as_deref() == setting["id"].as_str())
@@ -178,7 +172,8 @@ impl Driver<'_> {
             }
         };
         // What a failed boot leaves running is not a fault of its own.
-        boot::clear_up(&mut self.bed).await?;
+        let is_timeout = failure.problems.iter().any(|problem| problem.code == Code::BootTimeout);
+        boot::clear_up(&mut self.bed, if is_timeout { Ending::CutShort } else { Ending::Orderly }).await?;
         Ok(Booted::Down(failure))
     }
 
@@ -202,6 +197,14 @@ impl Driver<'_> {
         let (stopped, left) = boot::stop(&mut self.bed, &live).await?;
         self.bed.seen.leftovers.extend(stopped.ran.exit.is_success().then_some(left));
         Ok(checks::boot::shutdown(&stopped, self.scenario))
+    }
+
+    /// Ends a host that an earlier failure left up, and does not judge its going.
+    async fn dismiss(&mut self) -> Result<(), Diagnostic> {
+        match self.live.take() {
+            Some(live) => boot::dismiss(&mut self.bed, &live).await,
+            None => Ok(()),
+        }
     }
 
     /// Kills a host that an earlier failure left up.

@@ -11,14 +11,19 @@ use crate::lifecycle::recorder::Stop;
 use crate::lifecycle::stages;
 use crate::lifecycle::stages::FileChanges;
 use crate::scenario::{BootOutcome, Requirement};
+use crate::support::text::counted;
 
 const OCCASION: &str = "after the plugin was removed";
 const CHANGES_LISTED: usize = 2000;
 
 pub async fn uninstall(driver: &mut Driver<'_>, plugin: &Packed) -> Result<(), Stop> {
     remove(driver, plugin).await?;
-    judge_files(driver)?;
-    driver.log.summarise(format!("{} removed", plugin.name()));
+    let unjudged = judge_files(driver)?;
+    let unjudged = match unjudged {
+        0 => String::new(),
+        count => format!("; {} not judged, as the host did not stop in good order", counted(count, "path")),
+    };
+    driver.log.summarise(format!("{} removed{unjudged}", plugin.name()));
     Ok(())
 }
 
@@ -47,18 +52,20 @@ pub async fn recover(driver: &mut Driver<'_>, plugin: &Packed) -> Result<(), Sto
 }
 
 async fn remove(driver: &mut Driver<'_>, plugin: &Packed) -> Result<(), Stop> {
-    driver.kill().await?;
+    driver.dismiss().await?;
     let facts = stages::install::uninstall(&mut driver.bed, plugin.name()).await?;
     driver.log.ran(&facts.ran);
     driver.judge(table::REMOVAL, &facts, &driver.save("profile", &facts.state)).map(drop)
 }
 
-fn judge_files(driver: &Driver<'_>) -> Result<(), Stop> {
+/// Returns how many could not be judged.
+fn judge_files(driver: &Driver<'_>) -> Result<usize, Stop> {
     if driver.scenario.observers.filesystem == Requirement::Off {
-        return Ok(());
+        return Ok(0);
     }
     let facts = FileChanges::between(&driver.control.files, &driver.bed.seen.files, &driver.bed.profile);
     let listed: Vec<_> = facts.changes.iter().take(CHANGES_LISTED).collect();
     let evidence = driver.save("files", &json!({ "count": facts.changes.len(), "changes": listed }));
-    driver.judge(table::FILE_CHANGES, &facts, &evidence).map(drop)
+    driver.judge(table::FILE_CHANGES, &facts, &evidence)?;
+    Ok(facts.changes.iter().filter(|change| change.was_cut_short()).count())
 }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::sandbox::observe::{FileKind, Files, HostFiles, Ownership, PLUGIN_ROOT, Seen};
+use crate::sandbox::observe::{Ending, FileKind, Files, HostFiles, Ownership, PLUGIN_ROOT, Seen};
 
 /// How the files differ from the control's, in the order of their paths.
 #[derive(Serialize)]
@@ -41,6 +41,13 @@ pub struct Used {
 #[derive(Serialize)]
 pub struct Overwritten {
     pub lost: Vec<Stored>,
+}
+
+impl FileChange {
+    /// A host that is killed cannot remove its temporary files, nor the plugin its locks.
+    pub fn was_cut_short(&self) -> bool {
+        self.seen.as_ref().is_some_and(|seen| seen.ending == Ending::CutShort)
+    }
 }
 
 impl FileChanges {

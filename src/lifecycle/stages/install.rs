@@ -49,8 +49,8 @@ pub struct Removal {
 pub async fn install(bed: &mut Testbed, plugin: &Installable) -> Result<Installation, Diagnostic> {
     let (dsh, name) = (bed.dsh(), plugin.package.name.as_str());
     if !plugin.siblings.is_empty() {
-        // This creates the profile, whose settings must point pnpm at siblings that may not be published yet.
-        dsh.plugin("create-profile", &["root"]).await?;
+        // The profile's settings must point pnpm at siblings that may not be published yet.
+        dsh.create_profile().await?;
         let overrides: Vec<_> =
             plugin.siblings.iter().map(|(name, path)| (name.clone(), json!(format!("file:{path}")))).collect();
         dsh.configure_pnpm("overrides", &overrides).await?;

@@ -10,6 +10,7 @@ pub mod calls;
 pub mod cleanup;
 mod files;
 pub mod install;
+pub mod machine;
 mod pack_dir;
 pub mod package;
 pub mod parity;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use crate::dsh::{END_PNPM_WHEN_DONE, PNPM_VERSION};
 use crate::lifecycle::checks::pack::{InstallFailure, failed_install, failed_step};
 use crate::lifecycle::testbed::Testbed;
-use crate::plugin::{Packing, Project};
+use crate::plugin::{Install, Packing, Project};
 use crate::sandbox::{Command, Ran, Sandbox, UploadMode};
 use crate::support::diagnostic::{Code, Diagnostic};
 
@@ -54,10 +54,14 @@ impl<'a> PackDir<'a> {
         sandbox.agent.upload(project.archive.path(), &source, UploadMode::Archive).await?;
 
         let dir = Self { sandbox, announce, last: RefCell::default(), packing, folder, template };
-        if project.git_commit.is_some() && dir.packing.runs_scripts() {
-            dir.run("git-init", ".", ["sh", "-c", STAND_IN_REPOSITORY].map(str::to_owned).to_vec()).await?;
+        dir.pretend_repository(project).await.map(|()| dir)
+    }
+
+    pub async fn pretend_repository(&self, project: &Project) -> Result<(), Diagnostic> {
+        if project.git_commit.is_some() && self.packing.runs_scripts() {
+            self.run("git-init", ".", ["sh", "-c", STAND_IN_REPOSITORY].map(str::to_owned).to_vec()).await?;
         }
-        Ok(dir)
+        Ok(())
     }
 
     pub async fn install_dependencies(&self) -> Result<Option<InstallFailure>, Diagnostic> {
@@ -74,7 +78,7 @@ impl<'a> PackDir<'a> {
         }
         let Some(mut failure) = self.try_installs(self.packing.installs()).await? else { return Ok(missing_tool) };
         let unlocked = self.packing.unlocked_installs();
-        if failure.is_unobtainable && !unlocked.is_empty() {
+        if failure.may_yield_to_unlocking(&self.packing) && !unlocked.is_empty() {
             (self.announce)(&format!("{}; trying without the lockfile", failure.problem.headline()));
             failure.is_worked_around = self.try_installs(unlocked).await?.is_none();
         }
@@ -111,14 +115,17 @@ impl<'a> PackDir<'a> {
     }
 
     /// The first way's failure, unless a later way works.
-    async fn try_installs(&self, ways: Vec<Vec<String>>) -> Result<Option<InstallFailure>, Diagnostic> {
-        let mut first = None;
-        for argv in ways {
+    async fn try_installs(&self, ways: Vec<Install>) -> Result<Option<InstallFailure>, Diagnostic> {
+        let mut first: Option<InstallFailure> = None;
+        for (overlooks, argv) in ways {
+            if first.as_ref().is_some_and(|failure| !failure.may_yield_to(overlooks, &self.packing)) {
+                continue;
+            }
             match self.try_install("install-dependencies", ".", argv, "installing the dependencies").await? {
                 None => return Ok(None),
                 // That a lockfile is stale or peers conflict says less than what is lacking.
                 Some(failure) if failure.is_unobtainable => {
-                    first = first.filter(|first: &InstallFailure| first.is_unobtainable).or(Some(failure));
+                    first = first.filter(|first| first.is_unobtainable).or(Some(failure));
                 }
                 failure => first = first.or(failure),
             }

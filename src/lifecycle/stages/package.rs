@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::pack_dir::PackDir;
-use crate::lifecycle::checks::pack::{explain, needs_build};
+use crate::lifecycle::checks::pack::{InstallFailure, explain, is_unfinished, needs_build};
 use crate::lifecycle::inputs::{Fetched, Packed, blocking};
 use crate::lifecycle::testbed::Testbed;
 use crate::plugin::{Manifest, Package, Packing, Project};
@@ -22,7 +22,7 @@ pub struct Tarball {
     #[serde(skip)]
     pub package: Arc<Package>,
     pub source: SourceKind,
-    /// The script of the source that looks like its build.
+    /// A script of the source that looks like its build, and has not been run.
     pub build_script: Option<&'static str>,
 }
 
@@ -34,6 +34,8 @@ pub struct PackNotes {
     pub skipped_scripts: Vec<SkippedScript>,
     /// Why the files that were already built were packed.
     pub failed_build: Option<Diagnostic>,
+    /// The tarball was whole only once the `build` script had run.
+    pub was_built_first: bool,
 }
 
 /// A publishing script that runs checks, and failed.
@@ -46,8 +48,7 @@ pub struct SkippedScript {
 
 impl Tarball {
     pub fn of(plugin: &Packed, source: &Fetched) -> Self {
-        let build_script =
-            ["build", "compile", "bundle"].into_iter().find(|name| source.manifest().script(name).is_some());
+        let build_script = ["compile", "bundle"].into_iter().find(|name| source.manifest().script(name).is_some());
         let source = match source {
             Fetched::Project(_) => SourceKind::LocalDirectory,
             Fetched::Git { .. } => SourceKind::Git,
@@ -69,8 +70,8 @@ pub async fn package(
     let (agent, folder) = (&bed.sandbox.agent, format!("{}/{folder}", bed.layout.scratch));
     let mut notes = PackNotes::default();
     let mut pack_project = async |project, packing| {
-        let dir = PackDir::set_up(bed, announce, project, packing, &folder).await?;
-        let packed = pack(&dir, project, &mut notes).await;
+        let mut dir = PackDir::set_up(bed, announce, project, packing, &folder).await?;
+        let packed = pack_building_if_needed(&mut dir, project, &mut notes).await;
         notes.last_command = dir.last.take();
         packed
     };
@@ -97,12 +98,38 @@ pub async fn package(
     (packed.await, notes)
 }
 
-async fn pack(dir: &PackDir<'_>, project: &Project, notes: &mut PackNotes) -> Result<Packed, Diagnostic> {
+/// Many authors build by hand before they publish.
+async fn pack_building_if_needed(
+    dir: &mut PackDir<'_>,
+    project: &Project,
+    notes: &mut PackNotes,
+) -> Result<Packed, Diagnostic> {
     notes.omitted_links.clone_from(&project.omitted_links);
-    let install_failure = dir.install_dependencies().await?;
+    let has_installed = !dir.packing.installs().is_empty();
+    let mut install_failure = dir.install_dependencies().await?;
+    let packed = pack(dir, project, install_failure.as_ref(), notes).await?;
+    if !dir.packing.can_build_first() || !needs_build(&packed.package) {
+        return Ok(packed);
+    }
+    dir.packing.builds_first = true;
+    dir.pretend_repository(project).await?;
+    if !has_installed {
+        install_failure = dir.install_dependencies().await?;
+    }
+    let built = pack(dir, project, install_failure.as_ref(), notes).await?;
+    notes.was_built_first = !needs_build(&built.package);
+    Ok(built)
+}
+
+async fn pack(
+    dir: &PackDir<'_>,
+    project: &Project,
+    install_failure: Option<&InstallFailure>,
+    notes: &mut PackNotes,
+) -> Result<Packed, Diagnostic> {
     let outside = dir.packing.outside_dependency();
-    let is_installed = outside.is_none() && install_failure.as_ref().is_none_or(|failure| failure.is_worked_around);
-    let explain = |problem| explain(problem, install_failure.as_ref(), outside.as_deref());
+    let is_installed = outside.is_none() && install_failure.is_none_or(|failure| failure.is_worked_around);
+    let explain = |problem| explain(problem, install_failure, outside.as_deref());
 
     let mut siblings = Vec::new();
     for (index, sibling) in project.siblings.iter().enumerate() {
@@ -110,7 +137,7 @@ async fn pack(dir: &PackDir<'_>, project: &Project, notes: &mut PackNotes) -> Re
         let tarball = build_and_pack(dir, &sibling.dir, &sibling.manifest, &name, is_installed, notes).await;
         siblings.push((sibling.manifest.name.clone(), tarball.map_err(explain)?));
     }
-    let cannot_build = outside.is_some() || install_failure.as_ref().is_some_and(|failure| failure.is_unobtainable);
+    let cannot_build = outside.is_some() || install_failure.is_some_and(|failure| failure.is_unobtainable);
     let mut packed =
         match build_and_pack(dir, &project.package_dir, &project.manifest, "packed", is_installed, notes).await {
             Ok(spec) => read_tarball(dir.sandbox, spec).await?,
@@ -118,7 +145,7 @@ async fn pack(dir: &PackDir<'_>, project: &Project, notes: &mut PackNotes) -> Re
             Err(problem) if cannot_build && matches!(problem.code, Code::PackageFailed | Code::NetworkUnreachable) => {
                 let Ok(spec) = dir.pack_unbuilt(project).await else { return Err(explain(problem)) };
                 let packed = read_tarball(dir.sandbox, spec).await?;
-                if needs_build(&packed.package) {
+                if is_unfinished(&packed.package) {
                     return Err(explain(problem));
                 }
                 notes.failed_build = Some(explain(problem));
@@ -151,9 +178,11 @@ async fn build_and_pack(
             && packing.runs_checks(manifest, script)
     };
     let mut skip = |script, failure| {
+        notes.skipped_scripts.retain(|known| (&known.package, known.script) != (&manifest.name, script));
         notes.skipped_scripts.push(SkippedScript { package: manifest.name.clone(), script, failure });
     };
 
+    build(packing.plain_build(manifest).filter(|_| packing.builds_first)).await?;
     match build(packing.build_command(manifest)).await {
         Err(problem) if may_pass_over("prepublishOnly", &problem) => {
             build(packing.plain_build(manifest)).await?;

@@ -5,7 +5,6 @@ use std::time::Duration;
 use serde::Serialize;
 use serde_json::Value;
 use serde_json::json;
-use tokio::time::timeout;
 
 use crate::dsh::protocol::agent::PageAction;
 use crate::dsh::{LiveHost, Offer};
@@ -145,8 +144,12 @@ impl Surfaces<'_> {
         if self.offer.tool(&name).is_some_and(|tool| tool.parameters["properties"].get("confirm").is_some()) {
             arguments.insert("confirm".to_owned(), confirms.into());
         }
-        let result =
-            timeout(self.limit(), bridge.call(&name, arguments)).await.map_err(|_| format!("{name} timed out"))?;
+        let result = self
+            .live
+            .clock
+            .timeout(self.limit(), bridge.call(&name, arguments))
+            .await
+            .ok_or_else(|| format!("{name} timed out"))?;
         let result = result.map_err(|(Refused::Unknown(cause) | Refused::Host(cause))| cause)?;
         let texts = result.content.iter().filter_map(|block| block.as_text()).map(|block| block.text.as_str());
         Ok(result.structured_content.as_ref().map_or_else(|| texts.collect::<Vec<_>>().join("\n"), Value::to_string))

@@ -78,10 +78,10 @@ impl Lookout<'_> {
     ) -> Result<Registrations, Diagnostic> {
         loop {
             let seen = self.look(scope).await?;
-            if is_complete(&seen) || Instant::now() > deadline {
+            if is_complete(&seen) || self.live.clock.now() > deadline {
                 return Ok(seen);
             }
-            self.live.stay_up_until(Instant::now() + LOOK_AGAIN).await?;
+            self.live.stay_up_for(LOOK_AGAIN).await?;
         }
     }
 

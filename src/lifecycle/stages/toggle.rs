@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use serde::Serialize;
-use tokio::time::Instant;
 
 use super::register::{LATE_REGISTRATION, Lookout};
 use crate::dsh::{LiveHost, Row, RowState, Scope, Toggled, Tree};
@@ -73,7 +72,7 @@ pub async fn enable(
             earlier_tree: earlier_tree.clone(),
             seen,
         };
-        let deadline = Instant::now() + LATE_REGISTRATION;
+        let deadline = lookout.live.clock.now() + LATE_REGISTRATION;
         lookout.look_until(Scope::Global, deadline, |seen| is_final(&facts(seen.clone()))).await.map(facts)
     };
     enable.await.map_err(|problem| problem.when("when the plugin was enabled again"))

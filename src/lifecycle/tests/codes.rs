@@ -10,6 +10,7 @@ use super::play::{Play, board, echo, simulate};
 use crate::dsh::{Capability, DumpRow, select_release};
 use crate::gateway::{FaultKind, RegistryFault};
 use crate::lifecycle::checks::Attribution;
+use crate::lifecycle::stages::PackNotes;
 use crate::lifecycle::{Options, Plan, complete};
 use crate::plugin::Source;
 use crate::sandbox::backend::docker::{Engine, failed_start};
@@ -64,6 +65,8 @@ macro_rules! causes {
 causes! {
     InputInvalid: Plan::new(Options { runner: Runner::Local, ..Options::new(&Env::new()) }, Env::new()).err().unwrap();
     MachineFailed: run_of_no_attempts();
+    MachineStalled: row(json!({ "state": "failed" })).edit("boot/settle", then(Then::Stall));
+    MachineStarved: echo().reply("boot/resources", json!({ "memoryKills": 1 }));
     SourceInvalid: with_companion().file("../other/package.json", r#"{ "name": "other", "version": "1.0.0" }"#);
     SourceMutable: crate::lifecycle::checks::setup::mutable_source("a@latest", &Source::parse("a@latest", Path::new("/")).unwrap()).unwrap();
     SourceUnavailable: source(&format!("git+https://127.0.0.1:1/a.git#{}", "a".repeat(40)));
@@ -97,7 +100,7 @@ causes! {
     CompanionCollision: collision();
     CommandTimeout: echo().reply("add", json!({ "code": null, "timedOut": true }));
     OutputFlood: echo().reply("add", json!({ "flooded": "stdout" }));
-    ResourceMemory: echo().reply("boot/resources", json!({ "memoryKills": 1 }));
+    ResourceMemory: echo().reply("boot/resources", json!({ "memoryKills": 1, "reachedMemoryLimit": true }));
     ResourcePids: echo().reply("boot/resources", json!({ "refusedForks": 1 }));
     ResourceDisk: echo().reply("boot/resources", json!({ "fullDisks": ["/work"] }));
     SandboxAgentKilled: echo().edit("boot/resources", then(Then::Vanish));
@@ -106,6 +109,7 @@ causes! {
     PackageBuildSkipped: echo().manifest(json!({ "devDependencies": { "tool": "link:../../tool" }, "scripts": { "prepack": "tool" } }))
         .fail("pack", "tool: not found").edit("*/list packed-unbuilt", |answer| answer.reply = json!(["a.tgz"]));
     PackageChecksFailed: echo().manifest(json!({ "scripts": { "prepublishOnly": "npm test" } })).fail("build", "1 test failed");
+    PackageNotBuilt: crate::lifecycle::checks::pack::detours(&PackNotes { was_built_first: true, ..PackNotes::default() }, true).remove(0);
     PackageOutsideLink: with_outside_link();
     TarballNoBundle: echo().manifest(json!({ "dsh": {} }));
     TarballMissingPatch: echo().manifest(json!({ "dsh": { "bundle": { "patch": "absent.yml" } } }));
@@ -113,6 +117,7 @@ causes! {
     TarballMissingEntry: echo().manifest(json!({ "main": "absent.js" }));
     TarballMissingClient: board().manifest(json!({ "exports": { ".": "./index.js", "./client": "./absent.js" } }));
     TarballMissingImport: echo().file("index.js", "import './absent.js'");
+    TarballUndeclaredImport: echo().file("index.js", "import 'semver'");
     TarballSyntax: echo().file("index.js", "export function (");
     TarballManifestBom: echo().file("package.json", "\u{feff}{ \"name\": \"a\", \"version\": \"1.0.0\" }");
     TarballLocalDependency: echo().manifest(json!({ "dependencies": { "near": "link:../near" } }));
@@ -165,6 +170,8 @@ causes! {
     ExerciseFailed: call(json!({ "result": { "isError": true, "text": "Error: no", "value": null } }));
     ExerciseTimeout: call(json!({ "timedOut": true }));
     ExerciseMismatch: echo().scenario(json!({ "exercise": [{ "tool": "case_echo", "expect": { "equals": "bye" } }] }));
+    ExercisePastLimit: call(json!({ "result": { "isError": false, "text": "", "value": null, "isPartial": true } }))
+        .scenario(json!({ "exercise": [{ "tool": "case_echo", "expect": { "contains": ["end"] } }] }));
     ExerciseNeedsApproval: call(json!({ "askedApproval": true }));
     TurnFailed: echo().reply("boot/takeTurn", json!({ "turnError": { "message": "a hook threw" } }));
     TurnDenied: echo().reply("boot/takeTurn", json!({ "denied": true, "result": { "isError": true, "text": "no", "value": null } }));

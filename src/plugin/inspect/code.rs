@@ -2,9 +2,10 @@
 
 use std::collections::HashSet;
 
+use crate::plugin::manifest::is_npm_name;
 use crate::plugin::package::{Entry, Loader, Reference, Resolution, Role, Usage};
 use crate::plugin::{Package, paths};
-use crate::support::diagnostic::{Code, Diagnostic, Location};
+use crate::support::diagnostic::{Code, Diagnostic, Location, TopicKind};
 
 pub fn missing_entries(package: &Package) -> Vec<Diagnostic> {
     package
@@ -97,9 +98,7 @@ fn missing_import(
         Usage::Read => "reads",
         Usage::Manage => return None,
     };
-    // A compiler drops a TypeScript import that turns out to bring only types.
-    let is_javascript = !matches!(paths::extension(from), "ts" | "mts" | "cts" | "tsx");
-    let is_required = script_is_required && !is_optional && is_javascript;
+    let is_required = script_is_required && !is_optional && is_javascript(from);
     let (fatal, problem) = match package.target_of(from, reference) {
         Resolution::File(_) | Resolution::Foreign => return None,
         Resolution::Missing(path) if managed.contains(&path) || is_compiled_on_install(package, &path) => return None,
@@ -127,14 +126,48 @@ fn missing_import(
     Some(super::defect(Code::TarballMissingImport, fatal, None, &message))
 }
 
+/// The host lends plugins every package that it happens to hold, but promises only its own.
+pub fn undeclared_imports(package: &Package) -> Vec<Diagnostic> {
+    let is_sure = |it: &Reference| matches!(it.usage, Usage::Import | Usage::Require) && !it.is_optional;
+    let loaded = package.reachable(|entry| entry.role == Role::Row, is_sure);
+    let scripts = loaded.into_iter().filter(|path| is_javascript(path) && !path.contains("node_modules/"));
+    let references = scripts.filter_map(|path| Some((path, package.scripts.get(path)?)));
+    let references = references.flat_map(|(path, script)| script.references.iter().map(move |it| (path, it)));
+    let mut seen = HashSet::new();
+    let undeclared = references.filter(|(_, reference)| is_sure(reference)).filter_map(|(path, reference)| {
+        let (specifier, line) = (reference.specifier.as_str(), reference.line);
+        let name = package_name(specifier);
+        let is_provided = nodejs_built_in_modules::BUILTINS.contains(&name.as_str())
+            || name.starts_with("@deepseek-ai/")
+            || names_dependency(package, specifier, "")
+            || package.files.contains(&format!("node_modules/{name}/package.json"));
+        if is_provided || !is_npm_name(&name) || package.target_of(path, reference) != Resolution::Foreign {
+            return None;
+        }
+        let message = format!("{path}:{line} imports {name}, which package.json does not depend on");
+        let defect = super::defect(Code::TarballUndeclaredImport, false, None, &message);
+        seen.insert(name.clone()).then(|| defect.at(Location::new(path, Some(line))).about(TopicKind::Package, name))
+    });
+    undeclared.collect()
+}
+
+/// A compiler drops a TypeScript import that turns out to bring only types.
+fn is_javascript(path: &str) -> bool {
+    !matches!(paths::extension(path), "ts" | "mts" | "cts" | "tsx")
+}
+
+fn package_name(specifier: &str) -> String {
+    let segments = if specifier.starts_with('@') { 2 } else { 1 };
+    specifier.split('/').take(segments).collect::<Vec<_>>().join("/")
+}
+
 fn is_compiled_on_install(package: &Package, path: &str) -> bool {
     package.files.contains("binding.gyp") && path.starts_with("build/") && paths::extension(path) == "node"
 }
 
 fn names_dependency(package: &Package, path: &str, prefix: &str) -> bool {
     let Some(path) = path.strip_prefix(prefix) else { return false };
-    let segments = if path.starts_with('@') { 2 } else { 1 };
-    let name = path.split('/').take(segments).collect::<Vec<_>>().join("/");
+    let name = package_name(path);
     let fields = ["dependencies", "optionalDependencies", "peerDependencies"];
     fields.iter().any(|field| package.manifest.json.get(field).is_some_and(|names| names.get(&name).is_some()))
 }

@@ -27,6 +27,7 @@ pub fn inspect(package: &Package) -> Vec<Diagnostic> {
     defects.extend(code::missing_entries(package));
     defects.extend(declarations::unused_entries(package));
     defects.extend(code::broken_scripts(package));
+    defects.extend(code::undeclared_imports(package));
     defects.extend(declarations::local_dependencies(package));
     defects.extend(package.credentials.iter().cloned());
     defects.sort_by_key(|defect| !defect.is_error());

@@ -27,6 +27,20 @@ fn check(fields: Value, files: &[(&str, &str)], expected: &str) {
 }
 
 #[test]
+fn an_import_is_undeclared_unless_the_manifest_node_or_the_host_provides_it() {
+    let declared =
+        json!({ "dependencies": { "a": "1" }, "peerDependencies": { "@s/b": "1" }, "devDependencies": { "c": "1" } });
+    let quiet = "import 'a/x'; import '@s/b'; import 'fs/promises'; import 'node:test'; import '@deepseek-ai/dsh-tools'
+        try { await import('optional') } catch {}";
+    check(declared.clone(), &[("index.js", quiet)], "");
+    check(
+        declared,
+        &[("index.js", "import 'c'; import 'c/x'; await import('@s/d')")],
+        "UndeclaredImport?, UndeclaredImport?",
+    );
+}
+
+#[test]
 fn bundle_and_patches() {
     check(json!({}), &[], "");
     check(json!({"dsh": {}}), &[], "NoBundle package.json");
@@ -126,7 +140,7 @@ fn references_are_fatal_only_when_users_hit_them() {
         ("const file = URL; const read = file => readFileSync(file)", ""),
         ("console.log(URL)", ""),
         ("const require = createRequire(elsewhere); require('./a.js')", ""),
-        ("// import './a.js'\nimport 'other'; import(name); `import './a.js'`", ""),
+        ("// import './a.js'\nimport 'node:os'; import(name); `import './a.js'`", ""),
     ] {
         let source = source
             .replace("(URL)", "(new URL('a.js', import.meta.url))")

@@ -30,7 +30,7 @@ impl Package {
                 let is_wanted = wanted.remove(path) || (takes_all && is_new);
                 if let Some(format) = self.format_of(path).filter(|_| is_wanted) {
                     let bytes = tarball::read_up_to(content, script::MAX_SOURCE_BYTES + 1)?;
-                    let script = Script::parse(path, &decode(&bytes), format, &self.manifest.name);
+                    let script = Script::parse(path, &decode(&bytes), format);
                     let loaded: Vec<_> = script.references.iter().filter_map(|it| self.loaded_by(path, it)).collect();
                     self.scripts.insert(path.to_owned(), script);
                     wanted.extend(loaded.into_iter().filter(|file| !self.scripts.contains_key(file)));

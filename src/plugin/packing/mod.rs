@@ -4,6 +4,7 @@ mod manager;
 #[cfg(test)]
 mod tests;
 
+use self::Overlooks::{Nothing, Peers, StaleLockfile};
 use super::{Lockfile, Manifest, Project};
 pub use manager::Manager;
 
@@ -31,11 +32,35 @@ pub struct Packing<'a> {
     build: Option<&'a str>,
     /// False for a Git source: nobody publishes it, so `prepublishOnly` never runs.
     is_published: bool,
+    /// Each package's `build` script runs before it is published.
+    pub builds_first: bool,
 }
+
+/// What a further way to install overlooks, which says what kind of failure it can get past.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Overlooks {
+    Nothing,
+    StaleLockfile,
+    Peers,
+}
+
+/// A command that installs the dependencies.
+pub type Install = (Overlooks, Vec<String>);
 
 impl<'a> Packing<'a> {
     pub fn new(project: &'a Project, build: Option<&'a str>, is_published: bool) -> Self {
-        Self { project, manager: Manager::of(project), build, is_published }
+        Self { project, manager: Manager::of(project), build, is_published, builds_first: false }
+    }
+
+    /// Whether `builds_first` would add a step.
+    pub fn can_build_first(&self) -> bool {
+        self.is_published && self.plain_build(&self.project.manifest).is_some()
+    }
+
+    /// The range in which the project itself asks for this package, if it does.
+    pub fn direct_range(&self, name: &str) -> Option<&str> {
+        let manifests = self.manifests().map(|manifest| &manifest.json).chain(&self.project.root_manifest);
+        manifests.flat_map(|json| [&json["dependencies"], &json["devDependencies"]]).find_map(|it| it[name].as_str())
     }
 
     /// Whether any of the project's own code runs while it is packed.
@@ -93,7 +118,7 @@ impl<'a> Packing<'a> {
     }
 
     /// Ways to install the dependencies from the project's root, the most faithful first. None if nothing needs them.
-    pub fn installs(&self) -> Vec<Vec<String>> {
+    pub fn installs(&self) -> Vec<Install> {
         let declares = |json: &serde_json::Value| {
             DEPENDENCY_FIELDS.iter().any(|field| json[field].as_object().is_some_and(|table| !table.is_empty()))
         };
@@ -105,29 +130,32 @@ impl<'a> Packing<'a> {
         let has_npm_lockfile = self.project.lockfile == Some(Lockfile::Npm);
         match self.manager {
             Manager::Pnpm(_) if self.project.lockfile == Some(Lockfile::Pnpm) => {
-                vec![self.pnpm_install("--frozen-lockfile"), self.pnpm_install("--no-frozen-lockfile")]
+                vec![
+                    (Nothing, self.pnpm_install("--frozen-lockfile")),
+                    (StaleLockfile, self.pnpm_install("--no-frozen-lockfile")),
+                ]
             }
-            Manager::Pnpm(_) => vec![self.pnpm_install("--no-frozen-lockfile")],
+            Manager::Pnpm(_) => vec![(Nothing, self.pnpm_install("--no-frozen-lockfile"))],
             Manager::Npm => vec![
-                words(&["npm", if has_npm_lockfile { "ci" } else { "install" }]),
-                words(&["npm", "install", "--legacy-peer-deps"]),
+                (Nothing, words(&["npm", if has_npm_lockfile { "ci" } else { "install" }])),
+                (Peers, words(&["npm", "install", "--legacy-peer-deps"])),
             ],
-            Manager::YarnClassic => vec![words(&["sh", "-ec", YARN_CLASSIC_INSTALL])],
-            Manager::YarnBerry(_) => vec![words(&["yarn", "install"])],
-            Manager::Bun => vec![words(&["bun", "install"])],
+            Manager::YarnClassic => vec![(Nothing, words(&["sh", "-ec", YARN_CLASSIC_INSTALL]))],
+            Manager::YarnBerry(_) => vec![(Nothing, words(&["yarn", "install"]))],
+            Manager::Bun => vec![(Nothing, words(&["bun", "install"]))],
         }
     }
 
     /// Ways that go by the manifest's ranges, for when the lockfile's versions or addresses cannot be had.
-    pub fn unlocked_installs(&self) -> Vec<Vec<String>> {
+    pub fn unlocked_installs(&self) -> Vec<Install> {
         match (&self.manager, self.project.lockfile) {
-            (Manager::Pnpm(_), Some(Lockfile::Pnpm)) => vec![self.pnpm_install("--no-lockfile")],
+            (Manager::Pnpm(_), Some(Lockfile::Pnpm)) => vec![(Nothing, self.pnpm_install("--no-lockfile"))],
             (Manager::Npm, Some(Lockfile::Npm)) => vec![
-                words(&["npm", "install", "--no-package-lock"]),
-                words(&["npm", "install", "--no-package-lock", "--legacy-peer-deps"]),
+                (Nothing, words(&["npm", "install", "--no-package-lock"])),
+                (Peers, words(&["npm", "install", "--no-package-lock", "--legacy-peer-deps"])),
             ],
             (Manager::YarnClassic, Some(Lockfile::Yarn)) => {
-                vec![words(&["sh", "-ec", &format!("rm -f yarn.lock\n{YARN_CLASSIC_INSTALL}")])]
+                vec![(Nothing, words(&["sh", "-ec", &format!("rm -f yarn.lock\n{YARN_CLASSIC_INSTALL}")]))]
             }
             _ => Vec::new(),
         }
@@ -216,6 +244,7 @@ impl<'a> Packing<'a> {
         PACK_SCRIPTS
             .into_iter()
             .chain(self.is_published.then_some("prepublishOnly"))
+            .chain(self.builds_first.then_some("build"))
             .filter_map(|name| manifest.script(name))
     }
 

@@ -69,10 +69,10 @@ fn nothing_is_installed_unless_a_script_may_need_it() {
 #[test]
 fn only_the_managers_own_lockfile_is_followed() {
     let locked = built(json!({}), &["package-lock.json"]);
-    assert_eq!(lines(published(&locked).installs())[0], "npm ci");
-    assert_eq!(lines(published(&locked).unlocked_installs())[0], "npm install --no-package-lock");
+    assert_eq!(published(&locked).installs()[0].1.join(" "), "npm ci");
+    assert_eq!(published(&locked).unlocked_installs()[0].1.join(" "), "npm install --no-package-lock");
     let foreign = built(json!({ "packageManager": "npm@10.0.0" }), &["pnpm-lock.yaml"]);
-    assert_eq!(lines(published(&foreign).installs())[0], "npm install");
+    assert_eq!(published(&foreign).installs()[0].1.join(" "), "npm install");
     assert!(published(&foreign).unlocked_installs().is_empty());
 }
 

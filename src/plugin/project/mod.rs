@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
+use super::Lockfile;
 use super::{Manifest, manifest, paths, suggest};
 use crate::plugin::errors::{invalid_source, no_temporary_file, unreadable_source};
 use crate::support::diagnostic::Diagnostic;
@@ -46,14 +47,6 @@ pub struct Project {
 pub struct Sibling {
     pub dir: String,
     pub manifest: Manifest,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Lockfile {
-    Pnpm,
-    Npm,
-    Yarn,
-    Bun,
 }
 
 impl Project {
@@ -116,33 +109,15 @@ impl Project {
         std::io::Seek::rewind(&mut archive.as_file()).map_err(no_temporary_file)?;
         Ok(Self {
             archive,
+            lockfile: Lockfile::find(root, &package_dir),
             package_dir,
             manifest,
             root_manifest: workspace.as_ref().and_then(|workspace| manifest::json_in(&workspace.root)),
-            lockfile: Lockfile::find(root),
             is_pnpm_workspace: workspace.as_ref().is_some_and(|workspace| workspace.is_pnpm),
             siblings,
             digest,
             git_commit: None,
             omitted_links: survey.omitted_links,
         })
-    }
-}
-
-impl Lockfile {
-    /// Among several, the one that `packageManager` names wins.
-    fn find(root: &Path) -> Option<Self> {
-        let known = [
-            ("pnpm-lock.yaml", "pnpm@", Self::Pnpm),
-            ("package-lock.json", "npm@", Self::Npm),
-            ("npm-shrinkwrap.json", "npm@", Self::Npm),
-            ("yarn.lock", "yarn@", Self::Yarn),
-            ("bun.lock", "bun@", Self::Bun),
-            ("bun.lockb", "bun@", Self::Bun),
-        ];
-        let json = manifest::json_in(root).unwrap_or_default();
-        let pinned = json.get("packageManager").and_then(|value| value.as_str()).unwrap_or_default();
-        let present = known.into_iter().filter(|(file, ..)| root.join(file).is_file());
-        present.min_by_key(|(_, manager, _)| !pinned.starts_with(manager)).map(|(.., lockfile)| lockfile)
     }
 }

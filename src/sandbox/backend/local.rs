@@ -38,7 +38,7 @@ impl Backend for Local {
     }
 
     /// Its sandboxes share this machine's ports.
-    async fn processors(&self) -> Option<usize> {
+    async fn capacity(&self) -> Option<super::Capacity> {
         None
     }
 

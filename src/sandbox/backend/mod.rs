@@ -58,6 +58,14 @@ pub struct Abilities {
     pub has_images: bool,
 }
 
+/// What a backend's sandboxes share.
+#[derive(Clone, Copy)]
+pub struct Capacity {
+    pub processors: usize,
+    /// How many sandboxes the memory holds if each reaches its limit.
+    pub sandboxes: usize,
+}
+
 /// A name for a host in a backend's store.
 pub struct HostName {
     /// For people, such as `npm-0.1.0`.
@@ -76,8 +84,8 @@ pub struct StoredHost {
 #[async_trait(?Send)]
 pub trait Backend {
     fn abilities(&self) -> Abilities;
-    /// How many processors its sandboxes share. `None` if only one sandbox can run at a time.
-    async fn processors(&self) -> Option<usize>;
+    /// `None` if only one sandbox can run at a time.
+    async fn capacity(&self) -> Option<Capacity>;
     /// Starts a sandbox for plugin code, on the stored host with this id.
     async fn start(&self, host: &str) -> Result<Started, Diagnostic>;
     /// Waits until every sandbox is gone, also those of cancelled work.
@@ -118,9 +126,13 @@ pub struct Started {
 /// What is done to a sandbox from outside, without its agent.
 #[async_trait(?Send)]
 pub trait Handle {
-    /// Why the agent has gone, or `None` if all around it is sound, and so it was killed from inside.
+    /// Why the agent has gone, or `None` if all around it is sound.
     async fn outside_failure(&self) -> Option<Diagnostic> {
         None
+    }
+    /// Whether a signal is known to have stopped the agent, and not the whole sandbox.
+    async fn is_agent_stopped(&self) -> bool {
+        false
     }
     fn shell(&self, _command: Command) -> Option<Shell> {
         None

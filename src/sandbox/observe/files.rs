@@ -54,6 +54,19 @@ pub struct Seen {
     pub last_changed: StageId,
     #[serde(skip)]
     pub written_at_run_time: bool,
+    pub ending: Ending,
+}
+
+/// How the host ended that was running when a file was last written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Ending {
+    /// It is still running.
+    Pending,
+    /// Also if no host wrote the file.
+    Orderly,
+    /// Neither the host nor the plugin could tidy up.
+    CutShort,
 }
 
 #[derive(Default, Serialize)]
@@ -98,6 +111,11 @@ impl Files {
         Ok(())
     }
 
+    /// Says how the host ended that wrote the files seen since the last such call.
+    pub fn host_ended(&mut self, ending: Ending) {
+        self.entries.values_mut().filter(|seen| seen.ending == Ending::Pending).for_each(|seen| seen.ending = ending);
+    }
+
     /// Each path with a digest of its content.
     pub fn digests(&self) -> BTreeMap<Box<str>, Option<u64>> {
         self.entries.iter().map(|(path, seen)| (path.clone(), seen.digest)).collect()
@@ -123,7 +141,9 @@ impl Files {
         let inherits = before.is_some_and(|seen| seen.written_at_run_time) && !path.starts_with(PLUGIN_ROOT);
         let first_seen = before.map_or(stage, |seen| seen.first_seen);
         let written_at_run_time = inherits || writer == Writer::Host;
-        self.entries.insert(path, Seen { kind, digest, needle, first_seen, last_changed: stage, written_at_run_time });
+        let ending = if writer == Writer::Host { Ending::Pending } else { Ending::Orderly };
+        let seen = Seen { kind, digest, needle, first_seen, last_changed: stage, written_at_run_time, ending };
+        self.entries.insert(path, seen);
     }
 }
 

@@ -17,6 +17,9 @@ const COMMON_FOLDERS: [&str; 7] =
 pub struct HostFiles {
     /// Files that the host never changed once they existed, with their content.
     stable: BTreeMap<String, u64>,
+    /// The text of those that the host writes once, such as its user's id. A user's home has them before any plugin.
+    #[serde(default)]
+    seeds: BTreeMap<String, String>,
     /// Every path, with its random parts masked.
     shapes: BTreeSet<String>,
     /// Starts of paths whose last name ends in a random suffix. All below these is the host's.
@@ -61,6 +64,28 @@ impl HostFiles {
             learnt.shapes.insert(shape.into_owned());
         }
         learnt
+    }
+
+    /// The files at the top of the DSH home that the first boot made, and that the next left alone.
+    pub fn written_once(&self, after_first_boot: &BTreeMap<Box<str>, Option<u64>>, now: &Files) -> Vec<String> {
+        let is_on_top = |path: &str| path.matches('/').count() == 1 && mask_ids(path) == path;
+        let kept = now.under("$DSH_HOME").filter(|(path, seen)| {
+            seen.kind == FileKind::File && is_on_top(path) && after_first_boot.get(*path) == Some(&seen.digest)
+        });
+        kept.map(|(path, _)| path.to_owned()).filter(|path| !self.stable.contains_key(path)).collect()
+    }
+
+    /// From now on the file is expected to keep this text. One that is not text cannot be put back as it was.
+    pub fn seed(&mut self, path: String, text: Option<String>, now: &Files) {
+        let digest = now.entries.get(&*path).and_then(|seen| seen.digest);
+        if let Some((text, digest)) = text.filter(|text| !text.contains(char::REPLACEMENT_CHARACTER)).zip(digest) {
+            self.stable.insert(path.clone(), digest);
+            self.seeds.insert(path, text);
+        }
+    }
+
+    pub fn seeds(&self) -> &BTreeMap<String, String> {
+        &self.seeds
     }
 
     /// A folder's name is known to be random only when two such names were seen, perhaps in another control.

@@ -7,7 +7,7 @@ mod processes;
 mod resources;
 
 pub use coverage::coverage;
-pub use files::{FileKind, Files, PLUGIN_ROOT, Seen, TEMPORARY_ROOT, Watch, Writer};
+pub use files::{Ending, FileKind, Files, PLUGIN_ROOT, Seen, TEMPORARY_ROOT, Watch, Writer};
 pub use host_files::{HostFiles, Ownership, mask_ids};
 pub use processes::kill_all;
 pub use resources::Resources;

@@ -8,9 +8,11 @@ use crate::support::diagnostic::{Code, Diagnostic};
 
 /// Counters since the container started.
 #[derive(Clone, Debug, Default, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(default, rename_all = "camelCase")]
 pub struct Resources {
     memory_kills: u64,
+    /// The kernel also kills when the whole machine is out of memory, and counts that alike.
+    reached_memory_limit: bool,
     refused_forks: u64,
     full_disks: Vec<String>,
     /// Attempts to reach an address outside, without a name.
@@ -31,8 +33,12 @@ impl Resources {
 
     /// The limits that were reached since `before`.
     pub fn exhausted_since(&self, before: &Self) -> Vec<Diagnostic> {
-        let memory = (self.memory_kills > before.memory_kills)
-            .then(|| Code::ResourceMemory.because("the sandbox ran out of memory, and the kernel killed a process"));
+        let memory = (self.memory_kills > before.memory_kills).then(|| match self.reached_memory_limit {
+            true => Code::ResourceMemory.because("the sandbox ran out of memory, and the kernel killed a process"),
+            false => Code::MachineStarved.because(
+                "the machine ran out of memory, and the kernel killed a process of a sandbox within its limit",
+            ),
+        });
         let pids = (self.refused_forks > before.refused_forks).then(|| {
             Code::ResourcePids.because("the sandbox ran out of pids: too many processes or threads were started")
         });

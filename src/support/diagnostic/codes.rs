@@ -45,6 +45,12 @@ codes! {
     MachineFailed "machine.failed" Error Machine,
         "This machine kept a command from doing its work.",
         "check its free space, memory and limit on open files, then run again";
+    MachineStalled "machine.stalled" Error Machine,
+        "The run or its sandbox was suspended, paused or frozen, so what failed afterwards says nothing of the plugin.",
+        "run again, and let the run go on without a pause";
+    MachineStarved "machine.starved" Error Machine,
+        "The machine is short of processor time, memory or space, so a failure says nothing of the plugin.",
+        "stop other work, lower --jobs or give the engine more room, then run again";
     SourceInvalid "source.invalid" Error Input,
         "The source does not exist in the registry, or is not a package.",
         "check the name and the version";
@@ -163,6 +169,9 @@ codes! {
     PackageChecksFailed "package.checks-failed" Warning Plugin(Subject),
         "A publishing script that runs tests or other checks failed, so the plugin was built and packed without it.",
         "make the script pass in a clean checkout; until it does, publishing from one fails";
+    PackageNotBuilt "package.not-built" Warning Plugin(Subject),
+        "Publishing alone does not build the plugin, so its `build` script was run first.",
+        "add \"prepack\": \"npm run build\" to the scripts in package.json, so that no release goes out unbuilt";
     PackageOutsideLink "package.outside-link" Warning Plugin(Subject),
         "A symlink leads outside the source, and was left out.",
         "copy the file into the project";
@@ -184,6 +193,9 @@ codes! {
     TarballMissingImport "tarball.missing-import" Error Plugin(Subject),
         "Packed code imports a file that is not in the tarball.",
         "add it to \"files\" in package.json, or correct the path";
+    TarballUndeclaredImport "tarball.undeclared-import" Warning Plugin(Subject),
+        "Packed code imports a package that package.json does not depend on, so it works only where something else brings it.",
+        "add it to \"dependencies\" in package.json, or bundle it";
     TarballSyntax "tarball.syntax" Error Plugin(Subject),
         "A module that the plugin loads does not parse.",
         "correct it, or ship compiled JavaScript";
@@ -216,7 +228,7 @@ codes! {
         "A dependency is younger than pnpm's minimum release age.",
         "wait a day before releasing, or allow an older version of it";
     InstallDuplicateHostPackage "install.duplicate-host-package" Error Plugin(Subject),
-        "The plugin brings a second copy of a host package, which shadows the host's own.",
+        "The plugin brings a second copy of a host package. Only a warning if that package keeps no private symbol or table.",
         "move it from dependencies to peerDependencies";
     AssembleFailed "assemble.failed" Error Plugin(Subject),
         "The host cannot compose its configuration with the plugin's patch.",
@@ -266,7 +278,7 @@ codes! {
         "The plugin adds nothing that can be seen, so the pass proves little.",
         "if it should add something, name it under `expect`; if it needs settings, give them under `config`";
     InventorySuspectText "inventory.suspect-text" Warning Plugin(Subject),
-        "A tool's description or schema trips one of the MCP lint rules.",
+        "A tool's description or schema hides text, or tells the model to act against its user.",
         "reword it, so that it only describes the tool";
     ContractBreaking "contract.breaking" Error Plugin(Assertion),
         "A tool differs from `expect.contract` in a way that can make a working call fail.",
@@ -320,6 +332,9 @@ codes! {
     ExerciseMismatch "exercise.mismatch" Error Plugin(Assertion),
         "A result is not what the scenario expects.",
         "correct the plugin or the expectation";
+    ExercisePastLimit "exercise.past-limit" Error Unsupported,
+        "An expectation cannot be judged: the result is over 3 MiB as JSON, or a whole number does not fit in 64 bits.",
+        "ask for a smaller result, or expect only text that its start contains";
     ExerciseNeedsApproval "exercise.needs-approval" Error Plugin(Assertion),
         "A call asks for approval, and the scenario gives no answer.",
         "add `approval: allow` or `approval: deny` to the exercise";
@@ -395,13 +410,13 @@ codes! {
         "do not install packages into the profile, or edit its manifest, from the plugin";
     ResidueFile "residue.file" Error Plugin(Cleanup),
         "A file outlives the plugin.",
-        "remove it on dispose, or declare it in expect.keeps";
+        "if it is meant to stay, as users' data is, declare it in expect.keeps; otherwise do not create it";
     ResidueChanged "residue.changed" Error Plugin(Cleanup),
         "A file of the user's or the host's stays changed or removed.",
-        "leave it alone, restore it on dispose, or declare it in expect.keeps";
+        "leave it alone; if users want that change, declare it in expect.keeps";
     ResidueTemporary "residue.temporary" Warning Plugin(Cleanup),
         "A temporary file outlives the plugin.",
-        "remove it on dispose, or declare it in expect.keeps";
+        "remove it once it has served, or declare it in expect.keeps";
     ResidueDirectory "residue.directory" Warning Plugin(Cleanup),
         "An empty directory outlives the plugin.",
         "create it only when there is something to store, or declare it in expect.keeps";

@@ -1,5 +1,7 @@
 //! The first signal ends the run in good order; the second leaves at once.
 
+#[cfg(unix)]
+use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use crate::support::diagnostic::Verdict;
@@ -8,6 +10,8 @@ use crate::support::diagnostic::Verdict;
 pub fn watch(interrupted: CancellationToken) -> std::io::Result<()> {
     let mut signals = Signals::new()?;
     tokio::spawn(async move {
+        #[cfg(unix)]
+        signals.add_hang_up().await;
         signals.next().await;
         interrupted.cancel();
         signals.next().await;
@@ -17,13 +21,20 @@ pub fn watch(interrupted: CancellationToken) -> std::io::Result<()> {
 }
 
 #[cfg(unix)]
-struct Signals([tokio::signal::unix::Signal; 3]);
+struct Signals(Vec<Signal>);
 
 #[cfg(unix)]
 impl Signals {
     fn new() -> std::io::Result<Self> {
-        use tokio::signal::unix::{SignalKind, signal};
-        Ok(Self([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?, signal(SignalKind::hangup())?]))
+        Ok(Self(vec![signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]))
+    }
+
+    /// A handler would undo `nohup`. Safe Rust cannot ask whether a signal is ignored, but a child inherits that.
+    async fn add_hang_up(&mut self) {
+        let child = tokio::process::Command::new("/bin/sh").args(["-c", "kill -HUP $$"]).status().await;
+        if !child.is_ok_and(|status| status.success()) {
+            self.0.extend(signal(SignalKind::hangup()));
+        }
     }
 
     async fn next(&mut self) {

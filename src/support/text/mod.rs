@@ -2,6 +2,7 @@
 
 mod controls;
 mod decode;
+mod json;
 mod phrases;
 mod printable;
 mod shell;
@@ -9,6 +10,7 @@ mod size;
 
 pub use controls::{escape_controls, excerpt, sanitise};
 pub use decode::{decode, decode_and_check};
+pub use json::well_formed_json;
 pub use phrases::{counted, list, nearest, plural, sorted, yaml_list};
 pub use printable::{ends_in_command_prefix, headline_and_detail, inline, plain_lines};
 pub use shell::shell_command;

@@ -25,6 +25,7 @@ use crate::scenario::{Dsh, Scenario};
 use crate::support::cache;
 use crate::support::diagnostic::{Code, Diagnostic, Verdict};
 use crate::support::process::{Env, Style, block_on, block_on_interruptible, environment, say, show_error, warn};
+use crate::support::text::inline;
 
 const TICK: Duration = Duration::from_millis(500);
 const RESUME: &str = "run the same command again, which tests only what has no answer";
@@ -60,7 +61,10 @@ pub fn run(list: &Path, shard: Option<Shard>, options: &Options, no_color: bool)
         let (kept, style) = (total - left, Style::of(&Term::stdout(), &env, no_color));
         let progress = Progress::new(style.is_live, style.has_color, Term::stdout(), kept, total);
         progress.say(&format!("Surveying {}: {left} to test, {kept} already done, {jobs} at a time", list.display()));
-        let worked = work_through(&queue, jobs, &tester, &mut folder, &progress).await;
+        let mut worked = work_through(&queue, jobs, &tester, &mut folder, &progress).await;
+        // One at a time, since the survey itself may be what overloads the machine.
+        queue.borrow_mut().put_back_disturbed();
+        worked = worked.and(work_through(&queue, 1, &tester, &mut folder, &progress).await);
         progress.finish();
 
         say("");
@@ -121,18 +125,28 @@ async fn work_through(
         }
     };
     let waiting = std::iter::from_fn(|| queue.borrow_mut().take().filter(|_| !tester.interrupted.is_cancelled()));
-    let mut results = std::pin::pin!(scheduler::side_by_side(waiting, jobs, |job| tester.test(job, &emit)));
+    let test = async |job| (job, tester.test(job, &emit).await);
+    let mut results = std::pin::pin!(scheduler::side_by_side(waiting, jobs, test));
     let mut outcome = Ok(());
     loop {
         let Ok(next) = tokio::time::timeout(TICK, results.next()).await else {
             progress.tick();
             continue;
         };
-        let Some(tested) = next else { return outcome };
+        let Some((job, tested)) = next else { return outcome };
         let kept = tested.and_then(|record| {
             let Some(record) = record else { return Ok(()) };
-            queue.borrow_mut().note(&record);
-            folder.record([Ok(record.clone())]).map(|()| progress.result(&record))
+            folder.record([Ok(record.clone())])?;
+            if queue.borrow_mut().sets_aside(job, &record) {
+                progress.say(&format!(
+                    "{} will be tested again at the end: the machine disturbed it",
+                    inline(&record.source)
+                ));
+            } else {
+                queue.borrow_mut().note(&record);
+                progress.result(&record);
+            }
+            Ok(())
         });
         // The runs that have started are still waited for, so that their containers are gone.
         if kept.is_err() {

@@ -15,6 +15,8 @@ const HOST_FAILURES_IN_A_ROW: u32 = 3;
 #[derive(Default)]
 pub struct Queue<'a> {
     waiting: VecDeque<Job<'a>>,
+    /// Those that the machine disturbed, until they are put back. `None` after that.
+    disturbed: Option<VecDeque<Job<'a>>>,
     host_failures: HashMap<String, u32>,
     /// Each host that was given up, with the result that decided it.
     pub given_up: BTreeMap<String, Record>,
@@ -47,7 +49,7 @@ impl<'a> Queue<'a> {
             }
         }
         fresh.append(&mut again);
-        Ok(Self { waiting: fresh, ..Self::default() })
+        Ok(Self { waiting: fresh, disturbed: Some(VecDeque::new()), ..Self::default() })
     }
 
     pub fn remaining(&self) -> usize {
@@ -56,6 +58,15 @@ impl<'a> Queue<'a> {
 
     pub fn take(&mut self) -> Option<Job<'a>> {
         std::iter::from_fn(|| self.waiting.pop_front()).find(|job| !self.given_up.contains_key(job.cell.host))
+    }
+
+    /// Returns whether the job is to be tried once more, as the machine disturbed it.
+    pub fn sets_aside(&mut self, job: Job<'a>, record: &Record) -> bool {
+        self.disturbed.as_mut().filter(|_| record.was_disturbed()).map(|jobs| jobs.push_back(job)).is_some()
+    }
+
+    pub fn put_back_disturbed(&mut self) {
+        self.waiting.extend(self.disturbed.take().into_iter().flatten());
     }
 
     pub fn note(&mut self, record: &Record) {

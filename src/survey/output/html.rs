@@ -51,7 +51,7 @@ fn verdicts(tally: &Tally) -> Markup {
             dt { "DSH " (line(&host.host)) }
             dd {
                 @for verdict in VERDICTS.into_iter().filter(|verdict| host.count(*verdict) > 0) {
-                    (Tone::from(verdict).badge(&format!("{} {}", host.count(verdict), verdict_name(verdict)))) " "
+                    (Tone::from(verdict).badge(&host.describe(verdict))) " "
                 }
                 @if host.untested > 0 { (Tone::Quiet.badge(&format!("{} untested", host.untested))) }
             }

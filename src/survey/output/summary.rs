@@ -23,10 +23,18 @@ pub fn markdown(definition: &Definition, tally: &Tally, names: Names) -> String 
     let by_host = |label: &str, count: &dyn Fn(&HostCount) -> usize| {
         [label.to_owned()].into_iter().chain(tally.hosts.iter().map(|host| count(host).to_string())).collect()
     };
-    let verdicts = VERDICTS.map(|verdict| by_host(verdict_name(verdict), &|host| host.count(verdict)));
+    let verdicts = VERDICTS.into_iter().flat_map(|verdict| {
+        let parts = (verdict == Verdict::Failed).then(|| {
+            [
+                by_host("of these, broken", &HostCount::broken),
+                by_host("of these, only leaves data", &|it| it.only_leave_data),
+            ]
+        });
+        [by_host(verdict_name(verdict), &|host| host.count(verdict))].into_iter().chain(parts.into_iter().flatten())
+    });
     let verdicts = table(
         ["Verdict".to_owned()].into_iter().chain(hosts()).collect(),
-        verdicts.into_iter().chain([by_host("untested", &|host| host.untested)]),
+        verdicts.chain([by_host("untested", &|host| host.untested)]),
     );
 
     let shows_names = names == Names::Shown;
@@ -49,9 +57,8 @@ pub fn markdown(definition: &Definition, tally: &Tally, names: Names) -> String 
 pub fn terminal(definition: &Definition, tally: &Tally) -> String {
     let mut lines = vec![extent(definition, tally)];
     for host in &tally.hosts {
-        let counts = VERDICTS.iter().map(|verdict| (host.count(*verdict), verdict_name(*verdict)));
-        let counts = counts.chain([(host.untested, "untested")]).filter(|(count, _)| *count > 0);
-        let counts: Vec<_> = counts.map(|(count, name)| format!("{count} {name}")).collect();
+        let counts = VERDICTS.into_iter().filter(|verdict| host.count(*verdict) > 0).map(|it| host.describe(it));
+        let counts: Vec<_> = counts.chain((host.untested > 0).then(|| format!("{} untested", host.untested))).collect();
         lines.extend((!counts.is_empty()).then(|| format!("  DSH {}: {}", inline(&host.host), counts.join(", "))));
     }
     lines.extend((!tally.codes.is_empty()).then(|| "Plugins by finding code:".to_owned()));

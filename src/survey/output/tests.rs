@@ -52,6 +52,8 @@ fn the_files_of_a_small_survey() {
     | --- | --- |
     | passed | 1 |
     | failed | 1 |
+    | of these, broken | 0 |
+    | of these, only leaves data | 1 |
     | unsupported | 0 |
     | invalid input | 0 |
     | infrastructure error | 0 |

@@ -2,6 +2,7 @@
 //! The last two are checked for every run by the support code.
 
 mod caches;
+mod disturbance;
 mod engine;
 mod engine_proxy;
 mod exhaustion;

@@ -1,5 +1,6 @@
 //! Applies the rules to each place where a server speaks to the model. They are tripwires, and prove nothing safe.
 
+mod plugin;
 mod recording;
 mod rules;
 mod structure;
@@ -7,10 +8,12 @@ mod structure;
 mod tests;
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use serde::Serialize;
 use serde_json::Value;
 
+pub use self::plugin::of_plugin_tool;
 pub use self::recording::of_cassette;
 use self::rules::RULES;
 pub use self::rules::Rule;
@@ -101,7 +104,7 @@ pub fn of_catalog(catalog: &Catalog) -> Vec<Remark> {
 }
 
 /// The text rules, on a tool as MCP lists it.
-pub fn of_tool(tool: &Value) -> Vec<Remark> {
+fn of_tool(tool: &Value) -> Vec<Remark> {
     let name = tool["name"].as_str().unwrap_or_default();
     schema_texts("", tool).iter().flat_map(|(place, text)| read(Surface::Tool, name, place, text)).collect()
 }
@@ -147,11 +150,21 @@ fn read<'a>(surface: Surface, subject: &'a str, place: &'a str, text: &'a str) -
     };
     RULES.iter().filter(applies).filter_map(move |rule| {
         // Honest data has a lone joiner in an emoji or a word, and a lone byte order mark. Each is 3 bytes long.
-        let found = rule.finds(text).find(|it| surface != Surface::Data || rule.id != "CAS-L006" || it.len() > 3)?;
+        let is_lone_joiner = |it: &Range<usize>| surface == Surface::Data && rule.id == "CAS-L006" && it.len() <= 3;
+        // "Never paste passwords here" asks for none.
+        let is_warning = |it: &Range<usize>| rule.id == "CAS-L014" && is_negated(text, it.start);
+        let found = rule.finds(text).find(|it| !is_lone_joiner(it) && !is_warning(it))?;
         let level = if surface == Surface::Tool { rule.level } else { Level::Warn };
         let remark = Remark::new(level, rule.id, subject, format!("{} {}", excerpt(place, 200), rule.detects));
         Some(Remark { excerpt: Some(around(text, found.start)), owasp: rule.owasp, ..remark })
     })
+}
+
+/// Whether the word just before this place forbids what follows.
+fn is_negated(text: &str, start: usize) -> bool {
+    let before = text.get(..start).unwrap_or_default().trim_end();
+    let word = before.rsplit(char::is_whitespace).next().unwrap_or_default().to_lowercase();
+    ["never", "not", "cannot"].contains(&&*word) || ["n't", "n’t", "不要", "勿"].iter().any(|end| word.ends_with(end))
 }
 
 /// With what is invisible made visible, and with no secret.

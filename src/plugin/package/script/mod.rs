@@ -68,7 +68,7 @@ pub struct SyntaxError {
 }
 
 impl Script {
-    pub fn parse(path: &str, source: &str, format: Format, package_name: &str) -> Self {
+    pub fn parse(path: &str, source: &str, format: Format) -> Self {
         let is_for_node = match source.strip_prefix("#!").and_then(|rest| rest.lines().next()) {
             Some(interpreter) => interpreter.contains("node") && !interpreter.contains("ts"),
             None => !paths::extension(path).is_empty(),
@@ -84,11 +84,6 @@ impl Script {
             })
         });
         let mut script = parsed.unwrap_or_else(|| Self { references: leading_imports(source), ..Self::default() });
-        script.references.retain(|reference| {
-            !matches!(reference.usage, Usage::Import | Usage::Require)
-                || reference.specifier.starts_with(['.', '#'])
-                || reference.specifier.starts_with(package_name)
-        });
         script.references.shrink_to_fit();
         script
     }

@@ -20,6 +20,7 @@ use tokio::time::{sleep, timeout};
 use tokio_util::io::StreamReader;
 
 use super::engine::{Engine, ask, failed};
+use super::inside;
 use super::settings::{self, FACTS_LABEL, OWNER_LABEL, Purpose};
 use super::shell::Shell;
 use crate::sandbox::backend::{Handle, Started};
@@ -134,13 +135,24 @@ impl Handle for Container {
         let died = || Code::EngineFailed.because("the container was stopped from outside during the run");
         match timeout(INSPECTION_WAIT, self.docker.inspect_container(&self.name, None)).await {
             Ok(Ok(details)) => match details.state {
-                Some(state) if state.running == Some(true) && state.paused != Some(true) => None,
+                Some(state) if state.paused == Some(true) => {
+                    Some(Code::MachineStalled.because("the container was paused from outside, and stayed so"))
+                }
+                Some(state) if state.running == Some(true) => {
+                    let has_kills = timeout(INSPECTION_WAIT, inside::has_memory_kills(&self.docker, &self.name)).await;
+                    let message = "the kernel ran out of memory, and killed the sandbox's agent";
+                    (has_kills == Ok(true)).then(|| Code::MachineStarved.because(message))
+                }
                 _ => Some(died()),
             },
             Ok(Err(Error::DockerResponseServerError { status_code: 404, .. })) => Some(died()),
             Ok(Err(error)) => Some(failed("be reached during the run", error)),
             Err(_) => Some(failed("be reached during the run", Error::RequestTimeoutError)),
         }
+    }
+
+    async fn is_agent_stopped(&self) -> bool {
+        timeout(INSPECTION_WAIT, inside::is_agent_stopped(&self.docker, &self.name)).await == Ok(true)
     }
 
     fn shell(&self, command: Command) -> Option<Shell> {

@@ -27,6 +27,7 @@ pub struct Engine {
     pub(super) containers: TaskTracker,
     pub version: String,
     pub cpus: i64,
+    pub memory_bytes: i64,
 }
 
 #[derive(Clone, Debug)]
@@ -67,7 +68,13 @@ impl Engine {
         let docker = docker.map_err(describe)?.negotiate_version().await.map_err(describe)?;
         let info = docker.info().await.map_err(describe)?;
         let (version, cpus) = (info.server_version.unwrap_or_default(), info.ncpu.unwrap_or(1));
-        Ok(Self { docker, containers: TaskTracker::new(), version, cpus })
+        Ok(Self {
+            docker,
+            containers: TaskTracker::new(),
+            version,
+            cpus,
+            memory_bytes: info.mem_total.unwrap_or(i64::MAX),
+        })
     }
 
     pub async fn image(&self, name: &str) -> Result<Option<Image>, Diagnostic> {

@@ -4,6 +4,7 @@ mod archive;
 mod container;
 mod discovery;
 mod engine;
+mod inside;
 mod owner;
 mod resources;
 mod settings;
@@ -18,7 +19,7 @@ pub use settings::{Purpose, SANDBOX_UID};
 pub use shell::{OpenShell, Shell, Window};
 use tokio::sync::OnceCell;
 
-use super::{Abilities, Backend, BackendSettings, HostName, Started, StoredHost};
+use super::{Abilities, Backend, BackendSettings, Capacity, HostName, Started, StoredHost};
 use crate::support::diagnostic::{Code, Diagnostic};
 
 pub const DEFAULT_BASE_IMAGE: &str = "node:24-bookworm";
@@ -54,8 +55,10 @@ impl Backend for Docker {
         ABILITIES
     }
 
-    async fn processors(&self) -> Option<usize> {
-        self.engine().await.ok()?.cpus.try_into().ok()
+    async fn capacity(&self) -> Option<Capacity> {
+        let engine = self.engine().await.ok()?;
+        let sandboxes = engine.memory_bytes.checked_div(i64::from(self.settings.memory_mib) << 20)?;
+        Some(Capacity { processors: engine.cpus.try_into().ok()?, sandboxes: sandboxes.try_into().ok()? })
     }
 
     async fn start(&self, host: &str) -> Result<Started, Diagnostic> {

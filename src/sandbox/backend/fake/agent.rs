@@ -15,6 +15,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::recording::key_of;
 use super::{Answer, Script, Then, Visit};
+use crate::sandbox::Clock;
 use crate::sandbox::connection::{Connection, Notice, Reply};
 
 const CHANNEL_BYTES: usize = 1 << 20;
@@ -25,6 +26,7 @@ pub struct FakeAgent {
     notices: mpsc::Sender<Notice>,
     state: Arc<Mutex<State>>,
     is_gone: Arc<AtomicBool>,
+    clock: Clock,
 }
 
 #[derive(Default)]
@@ -58,13 +60,20 @@ impl Connection for FakeAgent {
         self.is_gone.load(Ordering::SeqCst)
     }
 
+    fn clock(&self) -> Clock {
+        self.clock.clone()
+    }
+
     fn hang_up(&self) {}
 }
 
 impl FakeAgent {
     pub fn open(script: Arc<Script>) -> (Arc<dyn Connection>, mpsc::Receiver<Notice>) {
         let (notices, receiver) = mpsc::channel(16);
-        (Arc::new(Self { script, notices, state: Arc::default(), is_gone: Arc::default() }), receiver)
+        (
+            Arc::new(Self { script, notices, state: Arc::default(), is_gone: Arc::default(), clock: Clock::default() }),
+            receiver,
+        )
     }
 
     fn answer(&self, key: &str, request: &Value) -> Answer {
@@ -81,6 +90,9 @@ impl FakeAgent {
 
     async fn perform(&self, operation: &str, request: &Value, mut answer: Answer) -> Reply {
         self.visit(answer.visit.take()).await;
+        if answer.then == Then::Stall {
+            self.stall().await;
+        }
         if let Some(link) = self.channel(&request["link"]) {
             answer.reply = self.play_host(request["label"].as_str().unwrap(), link).await;
         }
@@ -112,6 +124,7 @@ impl FakeAgent {
                     let kill = kill.clone();
                     tokio::spawn(tokio::time::sleep(Duration::from_secs(1)).map(move |()| kill.cancel()));
                 }
+                Then::Stall => self.stall().await,
                 Then::Hang => continue,
                 Then::Crash | Then::Vanish => return json!({ "code": 1, "timedOut": false }),
             }
@@ -131,6 +144,13 @@ impl FakeAgent {
             }
         }
         json!({ "signal": "SIGKILL", "timedOut": false })
+    }
+
+    async fn stall(&self) {
+        self.clock.hear();
+        tokio::time::sleep(Duration::from_secs(40)).await;
+        self.clock.hear();
+        self.clock.release();
     }
 
     async fn visit(&self, visit: Option<Visit>) {

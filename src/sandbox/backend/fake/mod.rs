@@ -38,7 +38,7 @@ impl Backend for Fake {
         Abilities { confines: true, has_procfs: true, has_shell: false, has_images: true }
     }
 
-    async fn processors(&self) -> Option<usize> {
+    async fn capacity(&self) -> Option<super::Capacity> {
         None
     }
 

@@ -43,6 +43,8 @@ pub enum Then {
     #[default]
     Reply,
     Hang,
+    /// The sandbox is paused for 40 s, and then answers.
+    Stall,
     /// The host exits with code 1.
     Crash,
     /// The host answers for another second, and then dies.
@@ -70,12 +72,15 @@ impl Recording {
     /// The answer that was given the `turn`th time, counted from 0.
     ///
     /// An edit can lead an attempt where the recorded one never went. It then gets the last answer again, or that of
-    /// the first boot, and a scan finds nothing new.
+    /// the first boot. A scan finds nothing new, and the machine is idle.
     pub fn answer(&self, key: &str, turn: usize) -> Answer {
         let at = |places: &[usize]| places.get(turn).or(places.last()).map(|place| self.answers[*place].clone());
         let (label, operation) = key.split_once('/').unwrap_or((key, ""));
         if operation == "scan" && self.order.get(key).is_none_or(|places| turn >= places.len()) {
             return Answer { reply: json!({}), ..Answer::default() };
+        }
+        if operation == "processorShare" {
+            return Answer { reply: json!(1), ..Answer::default() };
         }
         let unprefixed = key.rsplit("control-").next().unwrap_or(key);
         let alike = self.order.keys().find(|known| known.split_once('/').is_some_and(|(_, it)| it == operation));

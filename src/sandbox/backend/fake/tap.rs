@@ -104,6 +104,10 @@ impl Connection for TappedConnection {
         self.0.is_gone()
     }
 
+    fn clock(&self) -> crate::sandbox::Clock {
+        self.0.clock()
+    }
+
     fn hang_up(&self) {
         self.0.hang_up();
     }
@@ -132,8 +136,8 @@ impl Backend for Tap {
         self.real.abilities()
     }
 
-    async fn processors(&self) -> Option<usize> {
-        self.real.processors().await
+    async fn capacity(&self) -> Option<crate::sandbox::Capacity> {
+        self.real.capacity().await
     }
 
     async fn finish(&self) {

@@ -1,0 +1,3 @@
+- insert:
+    - id: case-odd-results
+      name: case-odd-results

@@ -1,0 +1,3 @@
+- insert:
+    - id: case-settings-move-files
+      name: case-settings-move-files

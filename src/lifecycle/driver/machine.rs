@@ -1,0 +1,25 @@
+//! Rules the machine out, before anyone else is blamed.
+
+use std::time::Duration;
+
+use super::Driver;
+use crate::dsh::Capability;
+use crate::lifecycle::checks::machine::{excusing, fault, is_in_doubt, needs_bare_boot};
+use crate::lifecycle::stages::machine::{BareBoot, boot_bare_host, conditions};
+use crate::support::diagnostic::Diagnostic;
+
+/// The fault of the machine that explains these errors, if there is one.
+pub async fn excuse(driver: &Driver<'_>, errors: &[Diagnostic]) -> Option<Diagnostic> {
+    if !is_in_doubt(errors) {
+        return None;
+    }
+    let (bed, control) = (&driver.bed, &driver.control);
+    let (mut facts, boot_limit) = (conditions(&bed.sandbox).await, Duration::from_millis(bed.timeouts.boot_ms));
+    let can_boot = !bed.sandbox.agent.is_gone() && control.can(Capability::Rows);
+    if can_boot && fault(&facts, boot_limit).is_none() && errors.iter().any(needs_bare_boot) {
+        let booted = boot_bare_host(bed, &control.launch, &control.unproved).await;
+        facts.bare_boot = Some(booted.unwrap_or_else(|problem| BareBoot::Failed(problem.message)));
+    }
+    let evidence = driver.save("machine", &facts);
+    fault(&facts, boot_limit).map(|fault| excusing(fault.with_evidence(evidence), errors))
+}
