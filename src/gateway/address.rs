@@ -7,6 +7,11 @@ use url::Host;
 
 /// Behind a proxy there may be no DNS at all, and every request would wait for it.
 const LOOKUP_BEHIND_PROXY: Duration = Duration::from_secs(2);
+/// This name has no address, and no plugin can give it one. Only a resolver that makes addresses up answers for it.
+const ABSENT_NAME: &str = "dsh-test-absent.example.com";
+/// The last labels of names that only a private network knows.
+const LOCAL_DOMAINS: [&str; 10] =
+    ["localhost", "local", "internal", "localdomain", "lan", "home", "corp", "intranet", "private", "arpa"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Class {
@@ -86,52 +91,80 @@ impl Reach {
     }
 
     /// The addresses of `host` that may be used. Connect to these, as a second lookup could answer differently.
-    pub async fn resolve(&self, host: &Host) -> Result<Vec<IpAddr>, AddressError> {
-        let found = lookup(host).await;
+    pub async fn resolve(&self, host: &Host, dns: &impl Dns) -> Result<Vec<IpAddr>, AddressError> {
+        let found = lookup(host, dns).await;
         if found.is_empty() {
             return Err(AddressError::Unresolved(host.clone()));
         }
-        let admitted = self.admitted(&found).await;
+        let admitted = match self.fake_addresses(host, &found, dns).await {
+            Some(fake) => fake,
+            None => self.admitted(&found, dns).await,
+        };
         if admitted.is_empty() { Err(AddressError::Forbidden(host.clone())) } else { Ok(admitted) }
     }
 
     /// A proxy picks the address itself, so every address known here has to pass.
-    pub async fn check_for_proxy(&self, host: &Host) -> Result<(), AddressError> {
+    pub async fn check_for_proxy(&self, host: &Host, dns: &impl Dns) -> Result<(), AddressError> {
         if *self == Reach::Anywhere {
             return Ok(());
         }
-        let found = tokio::time::timeout(LOOKUP_BEHIND_PROXY, lookup(host)).await.unwrap_or_default();
-        if is_local_name(host) || self.admitted(&found).await.len() < found.len() {
-            return Err(AddressError::Forbidden(host.clone()));
-        }
-        Ok(())
+        let found = tokio::time::timeout(LOOKUP_BEHIND_PROXY, lookup(host, dns)).await.unwrap_or_default();
+        let is_admitted = !is_local_name(host)
+            && (self.admitted(&found, dns).await.len() == found.len()
+                || self.fake_addresses(host, &found, dns).await.is_some());
+        if is_admitted { Ok(()) } else { Err(AddressError::Forbidden(host.clone())) }
     }
 
-    async fn admitted(&self, found: &[IpAddr]) -> Vec<IpAddr> {
+    async fn admitted(&self, found: &[IpAddr], dns: &impl Dns) -> Vec<IpAddr> {
         let registry_addresses = match self {
             Reach::Beside { registry, .. } if !found.iter().all(|&address| self.admits(address, &[])) => {
-                lookup(registry).await
+                lookup(registry, dns).await
             }
             _ => Vec::new(),
         };
         found.iter().copied().filter(|&address| self.admits(address, &registry_addresses)).collect()
+    }
+
+    /// Proxies such as Clash and Surge answer every name with an address of their own in 198.18.0.0/15, and carry what
+    /// is sent there to that name. Such an answer is no private network, but only if the resolver is shown to be one of
+    /// these. The IPv6 addresses that they make up have no range of their own, and are left out.
+    async fn fake_addresses(&self, host: &Host, found: &[IpAddr], dns: &impl Dns) -> Option<Vec<IpAddr>> {
+        let is_in_range =
+            |address: &IpAddr| matches!(address, IpAddr::V4(it) if matches!(it.octets(), [198, 18 | 19, ..]));
+        let addresses: Vec<_> = found.iter().copied().filter(IpAddr::is_ipv4).collect();
+        let may_be_fake = *self != Reach::Anywhere
+            && matches!(host, Host::Domain(_))
+            && !is_local_name(host)
+            && !addresses.is_empty()
+            && addresses.iter().all(is_in_range);
+        (may_be_fake && dns.addresses(ABSENT_NAME).await.iter().any(is_in_range)).then_some(addresses)
     }
 }
 
 /// Names that are never public, though only a proxy may be able to resolve them.
 fn is_local_name(host: &Host) -> bool {
     let Host::Domain(name) = host else { return false };
-    name.trim_end_matches('.').rsplit_once('.').is_none_or(|(_, top)| matches!(top, "localhost" | "local" | "internal"))
+    name.trim_end_matches('.').rsplit_once('.').is_none_or(|(_, top)| LOCAL_DOMAINS.contains(&top))
 }
 
-async fn lookup(host: &Host) -> Vec<IpAddr> {
+pub(super) trait Dns: Sync {
+    /// None if the name does not resolve.
+    fn addresses(&self, name: &str) -> impl Future<Output = Vec<IpAddr>> + Send;
+}
+
+pub(super) struct SystemDns;
+
+impl Dns for SystemDns {
+    async fn addresses(&self, name: &str) -> Vec<IpAddr> {
+        tokio::net::lookup_host((name, 0)).await.into_iter().flatten().map(|socket| socket.ip()).collect()
+    }
+}
+
+async fn lookup(host: &Host, dns: &impl Dns) -> Vec<IpAddr> {
     match host {
         Host::Ipv4(address) => vec![IpAddr::V4(*address)],
         Host::Ipv6(address) => vec![IpAddr::V6(*address)],
-        Host::Domain(name) => match tokio::net::lookup_host((name.as_str(), 0)).await {
-            Ok(found) => found.map(|socket| socket.ip()).collect(),
-            Err(_) => Vec::new(),
-        },
+        Host::Domain(name) => dns.addresses(name).await,
     }
 }
 
@@ -173,6 +206,39 @@ mod tests {
                 ];
                 assert_eq!(admitted, expected, "{address}");
             }
+        }
+    }
+
+    /// A simulated resolver, with its answer for the absent name and its answer for any other.
+    struct Answers(&'static str, &'static str);
+
+    impl Dns for Answers {
+        async fn addresses(&self, name: &str) -> Vec<IpAddr> {
+            addresses(if name == ABSENT_NAME { self.0 } else { self.1 })
+        }
+    }
+
+    #[tokio::test]
+    async fn a_made_up_address_is_admitted_only_from_a_resolver_that_makes_them_up() {
+        for (host, dns, direct, is_proxied) in [
+            ("a.invalid", Answers("198.18.0.9", "198.19.0.5"), "198.19.0.5", true),
+            ("a.invalid", Answers("198.18.0.9", "fd00::5 198.18.0.5"), "198.18.0.5", true),
+            // The range is a real network here.
+            ("a.invalid", Answers("", "198.18.0.5"), "", false),
+            ("a.invalid", Answers("172.32.0.1", "198.18.0.5"), "", false),
+            // The resolver gives the real addresses of some names.
+            ("a.invalid", Answers("198.18.0.9", "10.0.0.1"), "", false),
+            ("a.invalid", Answers("198.18.0.9", "198.18.0.5 127.0.0.1"), "", false),
+            ("a.invalid", Answers("198.18.0.9", "fd00::5"), "", false),
+            // The proxy would carry these to the private network, or to itself.
+            ("router.lan", Answers("198.18.0.9", "198.18.0.5"), "", false),
+            ("router", Answers("198.18.0.9", "198.18.0.5"), "", false),
+            ("198.18.0.1", Answers("198.18.0.9", ""), "", false),
+        ] {
+            let host = Host::parse(host).unwrap();
+            let admitted = Reach::Public.resolve(&host, &dns).await.unwrap_or_default();
+            let passes = Reach::Public.check_for_proxy(&host, &dns).await.is_ok();
+            assert_eq!((admitted, passes), (addresses(direct), is_proxied), "{host} at {}", dns.1);
         }
     }
 

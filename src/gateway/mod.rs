@@ -5,9 +5,11 @@
 
 mod access;
 mod address;
+mod apt;
 mod cache;
 mod config;
 mod fault;
+mod forward;
 mod integrity;
 mod npm;
 mod pypi;
@@ -31,9 +33,12 @@ pub use relay::RelayRefusal;
 pub use session::Session;
 pub use upstream::{install_tls, root_cause};
 
+use apt::AptMirror;
 use cache::Cache;
 use npm::Npm;
 use pypi::Pypi;
+
+use crate::support::diagnostic::Diagnostic;
 
 /// Everything that a gateway takes from its surroundings.
 pub struct Settings {
@@ -70,9 +75,8 @@ pub struct Download {
 pub struct Gateway(Arc<Shared>);
 
 struct Shared {
-    offline: bool,
-    allow_private: bool,
-    anonymous: bool,
+    settings: Arc<Settings>,
+    apt_mirror: Option<AptMirror>,
     npm: Npm,
     pypi: Pypi,
 }
@@ -80,25 +84,35 @@ struct Shared {
 impl Gateway {
     /// Reads nothing: configuration, trust roots and clients are loaded on first need.
     pub fn new(settings: Settings) -> Gateway {
-        let settings = Arc::new(settings);
+        Gateway::assemble(Arc::new(settings), None)
+    }
+
+    /// A gateway that sends requests for Debian's servers to the user's apt mirror, if they have named one.
+    ///
+    /// The mirror may be private and have a credential, so this is not for a sandbox that runs a plugin.
+    pub fn with_apt_mirror(&self) -> Result<Gateway, Diagnostic> {
+        Ok(Gateway::assemble(self.0.settings.clone(), AptMirror::parse(self.apt_setting())?))
+    }
+
+    fn assemble(settings: Arc<Settings>, apt_mirror: Option<AptMirror>) -> Gateway {
         let cache = Cache::new(settings.cache_dir.clone());
-        Gateway(Arc::new(Shared {
-            offline: settings.offline,
-            allow_private: settings.allow_private,
-            anonymous: settings.anonymous,
-            npm: Npm::new(settings.clone(), cache.clone()),
-            pypi: Pypi::new(settings, cache),
-        }))
+        let (npm, pypi) = (Npm::new(settings.clone(), cache.clone()), Pypi::new(settings.clone(), cache));
+        Gateway(Arc::new(Shared { settings, apt_mirror, npm, pypi }))
+    }
+
+    fn apt_setting(&self) -> &str {
+        self.0.settings.env.get(apt::VARIABLE).map_or("", |setting| setting.trim())
     }
 
     pub fn is_anonymous(&self) -> bool {
-        self.0.anonymous
+        self.0.settings.anonymous
     }
 
-    /// Every credential in the npm and pip configuration and in proxy URLs, in each encoding it is known by.
+    /// Every credential in the settings for npm, pnpm, pip and apt and in proxy URLs, in each encoding it is known by.
     pub fn secrets(&self) -> Vec<String> {
         let mut secrets = self.0.npm.config().secrets();
         secrets.extend(self.0.pypi.config().secrets());
+        secrets.extend(apt::words(self.apt_setting()).flat_map(source::url_secrets));
         secrets.retain(|secret| !secret.is_empty());
         secrets.sort();
         secrets.dedup();

@@ -6,15 +6,17 @@ use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 use url::{Host, Url};
 
 use super::Gateway;
-use super::address::{AddressError, Reach};
+use super::address::{AddressError, Reach, SystemDns};
+use super::apt::AptMirror;
+use super::forward::{self, NextHop};
 use super::source::{authority, host_of, userinfo_authorization};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+pub(super) const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 /// The head start that each address gets over the next, so that one dead route does not use up the time.
 const STAGGER: Duration = Duration::from_millis(250);
 const MAX_PROXY_REPLY_BYTES: usize = 16 * 1024;
@@ -50,19 +52,49 @@ pub(super) struct Target {
 pub(super) async fn run(
     gateway: &Gateway,
     target: &Target,
-    mut stream: impl AsyncRead + AsyncWrite + Unpin,
+    stream: impl AsyncRead + AsyncWrite + Unpin,
 ) -> Result<(), RelayRefusal> {
-    let reach = if target.named { Reach::Anywhere } else { Reach::Public };
-    let mut upstream = match connect(gateway, target, reach).await {
-        // Checked last, because finding the user's registries can mean running a package manager.
-        Err(RelayRefusal::Private(_)) if is_users_registry(gateway, target).await => {
-            connect(gateway, target, Reach::Anywhere).await?
+    let (Target { host, port, .. }, upstream) = (target, gateway.0.npm.upstream());
+    if let Some(mirror) = gateway.0.apt_mirror.as_ref().filter(|_| *port == 80 && AptMirror::stands_for(host)) {
+        return forward::serve(upstream, NextHop::Mirror(mirror), stream).await;
+    }
+    let proxy = upstream.transport.proxies.select(host, *port, *port != 80);
+    let proxy = proxy.map_err(|failure| RelayRefusal::Unreachable(failure.message))?;
+    let mut stream = BufReader::new(stream);
+    let mut joined = match &proxy {
+        Some(proxy) => {
+            within_reach(gateway, target, |reach| async move { Ok(reach.check_for_proxy(host, &SystemDns).await?) })
+                .await?;
+            if *port == 80 && stream.fill_buf().await.is_ok_and(forward::is_plain_http) {
+                return forward::serve(upstream, NextHop::Proxy { proxy, host }, stream).await;
+            }
+            let name = format!("{host}:{port} through the proxy {}", authority(proxy));
+            in_time(&name, tunnel(proxy, target)).await?
         }
-        outcome => outcome?,
+        None => {
+            let resolve = |reach: Reach| async move { Ok(reach.resolve(host, &SystemDns).await?) };
+            let addresses = within_reach(gateway, target, resolve).await?;
+            in_time(&format!("{host}:{port}"), connect_any(addresses, *port)).await?
+        }
     };
     // Once joined, a reset is a matter between the two ends.
-    let _ = tokio::io::copy_bidirectional(&mut stream, &mut upstream).await;
+    let _ = tokio::io::copy_bidirectional(&mut stream, &mut joined).await;
     Ok(())
+}
+
+/// Applies the address policy, which the user's own registries are exempt from.
+async fn within_reach<T, Check: Future<Output = Result<T, RelayRefusal>>>(
+    gateway: &Gateway,
+    target: &Target,
+    check: impl Fn(Reach) -> Check,
+) -> Result<T, RelayRefusal> {
+    let checked =
+        tokio::time::timeout(CONNECT_TIMEOUT, check(if target.named { Reach::Anywhere } else { Reach::Public }));
+    match checked.await.map_err(|_| AddressError::Unresolved(target.host.clone()))? {
+        // Checked last, because finding the user's registries can mean running a package manager.
+        Err(RelayRefusal::Private(_)) if is_users_registry(gateway, target).await => check(Reach::Anywhere).await,
+        outcome => outcome,
+    }
 }
 
 async fn is_users_registry(gateway: &Gateway, target: &Target) -> bool {
@@ -72,25 +104,14 @@ async fn is_users_registry(gateway: &Gateway, target: &Target) -> bool {
         || gateway.0.pypi.index_url().await.is_ok_and(|url| is_target(&url))
 }
 
-async fn connect(gateway: &Gateway, target: &Target, reach: Reach) -> Result<TcpStream, RelayRefusal> {
-    let Target { host, port, .. } = target;
-    let proxy = gateway.0.npm.upstream().transport.proxies.select(host, *port, *port != 80);
-    let proxy = proxy.map_err(|failure| RelayRefusal::Unreachable(failure.message))?;
-    let attempt = async {
-        match &proxy {
-            Some(proxy) => {
-                reach.check_for_proxy(host).await?;
-                tunnel(proxy, target).await.map_err(|error| {
-                    RelayRefusal::Unreachable(format!("{host}:{port} through the proxy {}: {error}", authority(proxy)))
-                })
-            }
-            None => connect_any(reach.resolve(host).await?, *port)
-                .await
-                .map_err(|error| RelayRefusal::Unreachable(format!("{host}:{port}: {error}"))),
-        }
-    };
-    let timed_out = |_| RelayRefusal::Unreachable(format!("{host}:{port} did not answer in {CONNECT_TIMEOUT:?}"));
-    tokio::time::timeout(CONNECT_TIMEOUT, attempt).await.map_err(timed_out)?
+async fn in_time(
+    name: &str,
+    connecting: impl Future<Output = io::Result<TcpStream>>,
+) -> Result<TcpStream, RelayRefusal> {
+    match tokio::time::timeout(CONNECT_TIMEOUT, connecting).await {
+        Ok(connected) => connected.map_err(|error| RelayRefusal::Unreachable(format!("{name}: {error}"))),
+        Err(_) => Err(RelayRefusal::Unreachable(format!("{name} did not answer in {CONNECT_TIMEOUT:?}"))),
+    }
 }
 
 async fn connect_any(addresses: Vec<IpAddr>, port: u16) -> io::Result<TcpStream> {
@@ -117,7 +138,7 @@ async fn tunnel(proxy: &Url, Target { host, port, .. }: &Target) -> io::Result<T
     else {
         return Err(io::Error::other("only an http:// proxy can carry relays"));
     };
-    let addresses = Reach::Anywhere.resolve(&proxy_host).await.map_err(io::Error::other)?;
+    let addresses = Reach::Anywhere.resolve(&proxy_host, &SystemDns).await.map_err(io::Error::other)?;
     let mut stream = connect_any(addresses, proxy_port).await?;
     let credential = userinfo_authorization(proxy).map(|value| format!("Proxy-Authorization: {value}\r\n"));
     let request =

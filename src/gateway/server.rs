@@ -6,6 +6,8 @@
 use std::convert::Infallible;
 use std::fs::File;
 use std::io::{self, Seek, SeekFrom};
+use std::pin::pin;
+use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::{Stream, TryStreamExt};
@@ -27,11 +29,13 @@ use super::session::Session;
 use super::source::decode;
 
 const CHUNK_BYTES: usize = 64 * 1024;
+/// A request that takes longer counts as a fault until it is answered.
+const SLOW: Duration = Duration::from_secs(2);
 const JSON: &str = "application/json";
 
 type Response = hyper::Response<UnsyncBoxBody<Bytes, io::Error>>;
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Resource {
     Packument(PackageName),
     Manifest { name: PackageName, version_or_tag: String },
@@ -96,8 +100,16 @@ async fn respond(session: &Session, request: &Parts) -> Response {
     let Some(origin) = origin(request) else {
         return error(StatusCode::BAD_REQUEST, "the Host header is missing or invalid");
     };
-    let outcome = fetch(session, &resource, form(request), origin).await;
-    session.record(resource, outcome.as_ref().err());
+    let mut fetching = pin!(fetch(session, &resource, form(request), origin));
+    let outcome = match tokio::time::timeout(SLOW, &mut fetching).await {
+        Ok(outcome) => outcome,
+        Err(_) => {
+            let waiting = Failure::new(FaultKind::Pending, "the registry had not sent it when the command ended");
+            session.record(&resource, Some(&waiting));
+            fetching.await
+        }
+    };
+    session.record(&resource, outcome.as_ref().err());
     // Package managers would retry a 5xx or a 429 for minutes, and the gateway has retried already.
     outcome.unwrap_or_else(|failure| match failure.kind {
         FaultKind::NotFound => error(StatusCode::NOT_FOUND, "not found"),

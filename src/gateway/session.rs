@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 use url::Host;
 
 use super::access::{Access, parse_host};
-use super::fault::{Failure, RegistryFault};
+use super::fault::{Failure, FaultKind, RegistryFault};
 use super::npm::{Form, Need, Npm, PackageName, Packument};
 use super::relay::{self, RelayRefusal, Target};
 use super::server::{self, Resource};
@@ -83,7 +83,7 @@ impl Session {
 
     /// The ports on which `host` may be relayed, judged by its name alone. None means that it is blocked.
     pub fn ports_for(&self, host: &str) -> Vec<u16> {
-        let host = parse_host(host).filter(|_| !self.gateway.0.offline);
+        let host = parse_host(host).filter(|_| !self.gateway.0.settings.offline);
         host.map(|host| lock(&self.state).access.ports_for(&host)).unwrap_or_default()
     }
 
@@ -100,14 +100,15 @@ impl Session {
     }
 
     fn admit(&self, host: Host, port: u16) -> Result<(Target, Arc<CancellationToken>), RelayRefusal> {
-        if self.gateway.0.offline {
+        if self.gateway.0.settings.offline {
             return Err(RelayRefusal::Policy("the run is offline".into()));
         }
         let mut state = lock(&self.state);
         if !state.access.ports_for(&host).contains(&port) {
             return Err(RelayRefusal::Policy(format!("{host}:{port} is not allowed")));
         }
-        let target = Target { named: self.gateway.0.allow_private && state.access.names(&host, port), host, port };
+        let target =
+            Target { named: self.gateway.0.settings.allow_private && state.access.names(&host, port), host, port };
         Ok((target.clone(), state.track(Purpose::Relay(target))))
     }
 
@@ -117,16 +118,14 @@ impl Session {
         ended.run_until_cancelled(server::serve(self.clone(), stream)).await;
     }
 
-    /// The faults met since the last call, each once, less those that a later request overcame.
-    pub fn take_faults(&self) -> Vec<RegistryFault> {
-        let met = std::mem::take(&mut lock(&self.state).faults);
-        let mut faults = Vec::new();
-        for (_, fault) in met {
-            if !faults.contains(&fault) {
-                faults.push(fault);
-            }
-        }
-        faults
+    /// The faults met so far, less those that a later request overcame.
+    pub fn faults(&self) -> Vec<RegistryFault> {
+        lock(&self.state).faults.iter().map(|(_, fault)| fault.clone()).collect()
+    }
+
+    /// Keeps only the faults that can explain a later command: it may need a package that an earlier one went without.
+    pub fn begin_command(&self) {
+        lock(&self.state).faults.retain(|(_, fault)| !matches!(fault.kind, FaultKind::NotFound | FaultKind::Pending));
     }
 
     pub(super) fn registry_is_open(&self) -> bool {
@@ -150,12 +149,12 @@ impl Session {
     }
 
     /// Only the last outcome for each resource counts.
-    pub(super) fn record(&self, resource: Resource, failure: Option<&Failure>) {
+    pub(super) fn record(&self, resource: &Resource, failure: Option<&Failure>) {
         let mut state = lock(&self.state);
-        state.faults.retain(|(earlier, _)| *earlier != resource);
+        state.faults.retain(|(earlier, _)| earlier != resource);
         if let Some(failure) = failure.filter(|_| state.faults.len() < MAX_FAULTS) {
             let fault = failure.clone().about(resource.subject());
-            state.faults.push((resource, fault));
+            state.faults.push((resource.clone(), fault));
         }
     }
 }

@@ -14,11 +14,12 @@ use tokio::sync::{Mutex, Semaphore};
 use tokio::time::timeout;
 use url::{Host, Url};
 
-use super::address::{AddressError, Reach};
+use super::address::{AddressError, Reach, SystemDns};
 use super::cache::{Cache, Stored};
 use super::config::Transport;
 use super::fault::{Failure, FaultKind};
 use super::integrity::Integrity;
+use super::relay::CONNECT_TIMEOUT;
 use super::retry::with_retries;
 use super::source::{Source, authority, host_of, is_http, userinfo_authorization, without_userinfo};
 
@@ -42,6 +43,13 @@ struct Route {
     reach: Reach,
     proxy: Option<Url>,
     tls: bool,
+}
+
+impl Route {
+    /// The only host that such a client connects to is the user's proxy.
+    fn through(proxy: Url, tls: bool) -> Route {
+        Route { reach: Reach::Anywhere, tls: tls || proxy.scheme() == "https", proxy: Some(proxy) }
+    }
 }
 
 pub(super) struct Request<'a> {
@@ -99,7 +107,8 @@ impl Upstream {
         Ok(Fetched { body: self.save(response, request.max_bytes).await?, url, etag, unchanged })
     }
 
-    async fn follow(&self, request: &Request<'_>) -> Result<Response, Failure> {
+    /// One try, whatever its status.
+    pub async fn follow(&self, request: &Request<'_>) -> Result<Response, Failure> {
         let mut url = request.url.clone();
         let mut left_origin = false;
         for _ in 0..=MAX_REDIRECTS {
@@ -144,15 +153,19 @@ impl Upstream {
         let reach = source.reach(url, self.transport.verifies_certificates);
         let tls = url.scheme() == "https";
         if let Some(proxy) = self.transport.proxies.select(&host, port, tls)? {
-            reach.check_for_proxy(&host).await.map_err(|error| address_failure(&error))?;
-            // The only host that this client connects to is the user's proxy.
-            return Ok(Route { reach: Reach::Anywhere, tls: tls || proxy.scheme() == "https", proxy: Some(proxy) });
+            reach.check_for_proxy(&host, &SystemDns).await.map_err(|error| address_failure(&error))?;
+            return Ok(Route::through(proxy, tls));
         }
         // The client consults its resolver only for names.
         if !matches!(host, Host::Domain(_)) {
-            reach.resolve(&host).await.map_err(|error| address_failure(&error))?;
+            reach.resolve(&host, &SystemDns).await.map_err(|error| address_failure(&error))?;
         }
         Ok(Route { reach, proxy: None, tls })
+    }
+
+    /// For plain HTTP to hosts that the caller has checked.
+    pub async fn client_behind(&self, proxy: &Url) -> Result<Client, Failure> {
+        self.client(Route::through(proxy.clone(), false)).await
     }
 
     async fn client(&self, route: Route) -> Result<Client, Failure> {
@@ -210,6 +223,7 @@ fn build_client(transport: &Transport, route: Route) -> Result<Client, Failure> 
         .user_agent(concat!(env!("CARGO_PKG_NAME"), "/", env!("CARGO_PKG_VERSION")))
         .redirect(reqwest::redirect::Policy::none())
         .dns_resolver(CheckedResolver(route.reach))
+        .connect_timeout(transport.stall.max(CONNECT_TIMEOUT))
         .no_proxy();
     if let Some(proxy) = route.proxy {
         builder = builder.proxy(reqwest::Proxy::all(proxy).map_err(unusable)?);
@@ -232,7 +246,7 @@ impl Resolve for CheckedResolver {
     fn resolve(&self, name: Name) -> Resolving {
         let (reach, host) = (self.0.clone(), Host::Domain(name.as_str().to_owned()));
         Box::pin(async move {
-            let addresses = reach.resolve(&host).await?;
+            let addresses = reach.resolve(&host, &SystemDns).await?;
             Ok(Box::new(addresses.into_iter().map(|address| SocketAddr::new(address, 0))) as Addrs)
         })
     }

@@ -1,9 +1,10 @@
-//! The user's own settings for npm and pip.
+//! The user's own settings for npm, pnpm and pip.
 
 mod discover;
 mod npm;
 mod npmrc;
 mod pip;
+mod pnpm;
 mod proxy;
 mod transport;
 

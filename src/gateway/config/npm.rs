@@ -10,9 +10,9 @@ use std::time::Duration;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use url::Url;
 
-use super::npmrc::{self, Layer};
+use super::npmrc::{self, Layer, Layers, merge};
 use super::proxy::Proxies;
-use super::{Env, Transport, expand_home, find_program, home, read_settings_file, variable};
+use super::{Env, Transport, expand_home, find_program, home, pnpm, variable};
 use crate::gateway::fault::Failure;
 use crate::gateway::source::{Credential, Source, parse_base, prefix_of, url_secrets};
 
@@ -21,29 +21,38 @@ const SHORTEST_PROJECT_SECRET: usize = 12;
 
 pub struct NpmConfig {
     env: Env,
-    /// The layers, from the weakest.
-    global: Layer,
-    user: Layer,
+    npm: Layers,
+    pnpm: Layers,
     /// As written: whether it may be expanded depends on the registry.
     project: Layer,
-    overrides: Layer,
+    /// A file that cannot be read may name the registry, so no other is asked in its place.
+    unreadable: Option<Failure>,
 }
 
 impl NpmConfig {
     pub fn load(env: &Env, project_dir: Option<&Path>) -> NpmConfig {
-        let read =
-            |path: Option<PathBuf>| npmrc::parse(&path.map(|path| read_settings_file(&path)).unwrap_or_default());
-        let overrides = npmrc::expand_all(&npmrc::from_env(env), env);
-        let user_file = overrides.get("userconfig").map(|path| expand_home(path, env));
-        let user = npmrc::expand_all(&read(user_file.or_else(|| Some(home(env)?.join(".npmrc")))), env);
-        let global = npmrc::expand_all(&read(global_file(&merge([&user, &overrides]), env)), env);
-        let project = read(project_dir.map(|directory| directory.join(".npmrc")));
-        NpmConfig { env: env.clone(), global, user, project, overrides }
+        let variables = npmrc::expand_all(&npmrc::from_env(env, "npm_config_"), env);
+        let user_file = variables.get("userconfig").map(|path| expand_home(path, env));
+        let user = npmrc::expand_all(&npmrc::read(user_file.or_else(|| Some(home(env)?.join(".npmrc")))), env);
+        let global = npmrc::expand_all(&npmrc::read(global_file(&merge([&user, &variables]), env)), env);
+        let project = npmrc::read(project_dir.map(|directory| directory.join(".npmrc")));
+        let (pnpm, unreadable) = pnpm::load(env);
+        NpmConfig { env: env.clone(), npm: Layers { files: vec![global, user], variables }, pnpm, project, unreadable }
+    }
+
+    /// The user's own layers, from the weakest. pnpm's win over npm's, since pnpm is what installs plugins.
+    fn layers(&self) -> impl Iterator<Item = &Layer> {
+        self.npm.files.iter().chain(&self.pnpm.files).chain([&self.npm.variables, &self.pnpm.variables])
     }
 
     /// The user's own settings, without the project's.
     fn own(&self) -> Layer {
-        merge([&self.global, &self.user, &self.overrides])
+        merge(self.layers())
+    }
+
+    /// The settings that win over the project's.
+    fn overrides(&self) -> Layer {
+        merge([&self.npm.variables, &self.pnpm.variables])
     }
 
     /// Whether the package manager's default can matter for this scope.
@@ -55,43 +64,44 @@ impl NpmConfig {
 
     /// The registries that the user named, the package manager's default among them.
     pub fn named_registries(&self, default: Option<&Url>) -> Vec<Url> {
-        let settings = [&self.global, &self.user, &self.overrides].into_iter().flatten();
+        let settings = self.layers().flatten();
         let configured = settings.filter(|(key, _)| is_registry_key(key)).filter_map(|(_, value)| parse_base(value));
         configured.chain(default.cloned()).collect()
     }
 
     pub fn source(&self, scope: Option<&str>, default: Option<&Url>) -> Result<Source, Failure> {
+        self.unreadable.clone().map_or(Ok(()), Err)?;
         let named = self.named_registries(default);
         let url = self.registry_url(&self.registry_key(scope), default, &named)?;
 
         let project =
             if named.contains(&url) { npmrc::expand_all(&self.project, &self.env) } else { self.project.clone() };
-        let mut brought = credentials(&project);
+        let mut brought = credentials(&project, scope);
         brought.retain(|credential| credential.coverage(&url).is_some());
 
-        let own = self.own();
-        let mut theirs = credentials(&own);
+        let theirs = credentials(&self.own(), scope);
         // Holding a token for a registry names it too. The prefix has no scheme, so the project must not pick http.
         let has_token = url.scheme() == "https" && theirs.iter().any(|credential| credential.coverage(&url).is_some());
         if !has_token && !named.iter().any(|registry| registry.origin() == url.origin()) {
             return Ok(Source::untrusted(&url, brought));
         }
-        // The old form without a prefix is for the user's main registry.
-        let main = own.get("registry").and_then(|text| parse_base(text)).or_else(|| default.cloned());
-        if let Some((main, authorization)) = main.zip(authorization(&own, "")) {
-            theirs.insert(0, Credential { prefix: prefix_of(&main), authorization });
-        }
-        Ok(Source::named_by_user(&url, [theirs, brought, credentials(&self.overrides)].concat(), &named))
+        // The old form without a prefix is for the main registry of the package manager that it was written for.
+        let unprefixed = [&self.npm, &self.pnpm].into_iter().filter_map(|layers| {
+            let settings = layers.merged();
+            let main = settings.get("registry").and_then(|text| parse_base(text)).or_else(|| default.cloned())?;
+            Some(Credential { prefix: prefix_of(&main), authorization: authorization(&settings, "")? })
+        });
+        let all = unprefixed.chain(theirs).chain(brought).chain(credentials(&self.overrides(), scope));
+        Ok(Source::named_by_user(&url, all.collect(), &named))
     }
 
     fn registry_key(&self, scope: Option<&str>) -> String {
-        let layers = [&self.global, &self.user, &self.project, &self.overrides];
-        let scoped = scope.map(|scope| format!("{scope}:registry"));
-        scoped.filter(|key| layers.iter().any(|layer| layer.contains_key(key))).unwrap_or_else(|| "registry".into())
+        let is_set = |key: &String| self.layers().chain([&self.project]).any(|layer| layer.contains_key(key));
+        scope.map(|scope| format!("{scope}:registry")).filter(is_set).unwrap_or_else(|| "registry".into())
     }
 
     fn registry_url(&self, key: &str, default: Option<&Url>, named: &[Url]) -> Result<Url, Failure> {
-        if let Some(text) = self.project.get(key).filter(|_| !self.overrides.contains_key(key)) {
+        if let Some(text) = self.project.get(key).filter(|_| !self.overrides().contains_key(key)) {
             let expanded = parse_base(&npmrc::expand(text, &self.env)).filter(|url| named.contains(url));
             return expanded.or_else(|| parse_base(text)).ok_or_else(|| {
                 Failure::configuration(format!(
@@ -102,7 +112,9 @@ impl NpmConfig {
         }
         match self.own().get(key) {
             Some(text) => parse_base(text).ok_or_else(|| {
-                Failure::configuration(format!("npm's `{key}` setting is not an HTTP URL, or uses an unset variable"))
+                Failure::configuration(format!(
+                    "the `{key}` setting of npm or pnpm is not an HTTP URL, or uses an unset variable"
+                ))
             }),
             None => default.cloned().ok_or_else(|| {
                 Failure::configuration(
@@ -122,9 +134,9 @@ impl NpmConfig {
         transport.verifies_certificates = own.get("strict-ssl").is_none_or(|value| value != "false");
         transport.ca_file = get("cafile").map(|path| expand_home(path, &self.env));
         transport.ca_text = get("ca").map(|text| text.replace("\\n", "\n"));
-        // Zero means no limit to npm.
-        if let Some(limit) = get("fetch-timeout").and_then(|text| text.parse().ok()).filter(|&limit| limit > 0) {
-            transport.stall = transport.stall.min(Duration::from_millis(limit));
+        if let Some(limit) = get("fetch-timeout").and_then(|text| text.parse().ok()) {
+            // Zero means no limit to npm.
+            transport.stall = if limit == 0 { Duration::MAX } else { Duration::from_millis(limit) };
         }
         transport
     }
@@ -132,14 +144,10 @@ impl NpmConfig {
     pub fn secrets(&self) -> Vec<String> {
         let mut secrets = secrets_in(&npmrc::expand_all(&self.project, &self.env));
         secrets.retain(|secret| secret.len() >= SHORTEST_PROJECT_SECRET);
-        secrets.extend([&self.global, &self.user, &self.overrides].into_iter().flat_map(secrets_in));
+        secrets.extend(self.layers().flat_map(secrets_in));
         secrets.extend(Proxies::secrets(&self.env));
         secrets
     }
-}
-
-fn merge<const N: usize>(layers: [&Layer; N]) -> Layer {
-    layers.into_iter().flat_map(Layer::clone).collect()
 }
 
 fn is_registry_key(key: &str) -> bool {
@@ -164,10 +172,12 @@ fn global_file(settings: &Layer, env: &Env) -> Option<PathBuf> {
     Some(if prefix == Path::new("/usr") && !path.exists() { PathBuf::from("/etc/npmrc") } else { path })
 }
 
-fn credentials(layer: &Layer) -> Vec<Credential> {
+/// pnpm can tie a credential to a scope, as in `//host/:@scope:_authToken`. Such a one sorts later, and so wins.
+fn credentials(layer: &Layer, scope: Option<&str>) -> Vec<Credential> {
     let prefixes: BTreeSet<_> = layer.keys().filter_map(|key| Some(key.rsplit_once(':')?.0)).collect();
     let credential = |prefix: &str| {
-        Some(Credential { prefix: prefix.to_owned(), authorization: authorization(layer, &format!("{prefix}:"))? })
+        let place = scope.and_then(|scope| prefix.strip_suffix(scope)?.strip_suffix(':')).unwrap_or(prefix);
+        Some(Credential { prefix: place.to_owned(), authorization: authorization(layer, &format!("{prefix}:"))? })
     };
     prefixes.into_iter().filter(|prefix| prefix.starts_with("//")).filter_map(credential).collect()
 }
@@ -202,7 +212,8 @@ fn secrets_in(layer: &Layer) -> Vec<String> {
             _ => {}
         }
     }
-    let as_sent = credentials(layer).into_iter().filter_map(|it| Some(it.authorization.split_once(' ')?.1.to_owned()));
+    let as_sent =
+        credentials(layer, None).into_iter().filter_map(|it| Some(it.authorization.split_once(' ')?.1.to_owned()));
     secrets.extend(as_sent);
     secrets
 }

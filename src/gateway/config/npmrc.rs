@@ -1,11 +1,34 @@
 //! The syntax of npm's settings: npmrc files, `npm_config_*` variables and `${VAR}`.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
-use super::Env;
+use super::{Env, read_settings_file};
 
 /// Keys are in lower case, except for the URL prefix or scope that they start with.
 pub type Layer = BTreeMap<String, String>;
+
+/// One package manager's settings.
+pub struct Layers {
+    /// From the weakest.
+    pub files: Vec<Layer>,
+    pub variables: Layer,
+}
+
+impl Layers {
+    pub fn merged(&self) -> Layer {
+        merge(self.files.iter().chain([&self.variables]))
+    }
+}
+
+/// A later layer overrides an earlier one.
+pub fn merge<'a>(layers: impl IntoIterator<Item = &'a Layer>) -> Layer {
+    layers.into_iter().flat_map(Layer::clone).collect()
+}
+
+pub fn read(path: Option<PathBuf>) -> Layer {
+    parse(&path.map(|path| read_settings_file(&path)).unwrap_or_default())
+}
 
 pub fn parse(text: &str) -> Layer {
     let mut layer = Layer::new();
@@ -21,11 +44,11 @@ pub fn parse(text: &str) -> Layer {
     layer
 }
 
-pub fn from_env(env: &Env) -> Layer {
+pub fn from_env(env: &Env, wanted_prefix: &str) -> Layer {
     let setting = |(name, value): (&String, &String)| {
-        let (prefix, key) = name.split_at_checked("npm_config_".len())?;
+        let (prefix, key) = name.split_at_checked(wanted_prefix.len())?;
         let key = if key.starts_with(['/', '@', '_']) { key.to_owned() } else { key.replace('_', "-") };
-        (prefix.eq_ignore_ascii_case("npm_config_") && !value.is_empty()).then(|| (normalise(&key), value.clone()))
+        (prefix.eq_ignore_ascii_case(wanted_prefix) && !value.is_empty()).then(|| (normalise(&key), value.clone()))
     };
     env.iter().filter_map(setting).collect()
 }

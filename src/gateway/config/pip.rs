@@ -1,6 +1,7 @@
 //! pip's settings, from its variables and its files.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use url::Url;
 
@@ -54,6 +55,9 @@ impl PipConfig {
         let mut transport = Transport::new(&self.env, Proxies::new(&self.env, proxy, proxy, None));
         let bundle = self.get("cert").or_else(|| variable(&self.env, "REQUESTS_CA_BUNDLE"));
         transport.ca_file = bundle.map(|path| expand_home(path, &self.env));
+        let limit = self.get("timeout").or(self.get("default-timeout"));
+        let limit = limit.and_then(|seconds| Duration::try_from_secs_f64(seconds.parse().ok()?).ok());
+        transport.stall = limit.filter(|limit| !limit.is_zero()).unwrap_or(transport.stall);
         // Everything is fetched through the index, so not verifying it leaves nothing else worth verifying.
         let index = self.index_url().ok().flatten().as_ref().and_then(host_of);
         let mut unverified = self.get("trusted-host").unwrap_or_default().split_whitespace();

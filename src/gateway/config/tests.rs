@@ -97,10 +97,87 @@ fn the_project_cannot_expose_the_users_token() {
 }
 
 #[test]
-fn fetch_timeout_can_only_shorten_the_wait() {
+fn fetch_timeout_sets_how_long_a_server_may_be_silent() {
     let stall = |limit: &str| config(&format!("fetch-timeout={limit}"), "", &[]).transport().stall;
     assert_eq!(stall("200"), Duration::from_millis(200));
-    assert_eq!([stall("0"), stall("300000"), stall("soon")], [Duration::from_secs(15); 3]);
+    assert_eq!([stall("300000"), stall("soon")], [300, 15].map(Duration::from_secs));
+    assert_eq!(stall("0"), Duration::MAX);
+    let pip = PipConfig::load(&env(&[("PIP_CONFIG_FILE", "/dev/null"), ("PIP_DEFAULT_TIMEOUT", "100")]));
+    assert_eq!(pip.transport().stall, Duration::from_secs(100));
+}
+
+/// The user's `.npmrc` names a registry too, and has a token in the old form.
+fn with_pnpm(auth_ini: &str, config_yaml: &str, variables: &[(&str, &str)]) -> NpmConfig {
+    let folder = tempfile::tempdir().unwrap();
+    fs::create_dir(folder.path().join("pnpm")).unwrap();
+    fs::write(folder.path().join("pnpm/auth.ini"), auth_ini).unwrap();
+    fs::write(folder.path().join("pnpm/config.yaml"), config_yaml).unwrap();
+    let variables = [variables, &[("XDG_CONFIG_HOME", folder.path().to_str().unwrap())]].concat();
+    config("registry=https://npmrc.invalid\n_authToken=for-npm", "", &variables)
+}
+
+/// The order is the one that pnpm 11.29 follows, but for `npm_config_registry`, which it does not read.
+#[test]
+fn pnpms_settings_win_in_pnpms_order() {
+    let (ini, yaml) = ("registry=https://ini.invalid", "registry: https://yaml.invalid");
+    let variables = [("npm_config_registry", "https://npm.invalid"), ("PNPM_CONFIG_REGISTRY", "https://pnpm.invalid")];
+    for (config, host) in [
+        (with_pnpm("", "# nothing\n", &[]), "npmrc"),
+        (with_pnpm(ini, "", &[]), "ini"),
+        (with_pnpm(ini, yaml, &[]), "yaml"),
+        (with_pnpm(ini, "\u{feff}registries:\r\n  default: https://table.invalid\r\n", &[]), "table"),
+        (with_pnpm(ini, "registries: { 'https://list.invalid': { scopes: ['@s'] } }", &[]), "list"),
+        (with_pnpm(ini, "registries: { '@s': 'https://${HOST}.invalid' }", &[("HOST", "scope")]), "scope"),
+        (with_pnpm(ini, yaml, &variables[..1]), "npm"),
+        (with_pnpm(ini, yaml, &variables), "pnpm"),
+    ] {
+        let (url, token, reach) = chosen(&config, Some("@s"));
+        assert_eq!((url, reach), (format!("https://{host}.invalid/"), Reach::Anywhere));
+        assert_eq!(token.is_some(), host.starts_with("npm"), "npm's token goes to npm's registry alone: {host}");
+    }
+}
+
+#[test]
+fn pnpms_tokens_are_sent_and_listed_as_secret() {
+    let logins = r#"{ "https://a.invalid": { "@": { "authToken": "abc" }, "@other": { "authToken": "no" } } }"#;
+    for (ini, yaml, variables) in [
+        ("//a.invalid/:_authToken=abc", String::new(), &[][..]),
+        ("_authToken=abc", String::new(), &[]),
+        ("//a.invalid/:_authToken=no\n//a.invalid/:@s:_authToken=abc", String::new(), &[]),
+        ("", format!("_auth: {logins}"), &[]),
+        ("", String::new(), &[("pnpm_config__auth", logins)]),
+        ("//a.invalid/:_authToken=no", String::new(), &[("pnpm_config_//a.invalid/:_authToken", "abc")]),
+    ] {
+        let config = with_pnpm(&format!("registry=https://a.invalid\n{ini}"), &yaml, variables);
+        assert_eq!(chosen(&config, Some("@s")).1.as_deref(), Some("Bearer abc"), "{ini}{yaml}{variables:?}");
+        assert!(["abc", "for-npm"].iter().all(|secret| config.secrets().contains(&secret.to_string())));
+    }
+}
+
+#[test]
+fn pnpms_proxy_trust_and_patience_apply() {
+    // As `pnpm config set` writes them.
+    let yaml = "fetchTimeout: 90000\nhttpsProxy: http://u:pw@p.invalid\nnoProxy: a.invalid,b.invalid\nstrictSsl: false";
+    let variables = [
+        ("pnpm_config_fetch_timeout", "90000"),
+        ("pnpm_config_https_proxy", "http://u:pw@p.invalid"),
+        ("pnpm_config_no_proxy", "b.invalid"),
+        ("PNPM_CONFIG_STRICT_SSL", "false"),
+    ];
+    for config in [with_pnpm("", yaml, &[]), with_pnpm("", "", &variables)] {
+        let transport = config.transport();
+        let is_proxied = |host| transport.proxies.select(&parse_host(host).unwrap(), 443, true).unwrap().is_some();
+        assert_eq!((transport.stall.as_secs(), transport.verifies_certificates), (90, false));
+        assert!(is_proxied("c.invalid") && !is_proxied("b.invalid") && config.secrets().contains(&"pw".into()));
+    }
+}
+
+#[test]
+fn a_broken_config_yaml_is_named_and_not_quoted() {
+    for yaml in ["a: 1\nb: [hunter2", "registry=https://u:hunter2@a.invalid"] {
+        let message = with_pnpm("", yaml, &[]).source(None, None).err().unwrap().message;
+        assert!(message.contains("config.yaml:") && !message.contains("hunter2"), "{message}");
+    }
 }
 
 #[test]

@@ -119,7 +119,7 @@ async fn offline_uses_the_cache_alone() {
     for (path, status) in [("/p", 200), ("/p/-/p-1.0.0.tgz", 200), ("/q", 424), ("/p/-/p-2.0.0.tgz", 424)] {
         assert_eq!(get(&session, path).await.status, status, "{path}");
     }
-    assert_eq!(session.take_faults().iter().map(|fault| fault.kind).collect::<Vec<_>>(), [FaultKind::Offline; 2]);
+    assert_eq!(session.faults().iter().map(|fault| fault.kind).collect::<Vec<_>>(), [FaultKind::Offline; 2]);
     assert_eq!(registry.paths().len(), 2);
 }
 

@@ -19,7 +19,7 @@ async fn each_fault_has_its_kind_status_and_tries() {
         let machine = Machine::new(&format!("registry=http://u:private@{}", registry.address));
         let session = installing(&machine.gateway());
         let served = get(&session, "/p").await;
-        let [fault] = session.take_faults().try_into().unwrap();
+        let [fault] = session.faults().try_into().unwrap();
         assert_eq!((fault.kind, served.status, registry.paths().len()), (kind, status, tries), "{fault}");
         assert_eq!(fault.subject, "p");
         assert!(!served.body.contains("private") && !fault.message.contains("private"));
@@ -47,7 +47,7 @@ async fn a_passing_fault_is_retried_away() {
     let machine = Machine::new(&registry.npmrc());
     let session = installing(&machine.gateway());
     assert_eq!(get(&session, "/p/-/p-1.0.0.tgz").await.body, TARBALL);
-    assert_eq!(session.take_faults(), []);
+    assert_eq!(session.faults(), []);
 }
 
 #[tokio::test]
@@ -72,8 +72,9 @@ async fn faults_are_reported_once_unless_overcome() {
     for path in ["/gone", "/late", "/gone", "/late", "/late/-/late-2.0.0.tgz"] {
         get(&session, path).await;
     }
-    assert_eq!(session.take_faults().iter().map(|fault| &fault.subject).collect::<Vec<_>>(), ["gone", "late@2.0.0"]);
-    assert_eq!(session.take_faults(), []);
+    assert_eq!(session.faults().iter().map(|fault| &fault.subject).collect::<Vec<_>>(), ["gone", "late@2.0.0"]);
+    session.begin_command();
+    assert_eq!(session.faults(), []);
 }
 
 #[tokio::test]
@@ -86,4 +87,28 @@ async fn the_machines_own_faults_are_told_apart() {
     let machine = Machine::new(&registry.npmrc());
     fs::write(machine.path("cache"), "a file is in the way").unwrap();
     assert_eq!(kind(machine).await, FaultKind::Cache);
+}
+
+#[tokio::test]
+async fn a_fetch_timeout_of_zero_is_no_limit() {
+    let registry = Server::start(healthy).await;
+    let machine = Machine::new(&(registry.npmrc() + "fetch-timeout=0"));
+    assert_eq!(fs::read_to_string(machine.gateway().npm_tarball("p", "1.0.0").await.unwrap().path).unwrap(), TARBALL);
+}
+
+#[tokio::test]
+async fn a_fault_outlasts_its_command_and_a_wait_does_not() {
+    let registry = Server::start(|seen| if seen.path() == "/slow" { String::new() } else { reply(401, "", "") }).await;
+    let machine = Machine::new(&(registry.npmrc() + "fetch-timeout=0"));
+    let session = installing(&machine.gateway());
+    let kinds = || session.faults().iter().map(|fault| fault.kind).collect::<Vec<_>>();
+    get(&session, "/denied").await;
+    let (waiting, start) = (session.clone(), std::time::Instant::now());
+    tokio::spawn(async move { get(&waiting, "/slow").await });
+    while kinds().len() < 2 && start.elapsed() < Duration::from_secs(60) {
+        tokio::time::sleep(Duration::from_millis(50)).await;
+    }
+    assert_eq!(kinds(), [FaultKind::Denied, FaultKind::Pending]);
+    session.begin_command();
+    assert_eq!(kinds(), [FaultKind::Denied]);
 }

@@ -49,7 +49,7 @@ async fn anything_else_stays_in_the_gateway() {
     for request in ["PUT /p", "POST /-/npm/v1/security/advisories/bulk", "DELETE /p"] {
         assert_eq!(ask(&session, request, "").await.status, 405);
     }
-    assert!(registry.paths().is_empty() && session.take_faults().is_empty());
+    assert!(registry.paths().is_empty() && session.faults().is_empty());
 }
 
 #[tokio::test]
