@@ -51,7 +51,9 @@ pub fn registry_problem(fault: &RegistryFault, missing: Code) -> Diagnostic {
     let code = match fault.kind {
         FaultKind::NotFound => missing,
         FaultKind::Denied => Code::RegistryDenied,
-        FaultKind::Unavailable | FaultKind::Corrupt | FaultKind::Configuration => Code::RegistryUnavailable,
+        FaultKind::Unavailable | FaultKind::Pending | FaultKind::Corrupt | FaultKind::Configuration => {
+            Code::RegistryUnavailable
+        }
         FaultKind::Offline => Code::RegistryOffline,
         FaultKind::Cache => Code::RunStorage,
     };

@@ -9,7 +9,7 @@ use tokio::sync::mpsc;
 
 use super::protocol::AnswerLookup;
 use super::{Ran, registry_problem};
-use crate::gateway::{Access, FaultKind, RelayRefusal, Session};
+use crate::gateway::{Access, RelayRefusal, Session};
 use crate::report::StageId;
 use crate::sandbox::Agent;
 use crate::sandbox::connection::Notice;
@@ -121,7 +121,7 @@ impl Traffic {
     }
 
     pub fn open_for_packages(&self) -> Opening<'_> {
-        self.session.take_faults();
+        self.session.begin_command();
         self.state().unreachable.clear();
         self.set_open_for_packages(true);
         Opening(self)
@@ -178,7 +178,8 @@ impl Opening<'_> {
         if ran.exit.is_success() {
             return None;
         }
-        if let Some(fault) = self.0.session.take_faults().iter().find(|fault| fault.kind != FaultKind::NotFound) {
+        let (faults, output) = (self.0.session.faults(), ran.output());
+        if let Some(fault) = faults.iter().rfind(|fault| fault.explains(&output, ran.exit.timed_out)) {
             return Some(registry_problem(fault, Code::RegistryUnavailable));
         }
         let is_real = |host: &str| host.contains('.') && !RESERVED_SUFFIXES.iter().any(|suffix| host.ends_with(suffix));

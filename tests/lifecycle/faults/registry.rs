@@ -51,3 +51,34 @@ fn lasting_faults_are_the_machines() {
         assert_eq!(run.stage("install-plugin")["failureKind"], "infrastructure", "{fault:?}");
     }
 }
+
+#[test]
+#[ignore = "long tier"]
+fn a_fault_excuses_a_failed_script_only_if_the_script_needed_that_package() {
+    let registry = Registry::start();
+    let optional = registry.name("optional");
+    registry.publish(&Package::library(&optional, &format!("// {optional}")));
+    registry.script(|request| request.is_tarball().then_some(Fault::Status(500)));
+    for (script, exit, code) in [
+        ("throw new Error('no compiler here')".to_owned(), 1, "install.script-failed"),
+        (format!("require('{optional}')"), 3, "registry.unavailable"),
+    ] {
+        let manifest =
+            json!({ "optionalDependencies": { &optional: "1.0.0" }, "scripts": { "postinstall": "node setup.cjs" } });
+        let package = Package::plugin("fixture", "export function apply() {}").manifest(manifest);
+        let plugin = package.file("setup.cjs", &script).write();
+        plugin.dsh_test().registry(&registry).case("install-plugin").run().assert_exit(exit).finding(code);
+    }
+}
+
+#[test]
+#[ignore = "long tier"]
+fn an_install_that_times_out_waiting_for_the_registry_is_the_machines_fault() {
+    let registry = Registry::start();
+    registry.configure("fetch-timeout=600000");
+    registry.script(|_| Some(Fault::Stall));
+    let package = Package::plugin("fixture", "export function apply() {}").scenario("timeouts: { installMs: 20000 }");
+    let plugin = package.manifest(json!({ "dependencies": { registry.name("library"): "1.0.0" } })).write();
+    let run = plugin.dsh_test().registry(&registry).case("install-plugin").run();
+    assert_contains(&run.assert_exit(3).finding("registry.unavailable").message, "had not sent it");
+}
