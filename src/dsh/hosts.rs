@@ -116,8 +116,9 @@ impl Hosts {
         let abilities = self.backend.abilities();
         let place = if abilities.has_images { "an image".to_owned() } else { self.backend.installation(&name) };
         (preparation.announce)(&format!("installing {what} into {place}, once"));
+        let gateway = if below.is_some() { self.gateway.with_apt_mirror()? } else { self.gateway.clone() };
         let started = self.backend.start_build(&name, parent).await?;
-        let sandbox = Sandbox::open(started, abilities, &self.gateway, preparation.evidence).await?;
+        let sandbox = Sandbox::open(started, abilities, &gateway, preparation.evidence).await?;
         let built = self.build(&sandbox, &name, dsh, below).await;
         sandbox.close_after(built).await?;
         find(false).await?.ok_or_else(|| Code::EngineFailed.because(format!("{what} vanished as it was stored")))
@@ -135,10 +136,18 @@ impl Hosts {
         layout.create(sandbox).await?;
         let recipe = Recipe { sandbox, gateway: &self.gateway, layout, installation, pnpm: self.pnpm.as_deref() };
         let installed = match below {
-            Some(host) => recipe.install_chromium().await.map(|()| host.installed.clone())?,
+            Some(host) => recipe.install_chromium().await.map(|()| host.installed.clone()).map_err(about_chromium)?,
             None => recipe.install_host(dsh).await?,
         };
         sandbox.handle.store(name, &serde_json::json!(installed).to_string()).await
+    }
+}
+
+/// The usual advice for an unreachable host is about a plugin's needs, and would not help here.
+fn about_chromium(problem: Diagnostic) -> Diagnostic {
+    match problem.code {
+        Code::NetworkUnreachable => problem.after("Chromium cannot be installed: ").recoded(Code::HostBrowser),
+        _ => problem,
     }
 }
 

@@ -126,7 +126,7 @@ codes! {
         "make it work on that host, or narrow the range so that it leaves the host out";
     HostBrowser "host.browser" Error Machine,
         "Chromium could not be installed or started.",
-        "check that the base image's apt sources can be reached, or pass --skip browser";
+        "if apt cannot reach Debian, check your proxy or name a mirror in DSH_TEST_APT_MIRROR; or pass --skip browser";
 
     CompanionFailed "companion.failed" Error Unsupported,
         "A companion fails, or two collide, before the plugin is installed.",

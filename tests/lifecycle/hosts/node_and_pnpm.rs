@@ -82,3 +82,17 @@ fn pnpm_10_is_understood() {
 fn pnpm_12_is_understood() {
     understands("12.31.0");
 }
+
+#[test]
+#[ignore = "long tier"]
+fn a_mirror_without_chromium_is_named_with_the_ways_out() {
+    let mirror = Registry::start();
+    // No other test puts Chromium on the host with this pnpm, so apt has to run.
+    let command = DshTest::scenario("client-ok").env("DSH_TEST_HOST_PNPM", "10.34.10");
+    let run = command.env("DSH_TEST_APT_MIRROR", mirror.url()).run();
+    let finding = run.assert_exit(3).finding("host.browser");
+    assert_contains(&finding.message, "Chromium cannot be installed");
+    assert_contains(&finding.message, "the apt mirror 127.0.0.1");
+    assert_contains(&finding.fix, "DSH_TEST_APT_MIRROR; or pass --skip browser");
+    assert_contains(&mirror.requests()[0].path, "debian/dists/");
+}
