@@ -50,7 +50,7 @@ pub struct Flags {
     /// An older host to install and use the plugin on first, then upgrade from
     #[arg(long, value_name = "VERSION", value_parser = Dsh::parse)]
     pub upgrade_host_from: Option<Dsh>,
-    /// The scenario [default: dsh-testkit.yaml here, or else in the source directory]
+    /// The scenario [default: dsh-testkit.yaml or .yml here, or else in the source directory]
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
     /// Read no scenario, even if there is a dsh-testkit.yaml

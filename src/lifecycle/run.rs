@@ -179,6 +179,9 @@ fn announce(plan: &Plan, hosts: &[HostRun], emit: &dyn Fn(Event)) {
         host: format!("DSH {}{upgrade}", names.join(", ")),
         attempts: plan.attempts,
     });
+    if let Some(file) = &plan.file {
+        plan.unread_scenarios.iter().for_each(|it| emit(Event::Caution(crate::scenario::passed_over(it, &file.path))));
+    }
     if !plan.backend.abilities().confines {
         emit(Event::Caution(
             "no sandbox: the plugin and its scripts run as you, with your files and your network\n\

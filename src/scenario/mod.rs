@@ -33,6 +33,18 @@ pub use validate::validate_profile;
 pub use volatile::Volatile;
 
 pub const FILE_NAME: &str = "dsh-testkit.yaml";
+/// The names that a scenario is found by. The first wins.
+const FILE_NAMES: [&str; 2] = [FILE_NAME, "dsh-testkit.yml"];
+
+/// The scenarios in a folder, the one to read first. A broken link counts, so that it is reported.
+pub fn files_in(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    FILE_NAMES.into_iter().map(|name| folder.join(name)).filter(|file| file.symlink_metadata().is_ok())
+}
+
+/// For a scenario that was passed over unasked.
+pub fn passed_over(unread: &Path, read: &Path) -> String {
+    format!("{} is not read, because {} comes first", shown(unread).display(), shown(read).display())
+}
 
 /// A scenario file, kept so that a later fault can be shown at its line.
 pub struct ScenarioFile {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::Attachments;
 use crate::lifecycle::{Options, Purpose};
 use crate::plugin::Source;
-use crate::scenario::{Check, Dsh, FILE_NAME, Scenario, ScenarioFile};
+use crate::scenario::{self, Check, Dsh, Scenario, ScenarioFile};
 use crate::support::diagnostic::Diagnostic;
 use crate::support::text::sorted;
 
@@ -13,6 +13,7 @@ pub struct Given<'a> {
     options: &'a Options,
     pub cwd: PathBuf,
     pub file: Option<ScenarioFile>,
+    pub unread_scenarios: Vec<PathBuf>,
     pub scenario: Scenario,
 }
 
@@ -27,10 +28,12 @@ impl<'a> Given<'a> {
     pub fn read(options: &'a Options) -> Result<Self, Diagnostic> {
         let cwd = working_directory()?;
         let flagged = options.source.as_ref().map(|text| Source::parse(text, &cwd)).transpose()?;
-        let file = scenario_file(options, &cwd, flagged.as_ref());
+        let named = options.config.as_ref().map(|file| cwd.join(file));
+        let mut found = named.map_or_else(|| scenarios_near(&cwd, flagged.as_ref()), |file| vec![file]).into_iter();
+        let file = if options.no_config { None } else { found.next() };
         let (scenario, mut file) = file.as_deref().map(ScenarioFile::open).transpose()?.unzip();
         let scenario = apply_options(options, scenario, file.as_mut());
-        Ok(Self { scenario, options, cwd, file })
+        Ok(Self { scenario, options, cwd, file, unread_scenarios: found.collect() })
     }
 
     pub fn subject(&self) -> Written<'_> {
@@ -82,16 +85,15 @@ pub fn working_directory() -> Result<PathBuf, Diagnostic> {
     std::env::current_dir().map_err(|error| Diagnostic::machine(format!("the working directory is unusable: {error}")))
 }
 
-fn scenario_file(options: &Options, cwd: &Path, source: Option<&Source>) -> Option<PathBuf> {
-    let in_source = if let Some(Source::Directory(directory)) = source { Some(directory.as_path()) } else { None };
-    let found = || {
-        [Some(cwd), in_source]
-            .into_iter()
-            .flatten()
-            .map(|folder| folder.join(FILE_NAME))
-            .find(|file| file.symlink_metadata().is_ok())
+/// Those in the working directory, and then those in the source's.
+fn scenarios_near(cwd: &Path, source: Option<&Source>) -> Vec<PathBuf> {
+    let in_source = match source {
+        Some(Source::Directory(directory)) if directory.canonicalize().ok() != cwd.canonicalize().ok() => {
+            Some(directory.as_path())
+        }
+        _ => None,
     };
-    options.config.as_ref().map(|file| cwd.join(file)).or_else(found).filter(|_| !options.no_config)
+    [Some(cwd), in_source].into_iter().flatten().flat_map(scenario::files_in).collect()
 }
 
 fn apply_options(options: &Options, written: Option<Scenario>, mut file: Option<&mut ScenarioFile>) -> Scenario {

@@ -36,6 +36,8 @@ pub struct Plan {
     /// With the options applied.
     pub scenario: Scenario,
     pub file: Option<ScenarioFile>,
+    /// Scenarios that a run would find by itself, and that this one does not read.
+    pub unread_scenarios: Vec<PathBuf>,
     pub inputs: Inputs,
     pub attachments: Attachments,
     /// On each host.
@@ -95,7 +97,7 @@ impl Plan {
         };
         let attachments = given.attachments()?;
 
-        let Given { cwd, file, mut scenario, .. } = given;
+        let Given { cwd, file, unread_scenarios, mut scenario, .. } = given;
         if file.is_none() {
             scenario.subject.source.clone_from(&inputs.subject.text);
             scenario.name.clone_from(inputs.subject.manifest().map_or(&inputs.subject.text, |manifest| &manifest.name));
@@ -108,6 +110,7 @@ impl Plan {
             run_id,
             scenario,
             file,
+            unread_scenarios,
             inputs,
             attachments,
             attempts,
