@@ -14,10 +14,12 @@ pub struct Bundle {
     pub project: Project,
     /// The ids of the rows that its patches insert, sorted.
     pub rows: Vec<String>,
+    /// Each patch whose rows could not be read, with the cause.
+    pub unread_patches: Vec<String>,
 }
 
 impl Bundle {
-    /// A patch that is missing or broken gives no rows: a build may yet make it, and a run says what is wrong with it.
+    /// A patch that is missing or broken is no error, since a build may yet make it.
     pub fn read(path: &Path) -> Result<Self, Diagnostic> {
         if !path.exists() {
             return Err(suggest::missing_path(path, NAME_A_DIRECTORY));
@@ -31,15 +33,16 @@ impl Bundle {
             return Err(not_a_bundle(&directory));
         }
         let project = Project::from_directory(&directory, &[])?;
-        let read = |file: String| {
-            let file = fs::canonicalize(directory.join(file)).ok().filter(|file| file.starts_with(&directory))?;
-            patch::parse(&manifest::read_small_file(&file).ok()?).ok()
-        };
-        let inserted = project.manifest.bundle_patches().into_iter().filter_map(read).flatten();
-        let mut rows: Vec<_> = inserted.filter_map(|row| row.id).filter(|id| !id.is_empty()).collect();
+        let (mut rows, mut unread_patches) = (Vec::new(), Vec::new());
+        for file in project.manifest.bundle_patches() {
+            match read_patch(&directory, &file) {
+                Ok(inserted) => rows.extend(inserted.into_iter().filter_map(|row| row.id).filter(|id| !id.is_empty())),
+                Err(cause) => unread_patches.push(cause),
+            }
+        }
         rows.sort();
         rows.dedup();
-        Ok(Self { directory, project, rows })
+        Ok(Self { directory, project, rows, unread_patches })
     }
 
     /// The root of its workspace, or else its own directory.
@@ -47,6 +50,18 @@ impl Bundle {
         let depth = self.project.package_dir.split('/').filter(|segment| *segment != ".").count();
         self.directory.ancestors().nth(depth).unwrap_or(&self.directory)
     }
+}
+
+fn read_patch(directory: &Path, file: &str) -> Result<Vec<patch::Row>, String> {
+    let unreadable = |error| format!("the patch {file} cannot be read: {error}");
+    let path = fs::canonicalize(directory.join(file)).map_err(unreadable)?;
+    if !path.starts_with(directory) {
+        return Err(format!("the patch {file} lies outside the plugin"));
+    }
+    patch::parse(&manifest::read_small_file(&path).map_err(unreadable)?).map_err(|error| {
+        let line = error.line.map(|line| format!(" at line {line}")).unwrap_or_default();
+        format!("the patch {file} cannot be parsed{line}: {}", error.reason)
+    })
 }
 
 const NAME_A_DIRECTORY: &str = "name the directory that holds the plugin's package.json";
