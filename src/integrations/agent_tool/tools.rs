@@ -58,6 +58,6 @@ impl Tools {
         let plan = self.workspace.confine(Plan::new(options, env)?)?;
         // On a runtime of its own, so that in a server no task outlives its run.
         let completed = block_on(complete(&plan, emit, cancel))?;
-        Ok(Answer::new(&completed.outcome, &completed.directory))
+        Ok(Answer::new(&completed.outcome, &completed.directory, &plan.unread_scenarios))
     }
 }

@@ -14,7 +14,7 @@ use crate::plugin::Bundle;
 use crate::scenario::{self, Dsh, Expect, FILE_NAME};
 use crate::support::diagnostic::Diagnostic;
 use crate::support::files::shown;
-use crate::support::process::say;
+use crate::support::process::{say, warn};
 use crate::support::text::shell_command;
 use scenario_file::{Draft, SCHEMA_FILE};
 use workflow::Workflow;
@@ -39,7 +39,10 @@ impl Init {
         let bundle = Bundle::read(&self.directory)?;
         let root = self.repository_root(&bundle)?;
         let workflow = Workflow::new(&bundle, &root)?;
-        let scenario_path = bundle.directory.join(FILE_NAME);
+        let mut scenarios = scenario::files_in(&bundle.directory);
+        let scenario_path = scenarios.next().unwrap_or_else(|| bundle.directory.join(FILE_NAME));
+        scenarios.for_each(|unread| warn(scenario::passed_over(&unread, &scenario_path)));
+        bundle.unread_patches.iter().for_each(|cause| warn(format!("{cause}; the scenario expects none of its rows")));
         let mut draft = Draft {
             name: bundle.project.manifest.name.clone(),
             dsh: self.host(&scenario_path, &bundle)?,
@@ -68,15 +71,14 @@ impl Init {
         }
 
         if !draft.expect.keeps.is_empty() {
-            say(format!(
-                "\nThese outlive the plugin, and {FILE_NAME} now allows it. Keep only those that are meant to:"
-            ));
+            let name = scenario_path.file_name().unwrap_or_default().display();
+            say(format!("\nThese outlive the plugin, and {name} now allows it. Keep only those that are meant to:"));
             draft.expect.keeps.iter().for_each(|glob| say(format!("  {glob}")));
         }
         if let Some(advice) = workflow.missing_dependency {
             say(format!("\n{advice}"));
         }
-        say(format!("\nNext: {}", next_command(&bundle.directory)));
+        say(format!("\nNext: {}", next_command(&bundle.directory, &scenario_path)));
         Ok(())
     }
 
@@ -101,10 +103,10 @@ impl Init {
 }
 
 /// Names the scenario, since one in the working directory would win over the plugin's own.
-fn next_command(plugin: &Path) -> String {
+fn next_command(plugin: &Path, scenario: &Path) -> String {
     let mut words = vec!["dsh-test".to_owned()];
     if !shown(plugin).as_os_str().is_empty() {
-        words.push(format!("--config={}", shown(plugin).join(FILE_NAME).display()));
+        words.push(format!("--config={}", shown(scenario).display()));
     }
     shell_command(&words)
 }

@@ -214,3 +214,37 @@ writeFileSync(`${process.env.TMPDIR}/notes.lock`, '')";
     assert_eq!(yaml(&confirming.join(SCENARIO))["expect"], expected);
     assert_eq!(yaml(&confirming.join("run/report.json"))["verdict"], "passed");
 }
+
+#[test]
+fn a_patch_that_gives_no_rows_is_named_with_the_cause() {
+    let plugin = plugin();
+    let patch = plugin.path().join("cordis.patch.yml");
+    fs::write(&patch, "- insert:\n  - id: a\n   name: [").unwrap();
+    let run = || init(plugin.path(), &["--dsh", HOST, "--force"]);
+    run().assert_exit(0).assert_says("cordis.patch.yml cannot be parsed at line 3");
+    fs::remove_file(patch).unwrap();
+    run().assert_exit(0).assert_says("cordis.patch.yml cannot be read");
+}
+
+#[test]
+fn a_scenario_that_ends_in_yml_is_the_scenario() {
+    let plugin = plugin();
+    let [long, short] = [SCENARIO, "dsh-testkit.yml"].map(|name| plugin.path().join(name));
+    init(plugin.path(), &["--dsh", PYPI_HOST, "--force"]).assert_exit(0);
+    fs::rename(&long, &short).unwrap();
+    init(plugin.path(), &[]).assert_exit(0).assert_says("dsh-testkit.yml");
+    assert!(!long.exists());
+
+    let no_engine = format!("unix://{}", plugin.path().join("absent").display());
+    let run = |command: DshTest| command.env("DOCKER_HOST", &no_engine).run();
+    fs::copy(&short, &long).unwrap();
+    let both = "dsh-testkit.yml is not read, because dsh-testkit.yaml comes first";
+    init(plugin.path(), &[]).assert_says(both);
+    run(DshTest::new().cwd(plugin.path())).assert_exit(4).assert_says(both);
+
+    fs::remove_file(&long).unwrap();
+    fs::write(&short, "schemaVersion: [").unwrap();
+    for command in [DshTest::new().cwd(plugin.path()), DshTest::new().arg(plugin.path())] {
+        run(command).assert_exit(2).assert_says("dsh-testkit.yml:");
+    }
+}

@@ -29,6 +29,9 @@ fn without_an_engine_nothing_runs_and_the_answer_says_why() {
     let answer = call(&folders, json!({ "confirm": true, "source": "healthy" })).unwrap();
     assert_eq!((&answer["verdict"], &answer["exitCode"]), (&json!("unsupported"), &json!(4)));
     assert_contains(answer["diagnostics"].as_str().unwrap(), "no Docker engine answers");
+    for scenario in ["ignored:     dsh-testkit.yaml", "ignored:     healthy/dsh-testkit.yaml"] {
+        assert_contains(answer["summary"].as_str().unwrap(), scenario);
+    }
 
     // The command that repeats the run must ignore the scenarios too.
     let report = &folders.reports()[0];
