@@ -12,7 +12,7 @@ inputs:
     description: The host, as an exact version, a dist-tag or pypi:VERSION. By default the scenario's, or the newest that the plugin declares.
     default: ''
   config:
-    description: The scenario. By default dsh-testkit.yaml in the workspace, or else in the plugin's directory.
+    description: The scenario. By default dsh-testkit.yaml or .yml in the workspace, or else in the plugin's directory.
     default: ''
   output:
     description: An empty or absent directory for the reports. By default a new one under .dsh-testkit.
@@ -182,6 +182,7 @@ runs:
         report_paths: ${{ steps.plan.outputs.directory }}/junit.xml
         check_name: ${{ steps.plan.outputs.check-name }}
         job_summary: false
+        require_tests: true
 
     - id: export-host
       name: Export the host

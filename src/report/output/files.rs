@@ -10,7 +10,8 @@ use crate::support::diagnostic::Diagnostic;
 use crate::support::text::pretty_json as json;
 
 /// `report.json` is written first, in case the disk is nearly full.
-const FILES: [&str; 6] = ["report.json", "findings.json", "junit.xml", "report.md", "report.sarif", PAGE];
+const FILES: [&str; 6] = ["report.json", "findings.json", JUNIT, "report.md", "report.sarif", PAGE];
+const JUNIT: &str = "junit.xml";
 /// The largest, so written last.
 const PAGE: &str = "report.html";
 
@@ -46,6 +47,17 @@ pub fn write_reports(
     in_repository: &dyn Fn(&str) -> String,
 ) -> Result<(), Diagnostic> {
     directory.release_reserve();
+    // A run whose reports cannot all be written has not passed, so CI must not find a green one.
+    write_each(directory, finished, evidence_dir, in_repository)
+        .inspect_err(|_| drop(std::fs::remove_file(directory.path.join(JUNIT))))
+}
+
+fn write_each(
+    directory: &RunDir,
+    finished: &Finished,
+    evidence_dir: &Path,
+    in_repository: &dyn Fn(&str) -> String,
+) -> Result<(), Diagnostic> {
     let folders = folders("", finished);
     let cells: Vec<_> = finished.cells.iter().map(|(_, cell)| &cell.outcome).collect();
     for (prefix, outcome, _) in &folders {
@@ -68,4 +80,20 @@ fn folders<'a>(prefix: &str, finished: &'a Finished) -> Vec<Folder<'a>> {
     let attempts = finished.attempts.iter().map(|(folder, attempt)| (format!("{prefix}{folder}/"), attempt, &[][..]));
     let cells = finished.cells.iter().flat_map(|(folder, cell)| folders(&format!("{prefix}{folder}/"), cell));
     [(prefix.to_owned(), &finished.outcome, &finished.attempts[..])].into_iter().chain(attempts).chain(cells).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::samples;
+    use super::*;
+
+    #[test]
+    fn no_green_junit_stays_when_a_later_report_cannot_be_written() {
+        let folder = tempfile::tempdir().unwrap();
+        let directory = RunDir::create(folder.path().join("run")).unwrap();
+        std::fs::create_dir(directory.path.join(PAGE)).unwrap();
+        let finished = Finished { outcome: samples::passed(), attempts: Vec::new(), cells: Vec::new() };
+        assert!(write_reports(&directory, &finished, &directory.path, &str::to_owned).is_err());
+        assert!(directory.path.join("report.md").exists() && !directory.path.join(JUNIT).exists());
+    }
 }

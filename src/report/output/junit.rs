@@ -101,13 +101,13 @@ fn failure(stage: &Stage, causes: &[&Finding], verdict: Verdict) -> TestCaseStat
     status
 }
 
-/// A bad verdict that no stage accounts for must not read as a pass.
+/// A run that has not passed must not read as a pass, even if no stage has failed.
 fn verdict_case(outcome: &Outcome) -> Option<TestCase> {
     let kind = match outcome.report.verdict {
         _ if outcome.report.stages.iter().any(|stage| stage.status == StageStatus::Failed) => return None,
-        Verdict::Passed | Verdict::Unsupported => return None,
+        Verdict::Passed => return None,
         Verdict::Failed | Verdict::Flaky => NonSuccessKind::Failure,
-        Verdict::Invalid | Verdict::InfrastructureError => NonSuccessKind::Error,
+        Verdict::Invalid | Verdict::InfrastructureError | Verdict::Unsupported => NonSuccessKind::Error,
     };
     let mut status = TestCaseStatus::non_success(kind);
     status.set_message(verdict_name(outcome.report.verdict));
@@ -183,6 +183,16 @@ mod tests {
         unexplained.report.verdict = Verdict::Flaky;
         for outcome in [unexplained, samples::repeated(&[samples::passed(), samples::failed()])] {
             assert!(junit(&outcome).contains(r#"errors="0" failures="1""#));
+        }
+    }
+
+    #[test]
+    fn only_a_pass_is_green() {
+        use Verdict::{Failed, Flaky, InfrastructureError, Invalid, Passed, Unsupported};
+        for verdict in [Passed, Failed, Flaky, Invalid, InfrastructureError, Unsupported] {
+            let mut outcome = samples::passed();
+            outcome.report.verdict = verdict;
+            assert_eq!(junit(&outcome).contains(r#"errors="0" failures="0""#), verdict == Passed, "{verdict:?}");
         }
     }
 }

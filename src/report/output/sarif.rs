@@ -1,9 +1,10 @@
 //! SARIF 2.1.0, for a run's findings that have a file.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use percent_encoding::utf8_percent_encode;
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
 use super::markup::ENCODED_IN_LINKS;
 use super::wording::{errors_first, severity_name};
@@ -28,10 +29,24 @@ pub fn sarif(outcome: &Outcome, in_repository: &dyn Fn(&str) -> String) -> Strin
     log(&report.testkit_version, codes.into_iter().map(rule).collect(), &invocation, results.collect())
 }
 
-pub fn log(version: &str, rules: Value, invocation: &Value, results: Value) -> String {
+/// Each result comes with its [`fingerprint`].
+pub fn log(version: &str, rules: Value, invocation: &Value, results: Vec<(Value, String)>) -> String {
+    // GitHub follows an alert by this key alone, and takes results that share its value for one.
+    let mut counts = HashMap::new();
+    let numbered = results.into_iter().map(|(mut result, fingerprint)| {
+        let count = counts.entry(fingerprint.clone()).and_modify(|count| *count += 1).or_insert(1);
+        result["partialFingerprints"]["primaryLocationLineHash"] = format!("{fingerprint}:{count}").into();
+        result
+    });
+    let results: Value = numbered.collect();
     let driver = json!({ "name": "dsh-test", "version": plain_lines(version), "rules": rules });
     let run = json!({ "tool": { "driver": driver }, "invocations": [invocation], "results": results });
     format!("{:#}\n", json!({ "$schema": SCHEMA, "version": "2.1.0", "runs": [run] }))
+}
+
+/// A short hash of what makes a result the same one in a later run.
+pub fn fingerprint(parts: &[&str]) -> String {
+    format!("{:.16}", hex::encode(Sha256::digest(parts.join("\0"))))
 }
 
 fn rule(code: Code) -> Value {
@@ -45,12 +60,16 @@ fn rule(code: Code) -> Value {
     })
 }
 
-fn result(finding: &Finding, location: &Location, in_repository: &dyn Fn(&str) -> String) -> Value {
+fn result(finding: &Finding, location: &Location, in_repository: &dyn Fn(&str) -> String) -> (Value, String) {
     let location = Location { file: in_repository(&location.file), ..location.clone() };
     let text = format!("{}\nFix: {}", finding.message, finding.fix);
     let mut result = placed(finding.code.as_str(), finding.severity, &text, &location);
     result["properties"] = json!({ "stage": finding.stage });
-    result
+    // Line numbers move, and messages hold times and ports.
+    let line = location.frame.as_ref().map(|frame| format!("{}{}", frame.before, frame.after)).unwrap_or_default();
+    let mut parts = vec![finding.code.as_str(), &location.file, line.trim()];
+    parts.extend(finding.details.about.iter().map(|topic| topic.name.as_str()));
+    (result, fingerprint(&parts))
 }
 
 pub fn placed(rule: &str, severity: Severity, text: &str, location: &Location) -> Value {
@@ -80,6 +99,8 @@ fn doubled_braces(text: &str) -> String {
 mod tests {
     use super::super::samples;
     use super::*;
+    use crate::report::StageId;
+    use crate::support::diagnostic::TopicKind;
 
     fn run_of(outcome: &Outcome) -> Value {
         serde_json::from_str::<Value>(&sarif(outcome, &|file| format!("my plugin/{file}"))).unwrap()["runs"][0].take()
@@ -104,6 +125,7 @@ mod tests {
             "message": { "text": "see \\[this\\](https://a.invalid) {{0}}\nFix: mend it" },
             "locations": [{ "physicalLocation": place }],
             "properties": { "stage": "uninstall" },
+            "partialFingerprints": { "primaryLocationLineHash": "9fece07c0af25abf:1" },
         });
         assert_eq!(run["results"], json!([expected]));
         assert_eq!(run["tool"]["driver"]["rules"], json!([rule(Code::ResidueFile)]));
@@ -114,5 +136,21 @@ mod tests {
         let invocation = |outcome| run_of(&outcome)["invocations"][0].take();
         assert_eq!(invocation(samples::failed()), json!({ "executionSuccessful": true, "exitCode": 1 }));
         assert_eq!(invocation(samples::host_fault()), json!({ "executionSuccessful": false, "exitCode": 3 }));
+    }
+
+    #[test]
+    fn a_fingerprint_is_one_results_own_and_outlasts_a_move() {
+        let fingerprints = |findings: &[(&str, usize)]| {
+            let finding = |&(tool, line)| {
+                let problem = Code::ExpectMissing.because(format!("at {line}")).about(TopicKind::Tool, tool);
+                problem.at(Location::new("index.js", Some(line))).in_stage(StageId::Register)
+            };
+            let run = run_of(&Outcome { findings: findings.iter().map(finding).collect(), ..samples::failed() });
+            let results = run["results"].as_array().unwrap().iter();
+            results.map(|it| it["partialFingerprints"]["primaryLocationLineHash"].to_string()).collect::<Vec<_>>()
+        };
+        let all = fingerprints(&[("a", 1), ("a", 1), ("b", 1)]);
+        assert_eq!(BTreeSet::from_iter(&all).len(), 3);
+        assert_eq!(fingerprints(&[("b", 9)]), all[2..]);
     }
 }

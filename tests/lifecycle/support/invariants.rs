@@ -34,7 +34,10 @@ fn check_folder(run: &Run, folder: &str) -> Value {
         assert!(errors.is_empty(), "{folder}{file} breaks its schema: {errors:#?}");
         value
     });
-    check_junit(&run.read(&format!("{folder}junit.xml")));
+    let junit = run.read(&format!("{folder}junit.xml"));
+    check_junit(&junit);
+    let is_red = junit.contains("<failure") || junit.contains("<error");
+    assert!(is_red || report["verdict"] == "passed", "{folder}junit.xml is green:\n{junit}");
     assert_ne!(run.read(&format!("{folder}report.md")), "");
     check_page(&run.read(&format!("{folder}report.html")), &report);
     check_sarif(&run.json(&format!("{folder}report.sarif")), &findings);
