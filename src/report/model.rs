@@ -291,6 +291,9 @@ pub struct Assertion {
     pub evidence: Vec<String>,
 }
 
+/// The id of the assertion whose `actual` lists the files that outlive the plugin.
+pub const RESIDUE_ASSERTION: &str = "uninstall.filesystem.residue";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum AssertionStatus {

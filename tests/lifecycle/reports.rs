@@ -127,3 +127,28 @@ fn the_report_schema_allows_new_keys_only_in_the_environment() {
         assert!(!accepts_key_in(pointer), "`{pointer}` takes any key");
     }
 }
+
+#[test]
+fn an_update_and_its_residue_have_the_ids_and_values_of_dsh_testkit() {
+    let code = "import { writeFileSync } from 'node:fs'
+        export function apply() {
+          for (const file of [`${process.env.DSH_HOME}/left`, 'left', 'kept']) writeFileSync(file, '')
+        }";
+    let package = Package::plugin("fixture", code);
+    let old = package.clone().manifest(json!({ "version": "0.0.1" })).write();
+    let new = package.scenario("expect: { rows: [fixture], keeps: [$WORKSPACE/kept] }").write();
+
+    let run = new.dsh_test().cheap().arg("--update-from").arg(old.path()).case("uninstall").run();
+
+    let assertion = |stage: &str, id: &str| {
+        run.stage(stage)["assertions"].as_array().unwrap().iter().find(|it| it["id"] == id).unwrap().clone()
+    };
+    run.assert_exit(1);
+    assert_eq!(assertion("update", "update.version")["actual"], "1.0.0");
+    assert_eq!(assertion("update", "update.config.row.fixture")["status"], "passed");
+    assert_eq!(assertion("assemble", "config.row.fixture")["status"], "passed");
+    let left = json!(["added:dsh-home/left", "added:workspace/left"]);
+    assert_eq!(assertion("uninstall", "uninstall.filesystem.residue")["actual"], left);
+    assert_contains(&run.stage("update")["artifacts"].to_string(), "evidence/effective-config-update.yml");
+    assert_eq!(run.read("evidence/effective-config.yml"), run.read("evidence/assemble-config.yml"));
+}

@@ -18,6 +18,7 @@ mod rule;
 pub mod setup;
 pub mod table;
 pub mod tarball;
+mod testkit;
 pub mod toggle;
 
 pub use attribution::Attribution;

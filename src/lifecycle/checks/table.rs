@@ -1,6 +1,8 @@
 //! The table of checks: for each kind of facts, the checks that judge it, in the order of the report.
 
-use super::{Criteria, Rule, browser, calls, contract, install, inventory, leftovers, residue, tarball, toggle};
+use super::{
+    Criteria, Rule, browser, calls, contract, install, inventory, leftovers, residue, tarball, testkit, toggle,
+};
 use crate::lifecycle::stages::{
     Assembly, Browsed, Cycled, Disabled, Exercised, FileChanges, Installation, Leftovers, Lingered, Overwritten,
     Reenabled, Registrations, Removal, RouteAnswer, Tarball, Traces, Updated, Used,
@@ -11,13 +13,14 @@ pub const TARBALL: &[Rule<Tarball>] = &[Rule::each(tarball::defects).part_of(Che
 
 pub const INSTALLATION: &[Rule<Installation>] = &[
     Rule::require("install.command", "`dsh plugin add` succeeds", install::failed_command),
+    Rule::each(testkit::updated_version).only_if(testkit::is_update),
     Rule::require("install.profile", "the profile holds the plugin as a bundle", install::not_installed),
     Rule::assert("install.policy", "a plain install needs no approval and shadows no host package", install::policy)
         .part_of(Check::InstallPolicy),
 ];
 
 pub const ASSEMBLY: &[Rule<Assembly>] = &[
-    Rule::each(install::expected_rows),
+    Rule::each(testkit::expected_rows),
     // The version that is updated from may not have had the row yet.
     Rule::require("config.mcp", "each row under `mcp` goes to its cassette", install::unbound_rows)
         .only_if(|it| it.is_subject && !it.scenario.mcp.is_empty()),
@@ -85,8 +88,7 @@ pub const REMOVAL: &[Rule<Removal>] = &[
     ),
 ];
 
-pub const FILE_CHANGES: &[Rule<FileChanges>] =
-    &[Rule::assert("uninstall.filesystem.residue", "no undeclared file outlives the plugin", residue::file_residue)];
+pub const FILE_CHANGES: &[Rule<FileChanges>] = &[Rule::each(testkit::file_residue)];
 
 pub const REBOOTED: &[Rule<Registrations>] =
     &[Rule::assert("reboot.inventory", "the host offers what the bare host does", inventory::differences_from_control)];

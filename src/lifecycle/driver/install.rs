@@ -98,6 +98,9 @@ pub async fn assemble(driver: &mut Driver<'_>) -> Result<Vec<DumpRow>, Stop> {
     let facts = compose(driver, "the plugin", &driver.row_settings()).await?;
     let evidence =
         driver.log.evidence.save_text(&format!("{}-config.yml", driver.bed.stage().as_str()), &facts.ran.stdout);
+    // dsh-testkit's users read it under these names.
+    let suffix = if driver.bed.stage() == crate::report::StageId::Update { "-update" } else { "" };
+    driver.log.evidence.save_text(&format!("effective-config{suffix}.yml"), &facts.ran.stdout);
     driver.judge(table::ASSEMBLY, &facts, &[evidence])?;
     let rows = facts.dump.added_to(&driver.control.dump);
     driver.log.summarise(counted(rows.len(), "row") + " added");
