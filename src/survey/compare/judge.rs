@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::{Change, Difference, Pair, Presence, Rigour, Side};
-use crate::report::StageId;
+use crate::report::{Assertion, RESIDUE_ASSERTION, StageId};
+use crate::sandbox::observe::mask_ids;
 use crate::support::diagnostic::{Code, Severity, Verdict};
 use crate::survey::{Note, Record};
 
@@ -13,7 +14,16 @@ struct Conclusive<'a> {
     name: &'static str,
     record: &'a Record,
     rigour: &'a Rigour,
+    failed_assertions: &'a [(StageId, Assertion)],
     works: bool,
+}
+
+impl Conclusive<'_> {
+    fn has_passed(&self, stage: StageId) -> bool {
+        let passed = &self.record.passed_stages;
+        // Cleanup judges only what ran, so after an early failure its pass shows little.
+        passed.contains(&stage) && (stage != StageId::Cleanup || self.works || passed.contains(&StageId::Reboot))
+    }
 }
 
 pub fn judge<'a>(before: Option<&'a Side>, after: Option<&'a Side>) -> Pair<'a> {
@@ -37,18 +47,11 @@ fn conclusive<'a>(name: &'static str, side: Option<&'a Side>) -> Result<Conclusi
             return Err(format!("{name} has no verdict on the plugin{cause}"));
         }
     };
-    Ok(Conclusive { name, record, rigour: &side.rigour, works })
+    Ok(Conclusive { name, record, rigour: &side.rigour, failed_assertions: &side.failed_assertions, works })
 }
 
 fn change(old: &Conclusive<'_>, new: &Conclusive<'_>) -> Result<(Change, Option<String>), String> {
-    // Cleanup judges only what ran, so after an early failure its pass shows little.
-    let old_ran_through = old.works || old.record.passed_stages.contains(&StageId::Reboot);
-    let broken = new
-        .record
-        .failed_stages
-        .iter()
-        .copied()
-        .find(|stage| old.record.passed_stages.contains(stage) && (*stage != StageId::Cleanup || old_ran_through));
+    let broken = new.record.failed_stages.iter().copied().find(|stage| old.has_passed(*stage));
     match (old.works, new.works, broken) {
         (_, false, Some(stage)) => {
             looked_as_hard(old, new)?;
@@ -63,9 +66,49 @@ fn change(old: &Conclusive<'_>, new: &Conclusive<'_>) -> Result<(Change, Option<
             }
             looked_as_hard(new, old).map(|()| (Change::Fixed, None))
         }
-        (false, false, None) => Ok((Change::Same, Some(failure(new.record, None)))),
+        (false, false, None) => change_of_failure(old, new),
         (true, true, _) => Ok((Change::Same, None)),
     }
+}
+
+/// Both fail, and B fails no stage that A passed.
+fn change_of_failure(old: &Conclusive<'_>, new: &Conclusive<'_>) -> Result<(Change, Option<String>), String> {
+    let (shared, unseen): (Vec<_>, Vec<_>) =
+        new.record.failed_stages.iter().partition(|stage| old.record.failed_stages.contains(stage));
+    if let Some(error) =
+        shared.into_iter().find_map(|stage| new_code(old, new, stage).or_else(|| new_assertion(old, new, stage)))
+    {
+        return looked_as_hard(old, new).map(|()| (Change::Regressed, Some(error)));
+    }
+    match unseen.first() {
+        Some(&stage) => Err(format!("A did not get to the stage that B fails: {}", failure(new.record, Some(stage)))),
+        None => Ok((Change::Same, Some(failure(new.record, None)))),
+    }
+}
+
+fn new_code(old: &Conclusive<'_>, new: &Conclusive<'_>, stage: StageId) -> Option<String> {
+    // A report that was saved alone has no codes. A failure that has become flaky is not a new one.
+    let known = Some(old.record.codes(Severity::Error)).filter(|codes| !codes.is_empty())?;
+    let is_new = |code: &str| !known.contains(&code) && code != Code::RunFlaky.as_str();
+    new.record.notes(Severity::Error).find(|note| note.stage == stage && is_new(&note.code)).map(describe)
+}
+
+fn new_assertion(old: &Conclusive<'_>, new: &Conclusive<'_>, stage: StageId) -> Option<String> {
+    let earlier: Vec<_> = old.failed_assertions.iter().filter(|(id, _)| *id == stage).map(|(_, it)| it).collect();
+    let mut failed = new.failed_assertions.iter().filter(|(id, _)| *id == stage && !earlier.is_empty());
+    failed.find_map(|(_, assertion)| {
+        let error = match earlier.iter().find(|it| it.id == assertion.id) {
+            None => assertion.message.lines().next().unwrap_or_default().to_owned(),
+            Some(same) => files_left(assertion)?.difference(&files_left(same)?).next()?.clone(),
+        };
+        Some(format!("{} in {}: {error}", assertion.id, stage.as_str()))
+    })
+}
+
+/// Less the ids and dates in their names.
+fn files_left(assertion: &Assertion) -> Option<BTreeSet<String>> {
+    let files = assertion.actual.as_ref().filter(|_| assertion.id == RESIDUE_ASSERTION)?.as_array()?;
+    Some(files.iter().filter_map(|file| Some(mask_ids(file.as_str()?).into_owned())).collect())
 }
 
 /// Whether the side that passed would have seen what the other found.

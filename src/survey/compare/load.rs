@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use super::{Rigour, Side};
-use crate::report::Report;
+use crate::report::{AssertionStatus, Report};
 use crate::support::diagnostic::{Code, Diagnostic};
 use crate::survey::{Cell, DEFINITION_FILE, Note, Record, Survey, read_versioned, unreadable};
 
@@ -63,7 +63,7 @@ impl Results {
         let rigour = Rigour { skipped_checks: settings.skip.clone(), is_strict: settings.strict, is_repeated: false };
         let side = |cell: Cell<'_>| {
             let (source, host) = (cell.source.to_owned(), cell.host.to_owned());
-            Ok(Side { source, host, record: survey.get(cell)?, rigour: rigour.clone() })
+            Ok(Side { source, host, record: survey.get(cell)?, rigour: rigour.clone(), failed_assertions: Vec::new() })
         };
         let sides = survey.definition.cells().map(side).collect::<Result<_, Diagnostic>>()?;
         Ok(Self { sides, is_one_plugin: false, damage: survey.damage() })
@@ -88,6 +88,9 @@ impl Side {
             is_repeated: report.repeatability.is_some(),
         };
         let record = Record::new(Cell { source: &source, host: &host }, report, findings);
-        Self { source, host, record: Some(record), rigour }
+        let assertions =
+            report.stages.iter().flat_map(|stage| stage.assertions.iter().map(|it| (stage.id, it.clone())));
+        let failed_assertions = assertions.filter(|(_, it)| it.status == AssertionStatus::Failed).collect();
+        Self { source, host, record: Some(record), rigour, failed_assertions }
     }
 }

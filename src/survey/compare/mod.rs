@@ -11,6 +11,7 @@ use serde::Serialize;
 
 pub use load::Results;
 
+use crate::report::{Assertion, StageId};
 use crate::support::diagnostic::Verdict;
 use crate::survey::Record;
 
@@ -21,6 +22,8 @@ pub struct Side {
     /// `None` if a survey has not got to it.
     pub record: Option<Record>,
     pub rigour: Rigour,
+    /// They tell two errors of one code apart. A survey keeps only the codes.
+    pub failed_assertions: Vec<(StageId, Assertion)>,
 }
 
 /// How hard a run looked.

@@ -1,7 +1,7 @@
 use super::Change::{Fixed, Inconclusive, Regressed, Same};
 use super::*;
 use crate::report::output::samples::{failed, failed_at, host_fault, passed, repeated};
-use crate::report::{Outcome, StageId, StageStatus};
+use crate::report::{Outcome, RESIDUE_ASSERTION, StageId, StageStatus};
 use crate::support::diagnostic::Code;
 use crate::survey::Note;
 use crate::survey::compare::output;
@@ -47,8 +47,44 @@ fn a_change_needs_a_verdict_on_the_plugin_from_both_sides() {
 fn a_failing_plugin_regresses_if_it_fails_where_it_passed() {
     let early = without(fails(StageId::Register), StageId::Uninstall);
     assert_eq!(change(&fails(StageId::Uninstall), &early), Regressed);
-    assert_eq!(change(&early, &fails(StageId::Uninstall)), Same);
-    assert_eq!(change(&early, &fails(StageId::Cleanup)), Same);
+    assert_eq!(change(&early, &fails(StageId::Uninstall)), Inconclusive);
+    assert_eq!(change(&early, &fails(StageId::Cleanup)), Inconclusive);
+}
+
+#[test]
+fn a_failing_plugin_regresses_if_it_has_a_new_error() {
+    let before = fails(StageId::Uninstall);
+    let with =
+        |code: Code| edited(before.clone(), |it| it.findings.push(code.because("new").in_stage(StageId::Uninstall)));
+    let (old, new) = (run(&before), run(&with(Code::ResidueChanged)));
+    let pairs = compare(&old, &new);
+    assert_eq!(
+        (verdict(&pairs), pairs[0].reason.as_deref()),
+        (Verdict::Failed, Some("residue.changed in uninstall: new"))
+    );
+    assert_eq!(change(&with(Code::ResidueChanged), &before), Same);
+    assert_eq!(change(&before, &with(Code::RunFlaky)), Same);
+    assert_eq!(
+        change(&before, &edited(with(Code::ResidueChanged), |it| it.report.environment.strict = true)),
+        Inconclusive
+    );
+}
+
+#[test]
+fn another_assertion_or_another_file_is_a_new_error_under_the_same_code() {
+    let failing = |id: &str, actual: Option<&[&str]>| {
+        let assertion = serde_json::json!({ "id": id, "status": "failed", "message": "no", "actual": actual });
+        edited(fails(StageId::Uninstall), |it| {
+            let stage = it.report.stages.iter_mut().find(|stage| stage.id == StageId::Uninstall).unwrap();
+            stage.assertions = vec![serde_json::from_value(assertion).unwrap()];
+        })
+    };
+    assert_eq!(change(&failing("tool.a", None), &failing("tool.b", None)), Regressed);
+    let leaving = |files| failing(RESIDUE_ASSERTION, files);
+    let before = leaving(Some(&["added:home/a", "added:home/2026-01-01.log"]));
+    assert_eq!(change(&before, &leaving(Some(&["added:home/a", "added:home/b"]))), Regressed);
+    assert_eq!(change(&before, &leaving(Some(&["added:home/2026-01-02.log"]))), Same);
+    assert_eq!(change(&leaving(None), &before), Same, "an older report lists no files");
 }
 
 #[test]
