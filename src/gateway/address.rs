@@ -9,9 +9,9 @@ use url::Host;
 const LOOKUP_BEHIND_PROXY: Duration = Duration::from_secs(2);
 /// This name has no address, and no plugin can give it one. Only a resolver that makes addresses up answers for it.
 const ABSENT_NAME: &str = "dsh-test-absent.example.com";
-/// The last labels of names that only a private network knows.
-const LOCAL_DOMAINS: [&str; 10] =
-    ["localhost", "local", "internal", "localdomain", "lan", "home", "corp", "intranet", "private", "arpa"];
+const LOCAL_DOMAINS: [&str; 3] = ["localhost", "local", "internal"];
+/// Homes and offices use these by custom. A user's registry may lead there, so they only rule out a made-up address.
+const CUSTOMARY_DOMAINS: [&str; 7] = ["localdomain", "lan", "home", "corp", "intranet", "private", "arpa"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Class {
@@ -135,6 +135,7 @@ impl Reach {
         let may_be_fake = *self != Reach::Anywhere
             && matches!(host, Host::Domain(_))
             && !is_local_name(host)
+            && !is_bare_or_under(host, &CUSTOMARY_DOMAINS)
             && !addresses.is_empty()
             && addresses.iter().all(is_in_range);
         (may_be_fake && dns.addresses(ABSENT_NAME).await.iter().any(is_in_range)).then_some(addresses)
@@ -143,8 +144,12 @@ impl Reach {
 
 /// Names that are never public, though only a proxy may be able to resolve them.
 fn is_local_name(host: &Host) -> bool {
+    is_bare_or_under(host, &LOCAL_DOMAINS)
+}
+
+fn is_bare_or_under(host: &Host, top_domains: &[&str]) -> bool {
     let Host::Domain(name) = host else { return false };
-    name.trim_end_matches('.').rsplit_once('.').is_none_or(|(_, top)| LOCAL_DOMAINS.contains(&top))
+    name.trim_end_matches('.').rsplit_once('.').is_none_or(|(_, top)| top_domains.contains(&top))
 }
 
 pub(super) trait Dns: Sync {
