@@ -6,57 +6,17 @@ use regex::bytes::Regex;
 
 use crate::plugin::paths;
 use crate::support::diagnostic::{Code, Diagnostic, Location};
+use crate::support::redact::names::{Naming, has_mixed_run, is_secret_word, is_variable_name, naming};
+use crate::support::redact::shapes::{self, PRIVATE_KEY, Shape};
 use crate::support::text::decode;
 
 const CHUNK_BYTES: u64 = 256 << 10;
 /// Longer than any token, or than the part of a key that is looked at.
 const OVERLAP_BYTES: usize = 1 << 10;
 const MAX_DEFECTS_PER_SEVERITY: usize = 100;
+/// This many letters and digits in a row make a value look generated.
+const MIXED_RUN: usize = 12;
 
-struct Shape {
-    name: &'static str,
-    pattern: &'static str,
-    /// False for identifiers that are sometimes published on purpose.
-    is_secret: bool,
-}
-
-const PRIVATE_KEY: &str = "a private key";
-const SHAPES: [Shape; 10] = [
-    Shape {
-        name: PRIVATE_KEY,
-        pattern: r"-----BEGIN (?:RSA |EC |DSA |OPENSSH |PGP )?PRIVATE KEY(?: BLOCK)?-----(?:\s|\\{1,2}[rn]){1,40}[A-Za-z0-9+/]{60}",
-        is_secret: true,
-    },
-    Shape { name: "a GitHub token", pattern: "gh[pousr]_[A-Za-z0-9]{36}|github_pat_[A-Za-z0-9_]{82}", is_secret: true },
-    Shape { name: "a GitLab token", pattern: "glpat-[A-Za-z0-9_-]{20,80}", is_secret: true },
-    Shape { name: "an npm token", pattern: "npm_[A-Za-z0-9]{36}", is_secret: true },
-    Shape { name: "a Slack token", pattern: "xox[abprs]-[0-9]{8,14}-[A-Za-z0-9-]{20,80}", is_secret: true },
-    Shape { name: "a Stripe key", pattern: "[sr]k_live_[A-Za-z0-9]{24,99}", is_secret: true },
-    Shape { name: "a Hugging Face token", pattern: "hf_[A-Za-z]{34}", is_secret: true },
-    Shape {
-        name: "a model provider's API key",
-        pattern: "sk-(?:(?:ant|proj|or)-[A-Za-z0-9_-]{60,200}|[A-Za-z0-9]{48}|[a-f0-9]{32})",
-        is_secret: true,
-    },
-    Shape { name: "an AWS access key id", pattern: "AKIA[A-Z2-7]{16}", is_secret: false },
-    Shape { name: "a Google API key", pattern: "AIza[A-Za-z0-9_-]{35}", is_secret: false },
-];
-
-const SECRET_WORDS: [&str; 11] = [
-    "token",
-    "secret",
-    "password",
-    "passwd",
-    "pass",
-    "key",
-    "apikey",
-    "auth",
-    "authtoken",
-    "credential",
-    "credentials",
-];
-const HARMLESS_KEY_WORDS: [&str; 9] =
-    ["public", "publishable", "anon", "site", "cache", "storage", "sort", "primary", "partition"];
 const PLACEHOLDER_WORDS: [&str; 16] = [
     "your",
     "example",
@@ -89,16 +49,17 @@ pub struct CredentialScanner {
 struct Leak {
     line: usize,
     what: String,
+    is_private_key: bool,
     is_certain: bool,
 }
 
 impl CredentialScanner {
     pub fn new() -> Self {
         let compile = |pattern: &str| Regex::new(&format!("(?-u){pattern}")).ok();
-        let shapes: &'static [Shape] = &SHAPES;
+        let issued: Vec<_> = shapes::all().filter_map(|shape| Some((shape, shape.issued?))).collect();
         Self {
-            any_shape: compile(&SHAPES.map(|shape| shape.pattern).join("|")),
-            shapes: shapes.iter().filter_map(|shape| Some((shape, compile(shape.pattern)?))).collect(),
+            any_shape: compile(&issued.iter().map(|(_, pattern)| *pattern).collect::<Vec<_>>().join("|")),
+            shapes: issued.into_iter().filter_map(|(shape, pattern)| Some((shape, compile(pattern)?))).collect(),
             fatal: Vec::new(),
             warnings: Vec::new(),
         }
@@ -106,7 +67,7 @@ impl CredentialScanner {
 
     pub fn scan(&mut self, path: &str, content: &mut dyn Read) -> io::Result<()> {
         let Some(leak) = self.find_leak(path, content)? else { return Ok(()) };
-        let is_documentation = leak.what == PRIVATE_KEY && matches!(paths::extension(path), "md" | "mdx" | "rst");
+        let is_documentation = leak.is_private_key && matches!(paths::extension(path), "md" | "mdx" | "rst");
         let fatal = leak.is_certain && !is_documentation && !is_test_material(path);
         let found = if fatal { &mut self.fatal } else { &mut self.warnings };
         if found.len() < MAX_DEFECTS_PER_SEVERITY {
@@ -121,6 +82,19 @@ impl CredentialScanner {
 
     pub fn finish(self) -> Vec<Diagnostic> {
         [self.fatal, self.warnings].concat()
+    }
+
+    /// Whether a file is there to hold secrets, going by its name, or else does hold one.
+    pub fn is_secret_file(&self, path: &str, mut content: &[u8]) -> bool {
+        let name = paths::file_name(path);
+        let is_key_store = ["pem", "key", "p12", "pfx", "jks", "keystore"].contains(&paths::extension(name));
+        let is_data = ["", "json", "yml", "yaml", "toml", "ini", "txt"].contains(&paths::extension(name));
+        let stem = name.trim_start_matches('.').split('.').next().unwrap_or_default();
+        is_key_store
+            || (is_data && (naming(stem) >= Naming::Vague || stem == "secrets"))
+            || (settings_reader(path).is_some() && !is_template(path))
+            || (is_data && decode(content).lines().filter_map(secret_setting).any(|(_, value)| looks_generated(value)))
+            || self.find_leak(path, &mut content).is_ok_and(|leak| leak.is_some_and(|leak| leak.is_certain))
     }
 
     /// The first certain leak, or else the first doubtful one.
@@ -139,10 +113,11 @@ impl CredentialScanner {
             let end = if is_last { window.len() } else { window.len() - OVERLAP_BYTES };
             for found in self.any_shape.iter().flat_map(|shapes| shapes.find_iter(&window)) {
                 let shape = self.shape_of(&window, found.range()).filter(|_| (start..end).contains(&found.start()));
-                let Some(shape) = shape.filter(|shape| shape.is_secret || doubtful.is_none()) else { continue };
+                let Some(shape) = shape.filter(|shape| !shape.may_be_public || doubtful.is_none()) else { continue };
                 let line = first_line + newlines(window.get(..found.start()).unwrap_or_default());
-                let leak = Some(Leak { line, what: shape.name.to_owned(), is_certain: shape.is_secret });
-                if shape.is_secret {
+                let (is_private_key, is_certain) = (shape.id == PRIVATE_KEY, !shape.may_be_public);
+                let leak = Some(Leak { line, what: shape.name.to_owned(), is_private_key, is_certain });
+                if is_certain {
                     return Ok(leak);
                 }
                 doubtful = leak;
@@ -162,7 +137,7 @@ impl CredentialScanner {
         let (shape, _) =
             self.shapes.iter().find(|(_, pattern)| pattern.find(found).is_some_and(|it| it.start() == 0))?;
         let text = String::from_utf8_lossy(found);
-        if shape.name == PRIVATE_KEY {
+        if shape.id == PRIVATE_KEY {
             // Key formats start with long fixed headers, so only plain stand-ins can be told apart.
             return (!is_placeholder(&text)).then_some(*shape);
         }
@@ -184,29 +159,50 @@ fn is_test_material(path: &str) -> bool {
         || [".test.", ".spec."].iter().any(|infix| paths::file_name(&path).contains(infix))
 }
 
+/// Takes a line to the name and the value of a secret.
+type SettingsReader = fn(&str) -> Option<(&str, &str)>;
+
 /// Files whose purpose is to hold secrets are judged by their keys, whatever shape the values have.
-fn leak_in_settings(path: &str, content: &[u8]) -> Option<Leak> {
+fn settings_reader(path: &str) -> Option<SettingsReader> {
     let name = paths::file_name(path);
-    let is_template = ["example", "sample", "template", "dist", "defaults"].contains(&paths::extension(name));
-    let is_env =
-        name == ".env" || name == ".envrc" || [".env.", ".env-", ".env_"].iter().any(|it| name.starts_with(it));
+    let is_env = [".env", ".envrc", ".dev.vars"].contains(&name)
+        || [".env.", ".env-", ".env_"].iter().any(|it| name.starts_with(it));
     let is_code = matches!(paths::extension(name), "js" | "mjs" | "cjs" | "ts" | "map" | "md");
-    let find: fn(&str) -> Option<(&str, &str)> = match name {
-        _ if (is_env || name.ends_with(".env")) && !is_code => secret_setting,
-        ".npmrc" | ".yarnrc.yml" | ".pypirc" | ".git-credentials" | ".s3cfg" | ".boto" => secret_setting,
-        ".netrc" | "_netrc" => netrc_password,
-        "credentials" | "application_default_credentials.json" | ".dockercfg" | "kubeconfig" => secret_setting,
+    match name {
+        _ if (is_env || name.ends_with(".env")) && !is_code => Some(secret_setting),
+        ".npmrc" | ".yarnrc.yml" | ".pypirc" | ".git-credentials" | ".s3cfg" | ".boto" => Some(secret_setting),
+        ".netrc" | "_netrc" => Some(netrc_password),
+        "credentials" | "application_default_credentials.json" | ".dockercfg" | "kubeconfig" => Some(secret_setting),
         _ if [".docker/config.json", ".kube/config", ".aws/config"].iter().any(|it| path.ends_with(it)) => {
-            secret_setting
+            Some(secret_setting)
         }
-        _ => return None,
-    };
-    decode(content).lines().zip(1..).find_map(|(text, line)| {
-        let (key, value) = find(text.trim()).filter(|_| !text.trim().starts_with(['#', ';']))?;
-        let is_real =
-            is_set(value) && (!is_template || (value.len() >= 20 && has_long_mixed_run(value) && looks_random(value)));
-        is_real.then(|| Leak { line, what: format!("a value for {key:.60}"), is_certain: true })
+        _ => None,
+    }
+}
+
+fn is_template(path: &str) -> bool {
+    ["example", "sample", "template", "dist", "defaults"].contains(&paths::extension(path))
+}
+
+/// The line, name and value of each secret in a file of settings.
+fn settings<'t>(path: &str, text: &'t str, find: SettingsReader) -> impl Iterator<Item = (usize, &'t str, &'t str)> {
+    let is_template = is_template(path);
+    text.lines().map(str::trim).zip(1..).filter_map(move |(text, line)| {
+        let (key, value) = find(text).filter(|_| !text.starts_with(['#', ';']))?;
+        (if is_template { looks_generated(value) } else { is_set(value) }).then_some((line, key, value))
     })
+}
+
+fn leak_in_settings(path: &str, content: &[u8]) -> Option<Leak> {
+    let (find, text) = (settings_reader(path)?, decode(content));
+    let (line, key, _) = settings(path, &text, find).next()?;
+    Some(Leak { line, what: format!("a value for {key:.60}"), is_private_key: false, is_certain: true })
+}
+
+/// The secrets in a file such as `.env`. No other file is read.
+pub fn secret_settings(path: &str, content: impl FnOnce() -> Vec<u8>) -> Vec<String> {
+    let Some(find) = settings_reader(path) else { return Vec::new() };
+    settings(path, &decode(&content()), find).map(|(.., value)| value.to_owned()).collect()
 }
 
 /// The name and value of `KEY=value` or `key: value` if the name is a secret's, or the password in a URL.
@@ -217,12 +213,8 @@ fn secret_setting(line: &str) -> Option<(&str, &str)> {
     let (key, value) =
         [line.split_once('='), line.split_once(": ")].into_iter().flatten().min_by_key(|(key, _)| key.len())?;
     let key = key.trim().trim_matches(['"', '\'']).rsplit([' ', ':']).next()?;
-    let lowercase = key.to_ascii_lowercase();
-    let words: Vec<_> = lowercase.split(['_', '-', '.']).filter(|word| word.parse::<u32>().is_err()).collect();
-    let is_secret = words.last().is_some_and(|last| SECRET_WORDS.contains(last) || last.ends_with("authtoken"))
-        && !words.iter().any(|word| HARMLESS_KEY_WORDS.contains(word) && words.last() == Some(&"key"));
     let value = value.split(" #").next()?.trim().trim_end_matches(',').trim_matches(['"', '\'']);
-    is_secret.then_some((key, value))
+    (naming(key) >= Naming::Vague).then_some((key, value))
 }
 
 fn url_password(line: &str) -> Option<&str> {
@@ -238,16 +230,15 @@ fn netrc_password(line: &str) -> Option<(&str, &str)> {
 /// Not empty, a stand-in, a flag, a number, a path, or a reference to the real value.
 fn is_set(value: &str) -> bool {
     let lowercase = value.to_ascii_lowercase();
-    let is_variable_name = value.contains('_') && value.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_');
     value.len() >= 6
         && !is_placeholder(value)
-        && !is_variable_name
+        && !is_variable_name(value)
         && !value.starts_with(['$', '<', '[', '{', '%', '~'])
         && !["./", "../", "encrypted:"].iter().any(|prefix| value.starts_with(prefix))
-        && (!value.starts_with('/') || has_long_mixed_run(value))
+        && (!value.starts_with('/') || has_mixed_run(value, MIXED_RUN))
         && !value.contains("://")
         && value.parse::<u32>().is_err()
-        && !SECRET_WORDS.contains(&lowercase.as_str())
+        && !is_secret_word(value)
         && !["disabled", "enabled", "required", "optional", "bearer", "postgres", "undefined"]
             .contains(&lowercase.as_str())
 }
@@ -265,9 +256,8 @@ fn looks_random(token: &str) -> bool {
     distinct >= 6 && !counts_up && !is_placeholder(token)
 }
 
-fn has_long_mixed_run(value: &str) -> bool {
-    let mut runs = value.split(|c: char| !c.is_ascii_alphanumeric());
-    runs.any(|run| run.len() >= 12 && run.contains(char::is_numeric) && run.contains(char::is_alphabetic))
+fn looks_generated(value: &str) -> bool {
+    is_set(value) && value.len() >= 20 && has_mixed_run(value, MIXED_RUN) && looks_random(value)
 }
 
 #[cfg(test)]

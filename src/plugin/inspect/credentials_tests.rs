@@ -1,5 +1,6 @@
 use super::*;
 use crate::support::diagnostic::Diagnostic;
+use crate::support::redact::samples::{Sample, samples};
 
 fn scan(path: &str, text: &str) -> Option<Diagnostic> {
     let mut scanner = CredentialScanner::new();
@@ -17,9 +18,11 @@ fn noise(length: usize) -> String {
 }
 
 #[test]
-fn every_shape_compiles() {
-    let scanner = CredentialScanner::new();
-    assert!(scanner.any_shape.is_some() && scanner.shapes.len() == SHAPES.len());
+fn every_shape_that_is_issued_is_found() {
+    for Sample { shape, text, .. } in samples(&mut fastrand::Rng::with_seed(1)) {
+        let expected = shape.issued.map(|_| !shape.may_be_public);
+        assert_eq!(is_fatal("lib/a.js", &text), expected, "{text}");
+    }
 }
 
 #[test]

@@ -42,6 +42,8 @@ pub(super) fn spellings(secret: &str) -> Vec<(Encoding, String)> {
     if let Some(escaped) = as_json.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
         add(Encoding::Plain, escaped.to_owned());
     }
+    // As YAML has it between single quotes.
+    add(Encoding::Plain, secret.replace('\'', "''"));
     for alignment in 0..3 {
         let core = base64_core(secret, alignment);
         add(Encoding::Base64, core.replace('+', "-").replace('/', "_"));

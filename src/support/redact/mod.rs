@@ -1,13 +1,23 @@
-//! Takes secrets out of captured text.
+//! Knows what a secret looks like, and takes secrets out of captured text.
+//!
+//! Logs, reports, the tarball check and cassettes all go by the two tables here: `shapes` and `names`.
 
 mod canary;
+mod cut;
 mod encoding;
+mod given;
+pub mod names;
 mod redactor;
-mod shapes;
+pub mod shapes;
+mod values;
 
 pub use canary::Canary;
 pub use encoding::Encoding;
-pub use redactor::Redactor;
+pub use given::GivenSecret;
+pub use redactor::{Redactor, credentials};
+pub use values::Redact;
 
+#[cfg(test)]
+pub mod samples;
 #[cfg(test)]
 mod tests;

@@ -5,6 +5,8 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::json;
 
+use super::names::{Naming, naming};
+use super::samples::{piece_in, samples};
 use super::*;
 use crate::support::text::{escape_controls, excerpt, sanitise};
 
@@ -83,6 +85,10 @@ fn credentials_are_told_by_their_surroundings() {
         ("{ 'authorization': 'Basic ", "eDp5", "' }"),
         ("//mirror.invalid/:_authToken=", "x", "\n"),
         ("https://a.invalid/?page=1&token=", "é1", "&page=2"),
+        ("SERVICE_API_KEY=", "made-up-1", " next"),
+        (r#"{\"clientSecret\": \""#, "made-up-1", r#"\"}"#),
+        ("run --password ", "made-up-1", ""),
+        ("_auth=", "eDp5", ""),
         ("git+https://", "x", "@a.invalid/repo"),
         ("postgres://", "me:p@ss", "@db.invalid/main"),
     ] {
@@ -105,6 +111,44 @@ fn private_keys_are_replaced_whole_even_if_cut_short() {
 }
 
 #[test]
+fn no_cut_leaves_a_piece_of_a_secret() {
+    let known = "Qx7Zp 密钥/2Lm9\"Vw4Rt6";
+    let redactor = knowing(&[known]);
+    let shaped = samples(&mut fastrand::Rng::with_seed(1)).into_iter().map(|sample| (sample.text, sample.body));
+    let spelt = encoded(known).map(|(_, text)| (text.clone(), text));
+    for (text, body) in shaped.chain(spelt) {
+        for length in 0..=text.len() + 5 {
+            let redacted = redactor.redact(&excerpt(&format!("a: {text} b"), length));
+            assert_eq!(piece_in(&body, &redacted), None, "{redacted}");
+        }
+    }
+    assert_eq!(
+        redactor.redact("Qx7… Qx7Z… Qx7Zp \u{fffd}… a sentence…"),
+        "Qx7… [redacted]… [redacted]\u{fffd}… a sentence…"
+    );
+}
+
+#[test]
+fn a_secret_of_several_lines_is_found_line_by_line() {
+    assert_eq!(knowing(&["first line\r\n  second line"]).redact("> second line"), "> [redacted]");
+    assert!(GivenSecret::new(String::new(), "first line\nsecond line\n").is_in("> second line"));
+    let last_lines = format!("{}\nQQ==\n{}", fake("", 64), pem_line("END"));
+    assert_eq!(knowing(&[]).redact(&last_lines), "[redacted]");
+}
+
+#[test]
+fn names_are_graded() {
+    for (expected, names) in [
+        (Naming::Secret, "apiKey X-API-KEY NPM_TOKEN_2 _authToken db.pass privateKey credentials Cookie userPin"),
+        (Naming::Vague, "key STRIPE_KEY issueKey auth"),
+        (Naming::Related, "TOKEN_FILE maxTokens apiKeyEnv MYKEY KEY_OF_SERVICE"),
+        (Naming::Plain, "SORT_KEY publicKey hotkey keyword author bypass shipping"),
+    ] {
+        names.split(' ').for_each(|name| assert_eq!(naming(name), expected, "{name}"));
+    }
+}
+
+#[test]
 fn ordinary_text_is_left_alone() {
     for text in [
         "npm_config_user_agent npm_package_devDependencies_typescript",
@@ -112,6 +156,7 @@ fn ordinary_text_is_left_alone() {
         &format!("sha512-{} sha256:{}", STANDARD.encode([0xfb; 64]), "ab12".repeat(16)),
         "https://mirror.invalid/@scope/name@1.0.0 git+ssh://git@a.invalid/repo http://127.0.0.1:80/?to=a@b.invalid",
         "_authToken=${NPM_TOKEN} Authorization: missing, unexpected token=x, ?max_tokens=5",
+        "Bearer authentication, token: identifier, { apiKey: config.apiKey, issueKey: 'PROJ-1234' }, the token 12345678",
         &format!("expected {} at the start", pem_line("BEGIN")),
     ] {
         assert_eq!(knowing(&["not in there"]).redact(text), text);
@@ -131,7 +176,9 @@ fn json_loses_secrets_in_values_and_keys() {
 /// Quadratic work on any of these would not finish.
 #[test]
 fn repeated_near_misses_stay_linear() {
-    for unit in [&(pem_line("BEGIN") + " x\n"), "https://a:", "aaaaa", "[1;", "sk-", "\x1b]0;"] {
+    for unit in
+        [&(pem_line("BEGIN") + " x\n"), "https://a:", "aaaaa", "[1;", "sk-", "\x1b]0;", "token", "token=a", "a…"]
+    {
         let text = unit.repeat((256 << 10) / unit.len());
         assert_eq!(knowing(&["aaaaaab"]).redact(&text), text);
         assert!(!sanitise(&text).contains('\x1b'));

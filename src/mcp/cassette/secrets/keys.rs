@@ -1,7 +1,4 @@
-//! Secrets that show by the key that they are kept under.
-
-const WORDS: [&str; 9] =
-    ["token", "secret", "password", "passwd", "apikey", "api_key", "api-key", "authorization", "credential"];
+//! Keys of the protocol that sound like a secret's, and are not.
 
 /// OAuth's metadata, whose addresses are public.
 const ENDPOINTS: [&str; 5] = [
@@ -21,24 +18,6 @@ const STRUCTURES: [&str; 6] = [
     "capabilities",
     "io.modelcontextprotocol/clientCapabilities",
 ];
-
-pub fn is_sensitive(key: &str) -> bool {
-    let holds = |word: &str| key.as_bytes().windows(word.len()).any(|part| part.eq_ignore_ascii_case(word.as_bytes()));
-    WORDS.into_iter().any(holds) || (holds("pin") && segments(key).split(' ').any(|it| it.eq_ignore_ascii_case("pin")))
-}
-
-/// The key with a space between its words.
-fn segments(key: &str) -> String {
-    let (mut spaced, mut previous) = (String::new(), ' ');
-    for letter in key.chars() {
-        if letter.is_ascii_uppercase() && (previous.is_ascii_lowercase() || previous.is_ascii_digit()) {
-            spaced.push(' ');
-        }
-        spaced.push(if letter.is_whitespace() || "_.-".contains(letter) { ' ' } else { letter });
-        previous = letter;
-    }
-    spaced
-}
 
 pub fn is_public_endpoint(key: &str, value: &str) -> bool {
     let is_plain = |url: url::Url| {

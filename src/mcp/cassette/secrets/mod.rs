@@ -1,10 +1,10 @@
 //! Replaces secrets with placeholders. Equal secrets get equal placeholders, so a redacted request still matches.
 //!
 //! Redacting twice changes nothing, and redacting what mcp-cassette has redacted gives what redacting the original
-//! does. A replay can therefore redact both sides, whoever made the recording.
+//! does. A replay can therefore redact both sides, whoever made the recording. For that to hold, mcp-cassette's rules
+//! come first, and the shapes and names that were added since apply only to what those leave.
 
 mod keys;
-mod shapes;
 #[cfg(test)]
 mod tests;
 
@@ -17,6 +17,8 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::tokens::{decode, tokens};
+use crate::support::redact::names::{Naming, holds_original_word, naming};
+use crate::support::redact::shapes::{self, Shape, Start};
 
 const KEY_RULE: &str = "keyctx";
 const SHORTEST_SECRET: usize = 8;
@@ -99,42 +101,60 @@ impl Redaction {
 
     /// Applies the rules that go by shape.
     pub fn text<'a>(&mut self, text: &'a str) -> Cow<'a, str> {
-        let mut text = Cow::Borrowed(text);
-        for shape in &shapes::SHAPES {
-            let Some(pattern) = shape.suspects(&text) else { continue };
-            let secrets = pattern.captures_iter(&text).filter_map(|found| Some(found.get(1)?.range()));
-            if let Some(changed) = self.replace(&text, shape.rule, secrets) {
-                text = changed.into();
-            }
-        }
-        text
+        let text = self.shapes(&shapes::ORIGINAL, text.into());
+        self.shapes(&shapes::ADDED, text)
     }
 
     pub fn command(&mut self, words: &[String]) -> Vec<String> {
         let before = [""].into_iter().chain(words.iter().map(String::as_str));
         let redact = |(previous, word): (&str, &String)| {
-            let word = self.argument(word);
+            let word = self.original_argument(word);
             let is_flag = previous.starts_with('-') && !previous.contains(['=', ' ']);
-            let is_secret =
-                is_flag && keys::is_sensitive(previous) && !word.starts_with("--") && could_be_secret(&word);
-            if is_secret { self.placeholder(KEY_RULE, &word) } else { word }
+            let is_sensitive = holds_original_word(previous) || names_secret(previous);
+            let is_secret = is_flag && is_sensitive && !word.starts_with("--") && could_be_secret(&word);
+            if is_secret { self.placeholder(KEY_RULE, 0, &word) } else { self.added_argument(&word) }
         };
         before.zip(words).map(redact).collect()
     }
 
     /// One word of a command, or an address. Either may assign a secret to a name.
     pub fn argument(&mut self, word: &str) -> String {
-        let word = self.text(word);
-        let values = ASSIGNMENT.captures_iter(&word).filter_map(|found| {
+        let word = self.original_argument(word);
+        self.added_argument(&word)
+    }
+
+    fn original_argument(&mut self, word: &str) -> String {
+        let word = self.shapes(&shapes::ORIGINAL, word.into());
+        self.assignments(holds_original_word, &word)
+    }
+
+    fn added_argument(&mut self, word: &str) -> String {
+        let word = self.assignments(names_secret, word);
+        self.shapes(&shapes::ADDED, word.into()).into_owned()
+    }
+
+    fn shapes<'a>(&mut self, shapes: &[Shape], mut text: Cow<'a, str>) -> Cow<'a, str> {
+        for shape in shapes {
+            // A token's prefix is public.
+            let shown = if shape.start == Start::Context { 0 } else { 4 };
+            if let Some(changed) = self.replace(&text, shape.id, shown, shape.find_words(&text)) {
+                text = changed.into();
+            }
+        }
+        text
+    }
+
+    fn assignments(&mut self, is_sensitive: fn(&str) -> bool, word: &str) -> String {
+        let values = ASSIGNMENT.captures_iter(word).filter_map(|found| {
             let start = found
                 .get(0)
-                .filter(|_| found.get(1).or(found.get(2)).is_some_and(|it| keys::is_sensitive(it.as_str())))?
+                .filter(|_| found.get(1).or(found.get(2)).is_some_and(|it| is_sensitive(it.as_str())))?
                 .end();
             let value =
                 word.get(start..)?.split(|letter: char| letter.is_whitespace() || "&\"'".contains(letter)).next()?;
             (could_be_secret(value) && !value.starts_with("--")).then_some(start..start + value.len())
         });
-        self.replace(&word, KEY_RULE, values).unwrap_or_else(|| word.to_string())
+        self.replace(word, KEY_RULE, 0, values).unwrap_or_else(|| word.to_owned())
     }
 
     /// The text to put in the place of a string or a number.
@@ -142,20 +162,26 @@ impl Redaction {
         let mut outwards = levels.iter().rev();
         let (level, parent) = (outwards.next(), outwards.next().map_or("", |it| &it.key));
         let (key, is_guarded) = level.map_or(("", false), |level| (&level.key, level.is_guarded));
-        let is_sensitive = keys::is_sensitive(key) && !keys::is_progress_token(parent, key);
+        let is_named = |rule: fn(&str) -> bool| rule(key) && !keys::is_progress_token(parent, key);
         if !token.starts_with('"') {
             let is_long = token.bytes().filter(u8::is_ascii_digit).count() >= SHORTEST_SECRET;
-            return ((is_sensitive || is_guarded) && is_long).then(|| self.placeholder(KEY_RULE, token));
+            let is_secret = is_long && (is_guarded || is_named(holds_original_word) || is_named(names_secret));
+            return is_secret.then(|| self.placeholder(KEY_RULE, 0, token));
         }
         let text = decode(token);
         let is_whole_secret = |text: &str| could_be_secret(text) && !keys::is_public_endpoint(key, text);
-        if is_sensitive && is_whole_secret(&text) {
-            return Some(self.placeholder(KEY_RULE, &text));
+        if is_named(holds_original_word) && is_whole_secret(&text) {
+            return Some(self.placeholder(KEY_RULE, 0, &text));
         }
         // Shapes come first here, since they are all that mcp-cassette applies to a nested value.
-        match Some(&*text).filter(|text| text.len() >= shapes::SHORTEST).map(|text| self.text(text))? {
+        let text = Some(&*text).filter(|text| text.len() >= shapes::SHORTEST)?;
+        let text = self.shapes(&shapes::ORIGINAL, text.into());
+        if (is_guarded || is_named(names_secret)) && is_whole_secret(&text) {
+            return Some(self.placeholder(KEY_RULE, 0, &text));
+        }
+        match self.shapes(&shapes::ADDED, text) {
             Cow::Owned(changed) => Some(changed),
-            Cow::Borrowed(text) => (is_guarded && is_whole_secret(text)).then(|| self.placeholder(KEY_RULE, text)),
+            Cow::Borrowed(_) => None,
         }
     }
 
@@ -164,6 +190,7 @@ impl Redaction {
         &mut self,
         text: &str,
         rule: &'static str,
+        shown: usize,
         secrets: impl Iterator<Item = std::ops::Range<usize>>,
     ) -> Option<String> {
         let (mut changed, mut copied) = (String::new(), 0);
@@ -171,16 +198,15 @@ impl Redaction {
             if let (Some(before), Some(secret)) = (text.get(copied..place.start), text.get(place.clone()))
                 && !holds_placeholder(secret)
             {
-                changed.extend([before, &self.placeholder(rule, secret)]);
+                changed.extend([before, &self.placeholder(rule, shown, secret)]);
                 copied = place.end;
             }
         }
         (copied > 0).then(|| changed + text.get(copied..).unwrap_or_default())
     }
 
-    fn placeholder(&mut self, rule: &'static str, secret: &str) -> String {
-        // The other rules' secrets start with a public prefix.
-        let shown = if [KEY_RULE, "bearer", "urlcreds"].contains(&rule) { 0 } else { 4 };
+    /// The mask shows the first `shown` characters.
+    fn placeholder(&mut self, rule: &'static str, shown: usize, secret: &str) -> String {
         let (start, length) = (secret.chars().take(shown).collect::<String>(), secret.chars().count());
         let mask = format!("{start}{} ({length} characters)", "*".repeat(length.saturating_sub(shown).min(16)));
         self.found.push(Secret { rule, path: String::new(), mask });
@@ -195,7 +221,7 @@ impl<'a> Level<'a> {
         let is_structure = outer.is_structure || keys::opens_structure(&outer.key);
         Self {
             key: if is_object { Cow::default() } else { outer.key.clone() },
-            is_guarded: outer.is_guarded || (is_object && !is_structure && keys::is_sensitive(&outer.key)),
+            is_guarded: outer.is_guarded || (is_object && !is_structure && holds_original_word(&outer.key)),
             index,
             is_structure,
         }
@@ -206,6 +232,10 @@ fn path(levels: &[Level<'_>]) -> String {
     const DEEPEST: usize = 32;
     let step = |level: &Level<'_>| level.index.map_or_else(|| level.key.to_string(), |index| index.to_string());
     levels.iter().take(DEEPEST).map(step).collect::<Vec<_>>().join(".")
+}
+
+fn names_secret(name: &str) -> bool {
+    naming(name) == Naming::Secret
 }
 
 fn could_be_secret(text: &str) -> bool {

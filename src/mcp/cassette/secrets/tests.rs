@@ -2,6 +2,7 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::Redaction;
+use crate::support::redact::samples::{piece_in, samples};
 
 fn redacted(value: Value) -> Value {
     serde_json::from_str(&Redaction::default().json(&value.to_string())).unwrap()
@@ -49,6 +50,32 @@ fn each_shape_is_found_at_a_word_boundary_and_at_its_least_length() {
         assert_eq!(rules(json!([format!("{start}{}", zeros(least - 1)), format!("x{start}{}", zeros(least))])), []);
     }
     assert_eq!(rules(json!(["eyJ0000.0000.", "eyJ0000.000."])), [("jwt", "0".to_owned())]);
+}
+
+#[test]
+fn every_shape_of_the_table_is_replaced() {
+    for sample in samples(&mut fastrand::Rng::with_seed(1)) {
+        assert_eq!(piece_in(&sample.body, &redacted(json!([sample.text])).to_string()), None, "{}", sample.text);
+    }
+}
+
+/// A replay redacts both sides, so the two must come out the same.
+#[test]
+fn a_recording_made_with_the_original_rules_still_matches() {
+    let npm = format!("npm_{}", "0".repeat(36));
+    for (live, recorded) in [
+        (json!({ "privateKey": "sk-0000000000000000" }), json!({ "privateKey": "[REDACTED:openai:37391204]" })),
+        (json!([format!("sk-0000000000000000 {npm}")]), json!([format!("[REDACTED:openai:37391204] {npm}")])),
+        (json!("https://u:example-pw@a.invalid"), json!("https://u:[REDACTED:urlcreds:e6145270]@a.invalid")),
+    ] {
+        assert_eq!(redacted(live), redacted(recorded));
+    }
+    assert_eq!(rules(json!({ "secrets": { "a": npm } })), [("keyctx", "secrets.a".to_owned())]);
+    assert!(Redaction::default().command(&["--token".into(), npm])[1].starts_with("[REDACTED:keyctx:"));
+    assert_eq!(
+        rules(json!({ "passphrase": "long enough", "issueKey": "PROJ-1234" })),
+        [("keyctx", "passphrase".to_owned())]
+    );
 }
 
 #[test]
