@@ -86,10 +86,7 @@ impl Writer<'_> {
     }
 
     fn add_link(&mut self, path: &Path, target: &Path) -> io::Result<()> {
-        let directory = path.parent().unwrap_or(Path::new(""));
-        let shared = directory.iter().zip(target).take_while(|(ours, theirs)| ours == theirs).count();
-        let up = directory.iter().skip(shared).map(|_| "..".as_ref());
-        let relative = paths::portable(&up.chain(target.iter().skip(shared)).collect::<PathBuf>());
+        let relative = paths::between(path.parent().unwrap_or(Path::new("")), target);
         self.digest.update(format!("{}\0link {relative}\0", paths::portable(path)));
         self.tar.append_link(&mut header(EntryType::Symlink, 0o777, 0), path, relative)
     }

@@ -2,22 +2,35 @@
 
 use std::fs::File;
 use std::io::{BufRead, BufReader};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::plugin::manifest::read_small_file;
 use crate::plugin::source::{is_commit, is_git_reference};
 
-pub fn commit(directory: &Path) -> Option<String> {
+pub struct Repository<'a> {
+    /// The top of the working tree.
+    pub top: &'a Path,
+    git_dir: PathBuf,
+    /// Holds what all its worktrees share.
+    pub common: PathBuf,
+}
+
+pub fn repository(directory: &Path) -> Option<Repository<'_>> {
     let top = directory.ancestors().find(|ancestor| ancestor.join(".git").exists())?;
     // In a linked worktree or a submodule, .git is a file that points at the real directory.
     let git_dir = match read_line(&top.join(".git")) {
         Some(pointer) => top.join(pointer.strip_prefix("gitdir: ")?),
         None => top.join(".git"),
     };
+    let common = git_dir.join(read_line(&git_dir.join("commondir")).unwrap_or_default());
+    Some(Repository { top, git_dir, common })
+}
+
+pub fn commit(directory: &Path) -> Option<String> {
+    let Repository { git_dir, common, .. } = repository(directory)?;
     let head = read_line(&git_dir.join("HEAD"))?;
     let commit = match head.strip_prefix("ref: ") {
         Some(branch) if branch.starts_with("refs/") && is_git_reference(branch) => {
-            let common = git_dir.join(read_line(&git_dir.join("commondir")).unwrap_or_default());
             read_line(&common.join(branch)).or_else(|| packed_reference(&common.join("packed-refs"), branch))?
         }
         _ => head,

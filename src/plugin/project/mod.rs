@@ -2,21 +2,26 @@
 
 mod archive;
 mod head;
+mod ignored;
+#[cfg(test)]
+mod ignored_tests;
 mod rc_file;
+mod rules;
 #[cfg(test)]
 mod tests;
+mod unnamed;
 mod walk;
 mod workspace;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use tempfile::NamedTempFile;
-
 use super::{Manifest, manifest, paths, suggest};
 use crate::plugin::errors::{invalid_source, no_temporary_file, unreadable_source};
 use crate::support::diagnostic::Diagnostic;
 pub(super) use archive::header;
+pub use ignored::{Ignored, Reason};
+pub use unnamed::UnnamedFile;
 use walk::{Entry, Tree};
 pub(super) use walk::{LIMITS, Tally};
 use workspace::Workspace;
@@ -24,7 +29,7 @@ use workspace::Workspace;
 #[derive(Debug)]
 pub struct Project {
     /// An uncompressed tar of the package, or of its whole workspace.
-    pub archive: NamedTempFile,
+    pub archive: UnnamedFile,
     /// The package inside the archive: `.` or, say, `packages/plugin`.
     pub package_dir: String,
     pub manifest: Manifest,
@@ -40,6 +45,7 @@ pub struct Project {
     pub git_commit: Option<String>,
     /// Symlinks left out because they lead outside.
     pub omitted_links: Vec<String>,
+    pub ignored: Ignored,
 }
 
 #[derive(Clone, Debug)]
@@ -59,8 +65,13 @@ pub enum Lockfile {
 impl Project {
     /// `leave_out` names paths to skip, such as the output directory.
     pub fn from_directory(dir: &Path, leave_out: &[PathBuf]) -> Result<Project, Diagnostic> {
+        Self::including(dir, leave_out, &[])
+    }
+
+    /// `include` has globs of files that go in although Git ignores them.
+    pub fn including(dir: &Path, leave_out: &[PathBuf], include: &[String]) -> Result<Project, Diagnostic> {
         let directory = fs::canonicalize(dir).map_err(|error| unreadable_source(dir, &error))?;
-        let project = Self::snapshot(&directory, None, leave_out)?;
+        let project = Self::snapshot(&directory, None, leave_out, include)?;
         Ok(Self { git_commit: head::commit(&directory), ..project })
     }
 
@@ -71,8 +82,10 @@ impl Project {
         let Ok(manifest) = Manifest::read(&manifest_path, "") else { return vec![manifest_path] };
         let root = Workspace::around(&directory, None).map_or_else(|| directory.clone(), |workspace| workspace.root);
         let mut files = Vec::new();
+        let mut tree = Tree::new(&root, &directory, &manifest, std::iter::empty());
+        ignored::sift(&mut tree, &manifest, &[]);
         // The run itself says what is unreadable.
-        let _ = Tree::new(&root, &directory, &manifest, std::iter::empty()).walk(&mut |path, entry| {
+        let _ = tree.walk(&mut |path, entry| {
             files.extend(matches!(entry, Entry::File(_) | Entry::Link(_)).then(|| root.join(path)));
             Ok(())
         });
@@ -84,6 +97,7 @@ impl Project {
         directory: &Path,
         checkout: Option<&Path>,
         leave_out: &[PathBuf],
+        include: &[String],
     ) -> Result<Self, Diagnostic> {
         let manifest_path = directory.join("package.json");
         if !manifest_path.is_file() {
@@ -101,21 +115,20 @@ impl Project {
         }
         let manifest = Manifest::read(&manifest_path, &shown)?;
 
-        let archive = NamedTempFile::with_prefix("dsh-test-source-").map_err(no_temporary_file)?;
-        // The temporary directory may itself be inside the tree.
-        let left_out = leave_out.iter().map(PathBuf::as_path).chain([archive.path()]);
-        let tree = Tree::new(root, directory, &manifest, left_out);
+        let mut tree = Tree::new(root, directory, &manifest, leave_out.iter().map(PathBuf::as_path));
+        // Every file of a fresh checkout is committed, whatever the ignore files say.
+        let ignored =
+            if checkout.is_some() { Ignored::default() } else { ignored::sift(&mut tree, &manifest, include) };
         let survey = tree.survey(LIMITS)?;
         let package_dir = paths::portable(directory.strip_prefix(root).unwrap_or(directory));
         let siblings = match &workspace {
             Some(workspace) => workspace.siblings(&package_dir, &manifest, &survey.package_dirs)?,
             None => Vec::new(),
         };
-        let digest = archive::write(&tree, &survey.linked_rc_files, archive.as_file())?;
-        // Callers may read through the handle as well as by path.
-        std::io::Seek::rewind(&mut archive.as_file()).map_err(no_temporary_file)?;
+        let archive = tempfile::tempfile().map_err(no_temporary_file)?;
+        let digest = archive::write(&tree, &survey.linked_rc_files, &archive)?;
         Ok(Self {
-            archive,
+            archive: UnnamedFile::new(archive),
             package_dir,
             manifest,
             root_manifest: workspace.as_ref().and_then(|workspace| manifest::json_in(&workspace.root)),
@@ -125,6 +138,7 @@ impl Project {
             digest,
             git_commit: None,
             omitted_links: survey.omitted_links,
+            ignored,
         })
     }
 }

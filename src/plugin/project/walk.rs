@@ -1,4 +1,4 @@
-//! Which files of a source tree go to the sandbox. The tree is walked twice, so that no list of it is held.
+//! Which files of a source tree go to the sandbox. The tree is walked more than once, so that no list of it is held.
 
 use std::collections::{BTreeSet, HashMap};
 use std::fs::{self, Metadata};
@@ -22,17 +22,26 @@ pub struct Limits {
 
 pub struct Tree<'a> {
     pub root: &'a Path,
-    package: &'a Path,
-    left_out: Vec<PathBuf>,
+    pub package: &'a Path,
+    left_out: BTreeSet<PathBuf>,
     bundled: BTreeSet<PathBuf>,
 }
 
+#[derive(Clone)]
 pub enum Entry {
     Directory,
     File(Metadata),
     /// The target, relative to the root.
     Link(PathBuf),
     OutsideLink,
+}
+
+pub struct Child {
+    /// Absolute.
+    pub path: PathBuf,
+    pub entry: Entry,
+    /// It lies in `node_modules`, where only bundled dependencies are wanted.
+    only_bundled: bool,
 }
 
 /// What a walk learns without opening a file.
@@ -82,40 +91,63 @@ impl<'a> Tree<'a> {
 
     /// Visits entries in name order, by their path relative to the root.
     pub fn walk(&self, visit: &mut Visitor) -> Result<(), Diagnostic> {
-        self.walk_directory(Path::new(""), false, visit)
+        self.walk_directory(&self.top(), visit)
     }
 
-    fn walk_directory(&self, relative: &Path, only_bundled: bool, visit: &mut Visitor) -> Result<(), Diagnostic> {
-        let directory = self.root.join(relative);
-        let mut names = fs::read_dir(&directory)
+    fn walk_directory(&self, directory: &Child, visit: &mut Visitor) -> Result<(), Diagnostic> {
+        self.children(directory)?.iter().try_for_each(|child| {
+            visit(child.path.strip_prefix(self.root).unwrap_or(&child.path), child.entry.clone())?;
+            self.walk_directory(child, visit)
+        })
+    }
+
+    pub fn top(&self) -> Child {
+        Child { path: self.root.to_owned(), entry: Entry::Directory, only_bundled: false }
+    }
+
+    /// In name order, and none for what is no directory.
+    pub fn children(&self, parent: &Child) -> Result<Vec<Child>, Diagnostic> {
+        let Child { path: directory, entry: Entry::Directory, only_bundled } = parent else { return Ok(Vec::new()) };
+        let mut names = fs::read_dir(directory)
             .and_then(|entries| entries.map(|entry| Ok(entry?.file_name())).collect::<Result<Vec<_>, _>>())
-            .map_err(|error| unreadable_source(&directory, &error))?;
+            .map_err(|error| unreadable_source(directory, &error))?;
         names.sort();
+        let mut children = Vec::new();
         for name in names {
-            let (path, relative) = (directory.join(&name), relative.join(&name));
+            let path = directory.join(&name);
             let holds_package = self.package.starts_with(&path);
-            let only_bundled = (only_bundled || name == "node_modules") && !self.bundled.contains(&path);
+            let only_bundled = (*only_bundled || name == "node_modules") && !self.bundled.contains(&path);
             let is_unwanted = NEVER_COPIED.iter().any(|never| name == *never)
                 || self.left_out.contains(&path)
                 || (only_bundled && !self.leads_to_bundled(&path));
             if is_unwanted && !holds_package {
                 continue;
             }
-            let metadata = match fs::symlink_metadata(&path) {
+            let entry = match fs::symlink_metadata(&path) {
                 // An editor's or a watcher's temporary file.
                 Err(error) if error.kind() == std::io::ErrorKind::NotFound => continue,
-                other => other.map_err(|error| unreadable_source(&path, &error))?,
+                Err(error) => return Err(unreadable_source(&path, &error)),
+                Ok(link) if link.is_symlink() => self.link_target(&path).map_or(Entry::OutsideLink, Entry::Link),
+                Ok(file) if file.is_file() => Entry::File(file),
+                Ok(folder) if folder.is_dir() && (holds_package || !is_cache_or_past_run(&path)) => Entry::Directory,
+                Ok(_) => continue,
             };
-            if metadata.is_symlink() {
-                visit(&relative, self.link_target(&path).map_or(Entry::OutsideLink, Entry::Link))?;
-            } else if metadata.is_file() {
-                visit(&relative, Entry::File(metadata))?;
-            } else if metadata.is_dir() && (holds_package || !is_cache_or_past_run(&path)) {
-                visit(&relative, Entry::Directory)?;
-                self.walk_directory(&relative, only_bundled, visit)?;
-            }
+            children.push(Child { path, entry, only_bundled });
         }
-        Ok(())
+        Ok(children)
+    }
+
+    pub fn leave_out(&mut self, paths: impl IntoIterator<Item = PathBuf>) {
+        self.left_out.extend(paths);
+    }
+
+    pub fn is_too_deep(&self, child: &Child) -> bool {
+        child.path.strip_prefix(self.root).is_ok_and(|relative| relative.iter().count() > MAX_DEPTH)
+    }
+
+    /// Whether it is a part of a bundled dependency, or a folder on the way to one.
+    pub fn is_bundled(&self, path: &Path) -> bool {
+        self.leads_to_bundled(path) || path.ancestors().any(|folder| self.bundled.contains(folder))
     }
 
     fn leads_to_bundled(&self, path: &Path) -> bool {
