@@ -279,6 +279,7 @@ impl<'a> Recorder<'a> {
     }
 
     fn push(&self, stage: Stage, findings: Vec<Finding>) {
+        let stage = self.evidence.redacted(stage);
         (self.emit)(Event::StageEnded { attempt: self.attempt, stage: stage.clone(), findings: findings.clone() });
         let mut state = self.state.borrow_mut();
         state.stages.push(stage);

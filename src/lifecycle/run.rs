@@ -9,15 +9,20 @@ use tokio_util::sync::CancellationToken;
 
 use super::attempt::Attempt;
 use super::control::Controls;
+use super::inputs::Input;
 use super::plan::selection;
 use super::{Plan, checks, matrix, scheduler};
 use crate::dsh::{Declaration, choose_host};
 use crate::gateway::{Gateway, Settings};
-use crate::report::evidence::{Evidence, RunDir};
+use crate::plugin::Reason;
+use crate::report::evidence::{Evidence, RunDir, Secrets};
 use crate::report::output::files::{Finished, list_reports, write_reports};
 use crate::report::{Event, Outcome, StageId, aggregate};
 use crate::scenario::{Dsh, Scenario};
 use crate::support::diagnostic::{Code, Diagnostic, Verdict};
+use crate::support::redact::Redactor;
+use crate::support::scratch;
+use crate::support::text::list;
 
 /// A run whose reports are written.
 pub struct Completed {
@@ -53,6 +58,7 @@ pub async fn complete(
     emit: &dyn Fn(Event),
     interrupted: &CancellationToken,
 ) -> Result<Completed, Diagnostic> {
+    scratch::sweep(&std::env::temp_dir());
     let mut directory = RunDir::create(plan.output.clone())?;
     let finished = Box::pin(run(plan, emit, interrupted)).await;
     let mut finished = finished.ok_or_else(|| Diagnostic::machine("no attempt was run"))?;
@@ -82,10 +88,11 @@ pub(super) async fn run(plan: &Plan, emit: &dyn Fn(Event), interrupted: &Cancell
         env: plan.env.clone(),
     });
     let controls = &Controls::new(plan);
-    let secrets = &[gateway.secrets(), checks::setup::secret_values(&plan.scenario)].concat();
+    let secrets = &known_secrets(plan, gateway);
+    let redactor = Redactor::new(secrets.hidden.clone());
     let chosen = interrupted.run_until_cancelled(chosen_host(plan, gateway, &controls.hosts.gateway, emit)).await;
     let hosts = host_runs(plan, chosen.flatten());
-    announce(plan, &hosts, emit);
+    announce(plan, &hosts, &redactor, emit);
 
     let attempts = hosts.iter().flat_map(|host| (1..=plan.attempts).map(move |number| (host, number)));
     let jobs = match attempts.clone().count() {
@@ -127,9 +134,15 @@ pub(super) async fn run(plan: &Plan, emit: &dyn Fn(Event), interrupted: &Cancell
     });
     let mut outcome = matrix::fold(&parts.collect::<Vec<_>>(), plan.inputs.subject.manifest())?;
     outcome.report.run_id.clone_from(&plan.run_id);
-    outcome.report.reproduction_command =
-        Evidence::new(plan.output.clone(), secrets).redacted(plan.reproduction(&plan.options.dsh));
+    outcome.report.reproduction_command = redactor.redact(&plan.reproduction(&plan.options.dsh));
     Some(Finished { outcome, attempts: Vec::new(), cells })
+}
+
+fn known_secrets(plan: &Plan, gateway: &Gateway) -> Secrets {
+    let mut secrets = checks::secrets::of_scenario(&plan.scenario);
+    secrets.hidden.extend(gateway.secrets());
+    secrets.hidden.extend(plan.inputs.all().filter_map(Input::ignored).flat_map(|ignored| ignored.secrets.clone()));
+    secrets
 }
 
 /// `None` if the user named one, or if the source cannot be fetched, which `resolve` then reports.
@@ -169,16 +182,19 @@ fn host_runs(plan: &Plan, chosen: Option<Result<Dsh, Diagnostic>>) -> Vec<HostRu
     }
 }
 
-fn announce(plan: &Plan, hosts: &[HostRun], emit: &dyn Fn(Event)) {
+fn announce(plan: &Plan, hosts: &[HostRun], redactor: &Redactor, emit: &dyn Fn(Event)) {
     let old_host = hosts.iter().find_map(|host| selection::old_host(&host.scenario, plan.case));
     let upgrade = old_host.map(|old| format!(", upgraded from {old}")).unwrap_or_default();
     let names: Vec<_> = hosts.iter().map(|host| host.scenario.dsh.to_string()).collect();
     emit(Event::RunStarted {
-        scenario: plan.scenario.name.clone(),
-        source: plan.inputs.subject.text.clone(),
+        scenario: redactor.redact(&plan.scenario.name),
+        source: redactor.redact(&plan.inputs.subject.text),
         host: format!("DSH {}{upgrade}", names.join(", ")),
         attempts: plan.attempts,
     });
+    for notice in plan.inputs.all().flat_map(|input| left_out(input, std::ptr::eq(input, &plan.inputs.subject))) {
+        emit(Event::Notice(redactor.redact(&notice)));
+    }
     if !plan.backend.abilities().confines {
         emit(Event::Caution(
             "no sandbox: the plugin and its scripts run as you, with your files and your network\n\
@@ -194,4 +210,18 @@ fn announce(plan: &Plan, hosts: &[HostRun], emit: &dyn Fn(Event)) {
             names.iter().flat_map(|host| (1..=plan.attempts).map(move |number| name(host, number))).collect(),
         ));
     }
+}
+
+/// Says which of a source's ignored files stay out of the sandbox.
+fn left_out(input: &Input, is_subject: bool) -> impl Iterator<Item = String> {
+    let reasons = [(Reason::Secret, "secret"), (Reason::Unreadable, "unreadable"), (Reason::TooLarge, "large")];
+    reasons.into_iter().filter_map(move |(reason, kind)| {
+        let paths = list(input.ignored()?.left_out.iter().filter(|it| it.reason == reason).map(|it| &it.path));
+        let ending = match reason {
+            _ if !is_subject => format!(" (in {})", input.text),
+            Reason::Unreadable => String::new(),
+            _ => "; if the build needs one, list it under subject.includeIgnored".to_owned(),
+        };
+        (!paths.is_empty()).then(|| format!("{kind} files that Git ignores stay out of the sandbox: {paths}{ending}"))
+    })
 }

@@ -10,8 +10,6 @@ use crate::scenario::{Observers, Requirement, Scenario};
 use crate::support::diagnostic::{Code, Diagnostic};
 use crate::support::text::list;
 
-const SECRET_WORDS: [&str; 5] = ["KEY", "TOKEN", "SECRET", "PASSWORD", "CREDENTIAL"];
-
 pub fn missing_coverage(wanted: &Observers, coverage: &ObserverCoverage) -> Vec<Diagnostic> {
     let observers = [
         ("filesystem", wanted.filesystem, &coverage.filesystem),
@@ -29,18 +27,6 @@ pub fn missing_coverage(wanted: &Observers, coverage: &ObserverCoverage) -> Vec<
                 .at_key(format!("observers.{name}"))
         })
         .collect()
-}
-
-/// Values under `env` are often keys, and the evidence is often published.
-pub fn without_secrets(scenario: &Scenario) -> Scenario {
-    let env = scenario.env.keys().map(|name| (name.clone(), "[not recorded]".to_owned())).collect();
-    Scenario { env, ..scenario.clone() }
-}
-
-/// The values under `env` whose names say that they are credentials.
-pub fn secret_values(scenario: &Scenario) -> Vec<String> {
-    let is_secret = |name: &str| SECRET_WORDS.iter().any(|word| name.to_uppercase().contains(word));
-    scenario.env.iter().filter(|(name, _)| is_secret(name)).map(|(_, value)| value.clone()).collect()
 }
 
 pub fn mixed_host(version: &str, packages: &[InstalledPackage]) -> Option<Diagnostic> {

@@ -5,6 +5,7 @@ use std::io::Write;
 use tokio::io::{AsyncRead, AsyncReadExt};
 
 use super::Evidence;
+use crate::support::redact::Redactor;
 use crate::support::text::sanitise;
 
 const BATCH_BYTES: usize = 64 * 1024;
@@ -25,16 +26,22 @@ impl Evidence {
     /// That text is not redacted, which could break its syntax; whatever quotes it is cleaned in turn.
     pub async fn record(&self, path: &str, mut stream: impl AsyncRead + Unpin) -> String {
         let mut file = self.create(path);
-        let (mut pending, mut kept) = (Vec::new(), Kept::default());
+        let (mut pending, mut unsettled, mut kept) = (Vec::new(), String::new(), Kept::default());
+        let redactor = &self.0.redactor;
         loop {
             pending.reserve(BATCH_BYTES / 4);
             let is_last = !matches!(stream.read_buf(&mut pending).await, Ok(1..));
-            self.search_for_canary(path, &pending);
+            self.search_for_leaks(path, &pending);
             let ready = if is_last { pending.len() } else { whole_lines(&pending) };
-            let text = sanitise(&String::from_utf8_lossy(pending.drain(..ready).as_slice()));
-            let redacted = self.0.redactor.redact(&text);
+            unsettled += &sanitise(&String::from_utf8_lossy(pending.drain(..ready).as_slice()));
+            if ready == 0 && !is_last {
+                continue;
+            }
+            let settled = if is_last { unsettled.len() } else { redactor.settled(&unsettled) };
+            let text: String = unsettled.drain(..settled).collect();
+            let redacted = redactor.redact(&text);
             file = file.and_then(|mut file| self.note(path, file.write_all(redacted.as_bytes())).map(|()| file));
-            kept.push(&text);
+            kept.push(&text, redactor);
             if is_last {
                 return kept.into_text();
             }
@@ -42,7 +49,7 @@ impl Evidence {
     }
 }
 
-/// How much can be cleaned now without cutting a secret in two.
+/// How much can be decoded now, with little risk of cutting a character or an escape sequence in two.
 fn whole_lines(pending: &[u8]) -> usize {
     let after_last = |wanted: fn(&u8) -> bool| pending.iter().rposition(wanted).map_or(0, |index| index + 1);
     let lines = after_last(|byte| *byte == b'\n');
@@ -62,12 +69,15 @@ struct Kept {
 }
 
 impl Kept {
-    fn push(&mut self, text: &str) {
+    fn push(&mut self, text: &str, redactor: &Redactor) {
         if self.head.len() < HEAD_BYTES {
             return self.head.push_str(text);
         }
         self.tail.push_str(text);
-        self.tail.drain(..self.tail.floor_char_boundary(self.tail.len().saturating_sub(TAIL_BYTES)));
+        // Looking for secrets takes time, so the tail may grow for a while.
+        if self.tail.len() > 4 * TAIL_BYTES {
+            self.tail.drain(..redactor.boundary(&self.tail, self.tail.len() - TAIL_BYTES));
+        }
     }
 
     fn into_text(self) -> String {
@@ -80,12 +90,14 @@ mod tests {
     use tokio::io::AsyncReadExt;
 
     use super::*;
+    use crate::report::evidence::Secrets;
     use crate::support::redact::Encoding;
+    use crate::support::redact::samples::{piece_in, samples};
 
     #[tokio::test]
     async fn a_canary_split_between_reads_is_found_and_redacted() {
         let folder = tempfile::tempdir().unwrap();
-        let evidence = Evidence::new(folder.path().to_owned(), &[]);
+        let evidence = Evidence::new(folder.path().to_owned(), &Secrets::default());
         let line = format!("\x1b[31mkey {}\n", evidence.canary().value());
         let (first, second) = line.as_bytes().split_at(25);
 
@@ -97,9 +109,38 @@ mod tests {
     }
 
     #[tokio::test]
+    async fn a_secret_that_arrives_in_two_parts_is_redacted_whole() {
+        let folder = tempfile::tempdir().unwrap();
+        let evidence = Evidence::new(folder.path().to_owned(), &Secrets::default());
+        for sample in samples(&mut fastrand::Rng::with_seed(1)) {
+            // A line this long is written before it ends.
+            for before in [String::new(), ". ".repeat(BATCH_BYTES / 2 - 8)] {
+                let output = format!("{before}{}\n", sample.text);
+                let (first, second) = output.as_bytes().split_at(output.len() - sample.text.len() / 2);
+
+                assert_eq!(evidence.record("logs/a.log", first.chain(second)).await, output);
+
+                let log = std::fs::read_to_string(folder.path().join("logs/a.log")).unwrap();
+                assert_eq!(piece_in(&sample.body, &log), None, "{}", sample.text);
+            }
+        }
+    }
+
+    #[test]
+    fn the_kept_tail_never_starts_inside_a_secret() {
+        let redactor = Redactor::new([]);
+        for sample in samples(&mut fastrand::Rng::with_seed(1)) {
+            let mut kept = Kept { head: ".".repeat(HEAD_BYTES), tail: ".".repeat(3 * TAIL_BYTES) };
+            let after = ".".repeat(TAIL_BYTES - sample.text.len() / 2);
+            kept.push(&format!("\n{}\n{after}", sample.text), &redactor);
+            assert!(kept.tail.starts_with(&sample.text), "{}", sample.text);
+        }
+    }
+
+    #[tokio::test]
     async fn a_long_log_is_whole_on_disk_and_keeps_both_ends_in_memory() {
         let folder = tempfile::tempdir().unwrap();
-        let evidence = Evidence::new(folder.path().to_owned(), &[]);
+        let evidence = Evidence::new(folder.path().to_owned(), &Secrets::default());
         let output = format!("first\n{}\nlast\n", "x".repeat(2_000_000));
 
         let text = evidence.record("logs/a.log", output.as_bytes()).await;

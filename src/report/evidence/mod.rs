@@ -2,6 +2,7 @@
 
 pub mod exhibits;
 mod log;
+mod redacting;
 mod run_dir;
 
 use std::collections::BTreeSet;
@@ -11,11 +12,13 @@ use std::{fs, io};
 
 pub use run_dir::RunDir;
 use serde::Serialize;
-use serde::de::DeserializeOwned;
 
 use crate::support::diagnostic::Diagnostic;
-use crate::support::redact::{Canary, Encoding, Redactor};
+use crate::support::redact::{Canary, Encoding, GivenSecret, Redact, Redactor};
 use crate::support::text::sanitise;
+
+/// The host quotes a setting after these words, when a row's schema refuses it. That is not the plugin's doing.
+const HOST_REFUSAL: &str = " but got ";
 
 /// One attempt's `logs/` and `evidence/`. A failed write is kept for `take_failure`, so callers need not check each.
 #[derive(Clone)]
@@ -25,6 +28,7 @@ struct Shared {
     directory: PathBuf,
     redactor: Redactor,
     canary: Canary,
+    watched: Vec<GivenSecret>,
     state: Mutex<State>,
 }
 
@@ -34,13 +38,35 @@ struct State {
     logs: u32,
     failure: Option<Diagnostic>,
     leaks: BTreeSet<(String, Encoding)>,
+    printed: BTreeSet<Printed>,
+}
+
+/// The secrets that a run knows by their values.
+#[derive(Default)]
+pub struct Secrets {
+    pub hidden: Vec<String>,
+    /// Those of them that the plugin is given, and must not print.
+    pub watched: Vec<GivenSecret>,
+}
+
+/// A watched secret, by its key in the scenario, and a log or another place that holds it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Printed {
+    pub key: String,
+    pub place: String,
 }
 
 impl Evidence {
-    pub fn new(directory: PathBuf, secrets: &[String]) -> Self {
+    pub fn new(directory: PathBuf, secrets: &Secrets) -> Self {
         let canary = Canary::generate();
-        let redactor = Redactor::new(secrets.iter().cloned().chain([canary.value().to_owned()]));
-        Self(Arc::new(Shared { directory, redactor, canary, state: Mutex::default() }))
+        let redactor = Redactor::new(secrets.hidden.iter().cloned().chain([canary.value().to_owned()]));
+        Self(Arc::new(Shared {
+            directory,
+            redactor,
+            canary,
+            watched: secrets.watched.clone(),
+            state: Mutex::default(),
+        }))
     }
 
     pub fn canary(&self) -> &Canary {
@@ -53,14 +79,8 @@ impl Evidence {
     }
 
     /// The same value, with no secret in any of its strings.
-    pub fn redacted<T: Serialize + DeserializeOwned>(&self, value: T) -> T {
-        serde_json::from_value(self.redacted_json(&value)).unwrap_or(value)
-    }
-
-    fn redacted_json(&self, value: &impl Serialize) -> serde_json::Value {
-        let mut json = serde_json::to_value(value).unwrap_or_default();
-        self.0.redactor.redact_json(&mut json);
-        json
+    pub fn redacted<T: Redact>(&self, value: T) -> T {
+        self.0.redactor.redacted(value)
     }
 
     /// Each of the `save` functions returns the path relative to the run directory.
@@ -69,7 +89,8 @@ impl Evidence {
     }
 
     pub fn save_json(&self, name: &str, value: &impl Serialize) -> String {
-        self.save_bytes(name, format!("{:#}\n", self.redacted_json(value)).as_bytes())
+        let json = self.redacted(serde_json::to_value(value).unwrap_or_default());
+        self.save_bytes(name, format!("{json:#}\n").as_bytes())
     }
 
     pub fn save_bytes(&self, name: &str, bytes: &[u8]) -> String {
@@ -80,11 +101,21 @@ impl Evidence {
         path
     }
 
-    /// Looks for the canary in something that plugin code produced, before it is redacted.
-    pub fn search_for_canary(&self, place: &str, bytes: &[u8]) {
+    /// Looks for the canary and the watched secrets in something that plugin code produced, before it is redacted.
+    pub fn search_for_leaks(&self, place: &str, bytes: &[u8]) {
         if let Some(encoding) = self.canary().find(bytes) {
             self.state().leaks.insert((place.to_owned(), encoding));
         }
+        for secret in &self.0.watched {
+            let text = String::from_utf8_lossy(bytes);
+            if secret.is_in(&text) && text.lines().any(|line| secret.is_in(line) && !line.contains(HOST_REFUSAL)) {
+                self.state().printed.insert(Printed { key: secret.key.clone(), place: place.to_owned() });
+            }
+        }
+    }
+
+    pub fn printed_secrets(&self) -> Vec<Printed> {
+        self.state().printed.iter().cloned().collect()
     }
 
     pub fn canary_leaks(&self) -> Vec<(String, Encoding)> {
