@@ -1,6 +1,7 @@
 // Loads the web UI and reports what the page did.
 import { setTimeout as sleep } from 'node:timers/promises'
 import { hideDialogs, PAGE_STATE, plantFaults, PREPARATIONS, SILENT_FAULTS } from '../../npm/lib/adapter/page.mjs'
+import { cut } from '../../npm/lib/text.mjs'
 import { poll, TIMED_OUT, within } from '../common/waiting.mjs'
 import { Chromium } from './chromium.mjs'
 import { CHEAP_PAINT } from './page.mjs'
@@ -48,7 +49,7 @@ function watch(chromium) {
    * @param {string[]} list
    * @param {string} text
    */
-  const keep = (list, text) => list.length < MAX_MESSAGES && list.push(text.slice(0, 2000))
+  const keep = (list, text) => list.length < MAX_MESSAGES && list.push(cut(text, 2000))
   /** @param {{ description?: string, value?: unknown }} [remote] */
   const show = remote => remote?.description ?? String(remote?.value)
   /** @param {string} address */
@@ -82,7 +83,7 @@ async function inspect(chromium, { url, loadMs, watchMs, elements, witness }) {
   await sleep(watchMs)
   const texts = []
   for (const { selector, text, timeoutMs } of elements) {
-    const query = `[...document.querySelectorAll(${JSON.stringify(selector)})].slice(0, 200).map(node => node.textContent.slice(0, 20000))`
+    const query = `[...document.querySelectorAll(${JSON.stringify(selector)})].slice(0, 200).map(node => (${cut})(node.textContent, 20000))`
     /** @type {(found: string[] | undefined) => boolean} */
     const matches = found => found?.some(content => content.includes(text ?? '')) ?? false
     texts.push((await poll(timeoutMs, () => chromium.evaluate(query), matches)) ?? null)

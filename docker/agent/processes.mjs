@@ -1,5 +1,6 @@
 // Processes, sockets and resource counters, read from /proc and /sys.
 import { readdirSync, readFileSync, readlinkSync, statfsSync } from 'node:fs'
+import { cut } from '../../npm/lib/text.mjs'
 import { poll } from '../common/waiting.mjs'
 import { kill } from './spawn.mjs'
 
@@ -42,7 +43,7 @@ function others() {
     if (field('Uid') !== String(process.getuid?.()) || field('State') === 'Z') return []
     if (marker && !readOrEmpty(`/proc/${pid}/environ`).split('\0').includes(marker)) return []
     const command = readOrEmpty(`/proc/${pid}/cmdline`).replaceAll('\0', ' ').trim() || `[${field('Name')}]`
-    return [{ pid, parent: Number(field('PPid')), command: command.slice(0, 500) }]
+    return [{ pid, parent: Number(field('PPid')), command: cut(command, 500) }]
   })
 }
 

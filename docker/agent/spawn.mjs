@@ -122,7 +122,10 @@ function forward(source, channel, limit, onFlood) {
     total += bytes.length
     if (!channel.writable || room < 0) return
     channel.write(bytes.subarray(0, room))
-    if (total > limit) onFlood()
+    if (total <= limit) return
+    // Redaction knows the start of a secret by this mark.
+    channel.write('…')
+    onFlood()
   })
   return async () => {
     for (let turn = 0, seen = -1; turn < DRAIN_TURNS && seen !== total && !source.readableEnded; turn++) {

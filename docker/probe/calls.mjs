@@ -1,6 +1,7 @@
 // Tool calls, commands and whole turns, each under a deadline.
 import * as host from '../../npm/lib/adapter/index.mjs'
 import { describeError } from '../../npm/lib/errors.mjs'
+import { cut } from '../../npm/lib/text.mjs'
 import { TIMED_OUT, within } from '../common/waiting.mjs'
 import { agentFor } from './sessions.mjs'
 
@@ -34,7 +35,7 @@ export function callTool(root, request) {
 export function runCommand(root, request) {
   return bounded(root, request, async (agent, signal, call) => {
     const { isError, text } = await host.runCommand(root, { agent, line: request.line, signal })
-    call.result = { isError, text: text.slice(0, MAX_RESULT_CHARACTERS), value: null }
+    call.result = { isError, text: cut(text, MAX_RESULT_CHARACTERS), value: null }
   })
 }
 
@@ -89,5 +90,5 @@ async function bounded(root, scope, work) {
 function toolResult({ isError, content, value, error }) {
   const text = (content ?? []).map(block => (block.type === 'text' ? block.text : `[${block.type}]`)).join('\n') || (error?.message ?? '')
   const fits = (JSON.stringify(value) ?? '').length <= MAX_RESULT_CHARACTERS
-  return { isError: isError === true, text: text.slice(0, MAX_RESULT_CHARACTERS), value: fits ? (value ?? null) : null }
+  return { isError: isError === true, text: cut(text, MAX_RESULT_CHARACTERS), value: fits ? (value ?? null) : null }
 }

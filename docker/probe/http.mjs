@@ -1,5 +1,6 @@
 // Requests to the host's own web server, as a user who has logged in.
 import { hasRoute, webAddress } from '../../npm/lib/adapter/index.mjs'
+import { cut } from '../../npm/lib/text.mjs'
 
 /** @import { Context } from '../../npm/lib/adapter/index.mjs' */
 
@@ -29,5 +30,5 @@ async function logInAndFetch(entry, url, signal) {
   await index.body?.cancel()
   const cookie = index.headers.getSetCookie().map(header => header.split(';')[0]).join('; ')
   const response = await fetch(url, { redirect: 'manual', signal, headers: cookie ? { cookie } : {} })
-  return { status: response.status, body: (await response.text()).slice(0, MAX_BODY_CHARACTERS) }
+  return { status: response.status, body: cut(await response.text(), MAX_BODY_CHARACTERS) }
 }

@@ -1,4 +1,5 @@
 import { inspect } from 'node:util'
+import { cut } from './text.mjs'
 
 const MAX_CHARACTERS = 4000
 const MAX_CAUSES = 5
@@ -17,7 +18,7 @@ export function describeError(error) {
   }
   const frames = deepest instanceof Error ? String(deepest.stack).split('\n') : []
   const place = frames.find(frame => /^\s+at .*\/profiles\/[^/]+\/node_modules\//.test(frame))
-  return `${text.slice(0, MAX_CHARACTERS)}${place ? `\n${place.trim()}` : ''}`
+  return `${cut(text, MAX_CHARACTERS)}${place ? `\n${place.trim()}` : ''}`
 }
 
 /**
@@ -27,5 +28,5 @@ export function describeError(error) {
 function messageOf(error) {
   if (error instanceof AggregateError && error.errors.length > 0) return error.errors.map(messageOf).join('\n')
   if (error instanceof Error) return String(error.message)
-  return typeof error === 'string' ? error : inspect(error, { breakLength: Infinity })
+  return typeof error === 'string' ? error : inspect(error, { breakLength: Infinity, maxStringLength: Infinity })
 }

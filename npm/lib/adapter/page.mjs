@@ -1,4 +1,5 @@
 // The adapter's part in the web UI: scripts that run inside the page, which has a Cordis of its own.
+import { cut } from '../text.mjs'
 
 const ROOT = `window[Symbol.for('dsh-test.root')]`
 const FAULT_MARKS = '[data-slot-error], [data-factory-error]'
@@ -52,9 +53,9 @@ export const PREPARATIONS = [CATCH_ROOT, SEEM_ONLINE]
 export const PAGE_STATE = `({
   status: performance.getEntriesByType('navigation')[0]?.responseStatus ?? 0,
   loading: !document.body?.innerText.trim() || !!document.querySelector('[data-dsh-boot-spinner]'),
-  bootScreen: document.querySelector('[data-dsh-boot]')?.innerText.slice(0, 2000) ?? null,
+  bootScreen: [...document.querySelectorAll('[data-dsh-boot]')].map(node => (${cut})(node.innerText, 2000))[0] ?? null,
   isUi: !!document.querySelector('[data-slot], ${FAULT_MARKS}'),
-  text: document.body?.innerText.slice(0, 300) ?? '',
+  text: (${cut})(document.body?.innerText ?? '', 300),
   slotErrors: [...document.querySelectorAll('${FAULT_MARKS}')].slice(0, 50).map(node => node.dataset.slotError ?? node.dataset.factoryError),
 })`
 
@@ -83,7 +84,7 @@ export const SILENT_FAULTS = withRoot(`
   if (!clients.some(entry => entry.fiber?.state === ACTIVE)) throw new Error('the loader of the page lists no active client')
   return {
     inactiveClients: clients.filter(entry => entry.fiber?.state !== ACTIVE).slice(0, 50).map(entry => String(entry.options.name)),
-    failedFibers: errors.flat().slice(0, 50).map(text => text.slice(0, 2000)),
+    failedFibers: errors.flat().slice(0, 50).map(text => (${cut})(text, 2000)),
     unknownSlots: names.filter(name => slots.spec(name) === undefined),
     knownSlots: [...new Set([...names, ...[...document.querySelectorAll('[data-slot]')].slice(0, 500).map(node => node.dataset.slot)])]
       .filter(name => slots.spec(name) !== undefined),
