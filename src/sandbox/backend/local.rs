@@ -7,7 +7,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use tempfile::TempDir;
 use tokio::process::{Child, Command};
 
 use super::{Abilities, Backend, Handle, HostName, Started, StoredHost};
@@ -16,6 +15,7 @@ use crate::sandbox::protocol::Hello;
 use crate::sandbox::{Agent, Places, agent_files};
 use crate::support::cache::{Entry, Section};
 use crate::support::diagnostic::{Code, Diagnostic};
+use crate::support::scratch::Scratch;
 
 const EXIT_WAIT: Duration = Duration::from_secs(5);
 
@@ -27,7 +27,7 @@ pub struct Local {
 struct LocalAgent {
     child: Child,
     connection: Arc<StreamConnection>,
-    folder: TempDir,
+    folder: Scratch,
     cache_dir: PathBuf,
 }
 
@@ -120,9 +120,10 @@ async fn start(cache_dir: &Path) -> Result<Started, Diagnostic> {
     Ok(Started { connection, notices, places, runtime, is_agent_shielded: false, handle })
 }
 
-fn lay_out(marker: &str) -> io::Result<(TempDir, Places)> {
+fn lay_out(marker: &str) -> io::Result<(Scratch, Places)> {
     // All that is random in the name is hexadecimal, which is masked when paths are compared with the control's.
     let folder = tempfile::Builder::new().prefix(&format!("dsh-test-{marker}")).rand_bytes(0).tempdir()?;
+    let folder = Scratch::adopt(folder)?;
     let root = folder.path().canonicalize()?.to_string_lossy().into_owned();
     let places =
         Places { work: format!("{root}/work"), temporary: format!("{root}/tmp"), agent_files: format!("{root}/kit") };
