@@ -7,7 +7,7 @@ use serde::Serialize;
 use tokio::sync::OnceCell;
 
 use crate::gateway::Gateway;
-use crate::plugin::{GitCheckout, Login, Manifest, Package, Project, Source, fetch_git};
+use crate::plugin::{GitCheckout, Ignored, Login, Manifest, Package, Project, Source, fetch_git};
 use crate::report::SubjectIdentity;
 use crate::sandbox::registry_problem;
 use crate::support::diagnostic::{Code, Diagnostic};
@@ -110,9 +110,10 @@ impl Inputs {
 
 impl Input {
     /// Reads a local source now, so that a bad one is refused before anything starts.
-    pub fn new(text: String, source: Source, leave_out: &[PathBuf]) -> Result<Self, Diagnostic> {
+    /// `include` has globs of files that go in although Git ignores them.
+    pub fn new(text: String, source: Source, leave_out: &[PathBuf], include: &[String]) -> Result<Self, Diagnostic> {
         let fetched = match &source {
-            Source::Directory(directory) => Some(Fetched::Project(Project::from_directory(directory, leave_out)?)),
+            Source::Directory(directory) => Some(Fetched::Project(Project::including(directory, leave_out, include)?)),
             Source::Tarball(path) => {
                 Some(Fetched::Tarball { path: path.clone(), package: Arc::new(Package::read(path)?) })
             }
@@ -123,6 +124,11 @@ impl Input {
 
     pub fn manifest(&self) -> Option<&Manifest> {
         self.fetched.get()?.as_ref().ok().map(Fetched::manifest)
+    }
+
+    /// What becomes of the files that Git ignores, if this is a directory.
+    pub fn ignored(&self) -> Option<&Ignored> {
+        if let Some(Ok(Fetched::Project(project))) = self.fetched.get() { Some(&project.ignored) } else { None }
     }
 
     /// Where package managers look for a directory's `.npmrc`: at the root of its workspace, if it has one.

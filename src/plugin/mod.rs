@@ -24,6 +24,6 @@ pub use inspect::inspect;
 pub use manifest::Manifest;
 pub use package::Package;
 pub use packing::{Manager, Packing};
-pub use project::{Lockfile, Project};
+pub use project::{Ignored, Lockfile, Project, Reason};
 pub use source::Source;
 pub use yaml::parse as parse_yaml;

@@ -37,6 +37,13 @@ pub fn portable(path: &Path) -> String {
     if segments.is_empty() { ".".to_owned() } else { segments.join("/") }
 }
 
+/// The way from a directory to a path that has the same root, with `/` separators.
+pub fn between(directory: &Path, path: &Path) -> String {
+    let shared = directory.iter().zip(path).take_while(|(ours, theirs)| ours == theirs).count();
+    let up = directory.iter().skip(shared).map(|_| "..".as_ref());
+    portable(&up.chain(path.iter().skip(shared)).collect::<PathBuf>())
+}
+
 /// Folds `.` and `..` in an absolute path that may not exist.
 pub fn fold_dots(path: &Path) -> PathBuf {
     let mut folded = PathBuf::new();

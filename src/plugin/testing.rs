@@ -10,6 +10,7 @@ use serde_json::Value;
 use tempfile::{NamedTempFile, TempDir};
 
 use super::Package;
+use super::project::UnnamedFile;
 use crate::support::diagnostic::Diagnostic;
 
 pub const MANIFEST: &str = r#"{"name":"demo","version":"1.0.0","type":"module","dsh":{"bundle":{"patch":"./p.yml"}}}"#;
@@ -30,8 +31,9 @@ pub fn tree(files: &[(&str, &str)]) -> TempDir {
 }
 
 /// The files of an uncompressed tar with their text, and its links as `-> target`.
-pub fn contents(archive: &NamedTempFile) -> BTreeMap<String, String> {
-    let mut archive = tar::Archive::new(archive.reopen().unwrap());
+pub fn contents(archive: &UnnamedFile) -> BTreeMap<String, String> {
+    let bytes: Vec<u8> = archive.chunks().flat_map(Result::unwrap).collect();
+    let mut archive = tar::Archive::new(bytes.as_slice());
     let entries = archive.entries().unwrap().map(Result::unwrap);
     (entries.filter(|entry| !entry.header().entry_type().is_dir()))
         .map(|mut entry| {

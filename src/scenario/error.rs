@@ -1,6 +1,7 @@
 //! What is wrong with a scenario file, where, and how to fix it.
 
 use crate::support::diagnostic::{Diagnostic, Location};
+use crate::support::redact::Redactor;
 use crate::support::text::{escape_controls, excerpt};
 use crate::support::yaml::Position;
 
@@ -16,8 +17,9 @@ impl Diagnostic {
     /// Names the scenario file, and takes the line from its text.
     pub(super) fn in_file(mut self, file: &str, text: &str) -> Self {
         let place = Location { file: file.to_owned(), ..self.details.scenario.take().unwrap_or_default() };
-        self.details.scenario = Some(place.with_frame(text, str::to_owned));
-        Self { message: escape_controls(&self.message), fix: escape_controls(&self.fix), ..self }
+        let redact = |text: &str| Redactor::new([]).redact(text);
+        self.details.scenario = Some(place.with_frame(text, redact));
+        Self { message: escape_controls(&redact(&self.message)), fix: escape_controls(&self.fix), ..self }
     }
 
     /// The wording for a value given on the command line.

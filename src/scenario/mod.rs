@@ -121,7 +121,7 @@ impl Scenario {
             schema_version: SCHEMA_VERSION,
             name,
             suite: Suite::default(),
-            subject: Subject { source, update_from: None, build: None },
+            subject: Subject { source, update_from: None, build: None, include_ignored: Vec::new() },
             dsh,
             more_hosts: Vec::new(),
             upgrade_host_from: None,

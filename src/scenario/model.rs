@@ -108,6 +108,11 @@ pub struct Subject {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1))]
     pub build: Option<String>,
+    /// Globs of files that go into the sandbox although Git ignores them, such as a `.env` that the build needs.
+    /// They are relative to the plugin's directory.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(inner(length(min = 1)))]
+    pub include_ignored: Vec<String>,
 }
 
 /// The host to test on.

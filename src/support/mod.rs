@@ -5,5 +5,6 @@ pub mod diagnostic;
 pub mod files;
 pub mod process;
 pub mod redact;
+pub mod scratch;
 pub mod text;
 pub mod yaml;

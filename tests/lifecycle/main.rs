@@ -14,5 +14,6 @@ mod parity;
 mod released;
 mod reports;
 mod runners;
+mod secrets;
 mod sources;
 mod support;

@@ -15,6 +15,7 @@ pub mod pack;
 pub mod parity;
 pub mod residue;
 mod rule;
+pub mod secrets;
 pub mod setup;
 pub mod table;
 pub mod tarball;

@@ -3,7 +3,7 @@
 use futures_util::future::LocalBoxFuture;
 
 use super::Driver;
-use crate::lifecycle::checks::{leftovers, table};
+use crate::lifecycle::checks::{leftovers, secrets, table};
 use crate::lifecycle::recorder::Stop;
 use crate::lifecycle::stages::Leftovers;
 use crate::lifecycle::stages::cleanup::traces;
@@ -55,6 +55,7 @@ pub fn judge_traces(driver: &mut Driver<'_>) {
             "the canary is in no output",
             leftovers::canary_in_output(&log.evidence.canary_leaks()),
         );
+        log.report(secrets::printed(&log.evidence.printed_secrets()));
     }
     let mut summary = "the sandbox is removed".to_owned();
     if observers.network != Requirement::Off && driver.bed.sandbox.abilities.confines {

@@ -6,7 +6,7 @@ use super::Driver;
 use crate::dsh::{DEFAULT_PROFILE, Host, WEB_PROFILE};
 use crate::gateway::Gateway;
 use crate::lifecycle::attempt::Attempt;
-use crate::lifecycle::checks::setup;
+use crate::lifecycle::checks::{secrets, setup};
 use crate::lifecycle::control::Control;
 use crate::lifecycle::inputs::{Input, Inputs, Sources};
 use crate::lifecycle::plan::{Attachments, selection};
@@ -27,7 +27,7 @@ pub async fn resolve<'a>(
     abilities: Abilities,
     gateway: &Gateway,
 ) -> Result<Sources<'a>, Stop> {
-    log.evidence.save_json("scenario.json", &setup::without_secrets(scenario));
+    log.evidence.save_json("scenario.json", &secrets::without_settings(scenario));
     let unavailable = setup::missing_coverage(&scenario.observers, &coverage(&scenario.observers, abilities));
     log.require("observers.coverage", "every required observer is available", unavailable)?;
 
@@ -38,6 +38,9 @@ pub async fn resolve<'a>(
     let unfit = setup::other_package(subject, sources.previous.map(|previous| previous.manifest()));
     unfit.or_else(|| setup::unfit_companion(subject, &companions)).map_or(Ok(()), Err)?;
     log.identity().environment.companions = inputs.companions.iter().map(Input::identity).collect();
+    if let Some(ignored) = inputs.subject.ignored().filter(|ignored| !ignored.left_out.is_empty()) {
+        log.evidence.save_json("left-out.json", &ignored.left_out);
+    }
     log.attribution().subject.clone_from(&subject.name);
 
     let mutable = inputs.all().filter_map(|input| setup::mutable_source(&input.text, &input.source));

@@ -75,7 +75,7 @@ impl Plan {
             given.cwd.join(options.output.clone().unwrap_or_else(|| Path::new(".dsh-testkit/runs").join(&run_id)));
         RunDir::check(&output)?;
 
-        let open = |written: Written<'_>| {
+        let open = |written: Written<'_>, include: &[String]| {
             let (source, text) = (given.parse(&written)?, written.text);
             if source.is_mutable() && !options.allow_mutable_source {
                 return Err(Diagnostic::input(format!("{text} {}", Source::MUTABLE), Source::PIN_IT));
@@ -86,12 +86,12 @@ impl Plan {
                     "test a clone of it",
                 ));
             }
-            Input::new(text.to_owned(), source, std::slice::from_ref(&output))
+            Input::new(text.to_owned(), source, std::slice::from_ref(&output), include)
         };
         let inputs = Inputs {
-            subject: subject.map_or_else(|| open(given.subject()), Ok)?,
-            previous: given.previous().map(open).transpose()?,
-            companions: given.companions().map(open).collect::<Result<_, _>>()?,
+            subject: subject.map_or_else(|| open(given.subject(), &given.scenario.subject.include_ignored), Ok)?,
+            previous: given.previous().map(|written| open(written, &[])).transpose()?,
+            companions: given.companions().map(|written| open(written, &[])).collect::<Result<_, _>>()?,
         };
         let attachments = given.attachments()?;
 

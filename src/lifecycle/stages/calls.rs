@@ -110,7 +110,7 @@ impl<'a> Caller<'a> {
         };
         let (outcome, manner) = called.map_err(|problem| problem.when(&format!("during the call of {name}")))?;
         let evidence = &self.bed.sandbox.evidence;
-        evidence.search_for_canary(&format!("the result of {name}"), json!(outcome.result).to_string().as_bytes());
+        evidence.search_for_leaks(&format!("the result of {name}"), json!(outcome.result).to_string().as_bytes());
         let shown_result = outcome.result.as_ref().map(|result| excerpt(&evidence.clean(&result.text), RESULT_EXCERPT));
         if outcome.timed_out || outcome.turn_error.is_some() {
             self.start_afresh(&outcome);

@@ -51,7 +51,7 @@ impl<'a> PackDir<'a> {
         template.cwd = source.clone();
         sandbox.agent.write(&[&temporary], &[]).await?;
         layout.furnish_home(sandbox, &home).await?;
-        sandbox.agent.upload(project.archive.path(), &source, UploadMode::Archive).await?;
+        sandbox.agent.upload_from(project.archive.reader(), &source, UploadMode::Archive).await?;
 
         let dir = Self { sandbox, announce, last: RefCell::default(), packing, folder, template };
         if project.git_commit.is_some() && dir.packing.runs_scripts() {
@@ -91,7 +91,7 @@ impl<'a> PackDir<'a> {
     /// Packs a fresh copy of the source, since a failed build may have removed or half written its output.
     pub async fn pack_unbuilt(&self, project: &Project) -> Result<String, Diagnostic> {
         let (copy, destination) = (format!("{}/unbuilt", self.folder), self.make_folder("packed-unbuilt").await?);
-        self.sandbox.agent.upload(project.archive.path(), &copy, UploadMode::Archive).await?;
+        self.sandbox.agent.upload_from(project.archive.reader(), &copy, UploadMode::Archive).await?;
         for argv in Packing::pack_unbuilt(&destination) {
             self.succeed("pack-unbuilt", &format!("../unbuilt/{}", project.package_dir), argv, "packing").await?;
         }

@@ -13,6 +13,7 @@ use crate::report::SourceKind;
 use crate::sandbox::observe::kill_all;
 use crate::sandbox::{Ran, Sandbox, UploadMode};
 use crate::support::diagnostic::{Code, Diagnostic};
+use crate::support::scratch::Scratch;
 
 const TARBALL_LIMIT: u64 = 2 * 1024 * 1024 * 1024;
 
@@ -85,7 +86,7 @@ pub async fn package(
             Fetched::Project(project) => pack_project(project, Packing::new(project, build, true)).await,
             Fetched::Git { checkout, subdirectory } => {
                 let repository = format!("{folder}/repository.git");
-                agent.upload(checkout.repository.path(), &repository, UploadMode::Archive).await?;
+                agent.upload_from(checkout.repository.reader(), &repository, UploadMode::Archive).await?;
                 let inside = subdirectory.as_ref().map(|path| format!("&path:/{}", path.trim_start_matches('/')));
                 let spec = format!("git+file://{repository}#{}{}", checkout.commit, inside.unwrap_or_default());
                 // A user who installs from Git runs no build but `prepare`.
@@ -177,9 +178,10 @@ async fn read_tarball(sandbox: &Sandbox, spec: String) -> Result<Packed, Diagnos
     // Nothing that the build left running may change the tarball, or be taken for the plugin's process.
     kill_all(&sandbox.agent).await?;
 
-    let copy = tempfile::NamedTempFile::new().map_err(|error| Diagnostic::no_storage(&std::env::temp_dir(), error))?;
-    sandbox.agent.download(&spec, TARBALL_LIMIT, copy.path()).await?;
-    match blocking(move || Package::read_temporary(copy.into_temp_path())).await {
+    let scratch = Scratch::new().map_err(|error| Diagnostic::no_storage(&std::env::temp_dir(), error))?;
+    let copy = scratch.path().join("plugin.tgz");
+    sandbox.agent.download(&spec, TARBALL_LIMIT, &copy).await?;
+    match blocking(move || Package::read_temporary(&copy, scratch)).await {
         Ok(package) => Ok(Packed::new(Arc::new(package), spec)),
         Err(problem) if problem.code == Code::SourceInvalid => {
             Err(problem.after("the packed tarball is unusable: ").recoded(Code::PackageFailed))

@@ -103,7 +103,7 @@ impl Surfaces<'_> {
         // A surface that fails because the host has died is not at fault itself.
         self.live.tree().await?;
         let place = format!("the outcome of {}", action.action_id);
-        said.iter().for_each(|text| self.bed.sandbox.evidence.search_for_canary(&place, text.as_bytes()));
+        said.iter().for_each(|text| self.bed.sandbox.evidence.search_for_leaks(&place, text.as_bytes()));
         for ((shown, _), (path, before)) in fixture.state().zip(&files) {
             if !agent.read(path).await?.is_some_and(|after| is_same_state(before, &after)) {
                 return Ok((said, Some(shown)));

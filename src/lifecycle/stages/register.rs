@@ -106,7 +106,7 @@ pub async fn get(
 ) -> Result<RouteAnswer, Diagnostic> {
     let response = live.get(&route.path).await?;
     if let Ok(response) = &response {
-        bed.sandbox.evidence.search_for_canary(&format!("the response of {}", route.path), response.body.as_bytes());
+        bed.sandbox.evidence.search_for_leaks(&format!("the response of {}", route.path), response.body.as_bytes());
     }
     Ok(RouteAnswer { index, route: route.clone(), package: package.clone(), response })
 }

@@ -202,6 +202,7 @@ causes! {
     ResidueRegistration: echo().edit("reboot/inventory", add("/commands", json!("stays")));
     CanaryLog: echo().edit_by_request("boot", |answer, request| answer.stdout = request["env"].to_string());
     CanaryFile: scanned("boot/scan", "~/copy", json!({ "kind": "file", "digest": "01", "needle": 0 }));
+    SecretPrinted: echo().scenario(json!({ "env": { "API_KEY": "made-up-1" } })).edit("boot", |answer| answer.stdout = "made-up-1".into());
     NetworkBlocked: echo().edit("boot/settle", visit(Visit::Lookup("api.invalid")));
     NetworkPrivate: echo().scenario(json!({ "network": { "allow": ["localhost"] } })).edit("boot/settle", visit(Visit::Relay("localhost")));
 }

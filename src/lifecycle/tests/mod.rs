@@ -5,3 +5,4 @@ mod codes;
 mod edits;
 mod play;
 mod recorded;
+mod secrets;

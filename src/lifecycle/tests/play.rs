@@ -113,8 +113,27 @@ impl Play {
         self.reply(label, json!({ "code": 1 })).edit(label, move |answer| answer.stdout.clone_from(&output))
     }
 
-    /// Time is simulated, so a deadline passes as soon as nothing else can happen.
     pub fn run(self) -> Outcome {
+        self.perform(async |plan, interrupted| run::run(plan, &|_| {}, interrupted).await.unwrap().outcome)
+    }
+
+    /// Also gives each file of the run directory by its name, and all that the terminal is told.
+    pub fn run_for_outputs(self) -> (Outcome, Vec<(String, String)>) {
+        self.perform(async |plan, interrupted| {
+            let events = std::cell::RefCell::new(String::new());
+            let emit = |event| *events.borrow_mut() += &format!("{event:?}\n");
+            let outcome = run::complete(plan, &emit, interrupted).await.unwrap().outcome;
+            let terminal = events.take() + &crate::report::output::summary(&outcome, &plan.output, false);
+            let files = WalkDir::new(&plan.output).into_iter().flatten().filter_map(|file| {
+                let name = file.path().strip_prefix(&plan.output).unwrap().display().to_string();
+                Some((name, fs::read_to_string(file.path()).ok()?))
+            });
+            (outcome, files.chain([("the terminal".to_owned(), terminal)]).collect())
+        })
+    }
+
+    /// Time is simulated, so a deadline passes as soon as nothing else can happen.
+    fn perform<T: Send>(self, work: impl AsyncFnOnce(&Plan, &CancellationToken) -> T + Send) -> T {
         let Self { folder, mut script, control, options, interrupted } = self;
         let mut tarball = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::none()));
         tarball.follow_symlinks(false);
@@ -131,7 +150,7 @@ impl Play {
                 let _lock = entry.lock(|| {}).await.unwrap();
                 entry.write(control).unwrap();
             }
-            run::run(&plan, &|_| {}, &interrupted).await.unwrap().outcome
+            work(&plan, &interrupted).await
         })
     }
 }

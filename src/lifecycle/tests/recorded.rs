@@ -43,7 +43,8 @@ pub fn read(plugin: &str) -> (Control, Recording) {
 
 /// Where the plan's run looks for its control. `None` if its host cannot be had.
 pub async fn control_entry(plan: &Plan, profile: &str) -> Option<Entry> {
-    let (controls, evidence) = (Controls::new(plan), &Evidence::new(plan.cache_dir().join("unused"), &[]));
+    let (controls, evidence) =
+        (Controls::new(plan), &Evidence::new(plan.cache_dir().join("unused"), &Default::default()));
     let preparation = Preparation { evidence, announce: &|_| {} };
     let host: Host = controls.hosts.get(&plan.scenario.dsh, profile == WEB_PROFILE, preparation).await.ok()?;
     Some(controls.entry(&host, profile))

@@ -6,18 +6,18 @@ mod command;
 mod tests;
 
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, BufWriter, Seek, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use tar::EntryType;
-use tempfile::{NamedTempFile, TempDir};
 
-use super::project::{LIMITS, Tally, header};
+use super::project::{LIMITS, Tally, UnnamedFile, header};
 use super::source::{is_commit, is_git_reference};
 use super::{Project, paths, suggest};
 use crate::plugin::errors::{invalid_source, no_temporary_file, unavailable_source};
 use crate::support::diagnostic::Diagnostic;
+use crate::support::scratch::Scratch;
 use command::{Git, text_of};
 
 const TIME_LIMIT: Duration = Duration::from_secs(300);
@@ -30,7 +30,7 @@ pub struct GitCheckout {
     pub project: Project,
     pub commit: String,
     /// A tar whose root is a bare repository, with the commit on the branch that HEAD names.
-    pub repository: NamedTempFile,
+    pub repository: UnnamedFile,
 }
 
 /// Who git says that it is.
@@ -46,14 +46,14 @@ pub fn fetch_git(
     subdirectory: Option<&str>,
     login: Login,
 ) -> Result<GitCheckout, Diagnostic> {
-    let scratch = TempDir::with_prefix("dsh-test-git-").map_err(no_temporary_file)?;
+    let scratch = Scratch::new().map_err(no_temporary_file)?;
     let (repository, checkout) = lay_out(scratch.path()).map_err(no_temporary_file)?;
     let git = Git::init(&repository, TIME_LIMIT)?;
     let git = if login == Login::Anonymous { git.without_credentials()? } else { git };
     let commit = fetch_commit(&git, url, reference.unwrap_or("HEAD"))?;
     check_size(&git, &commit)?;
     git.run(&["-c", "core.bare=false", "--work-tree=../checkout", "read-tree", "--reset", "-u", &commit])?;
-    let project = Project::snapshot(&package_directory(&checkout, subdirectory)?, Some(&checkout), &[])?;
+    let project = Project::snapshot(&package_directory(&checkout, subdirectory)?, Some(&checkout), &[], &[])?;
     let repository = archive_repository(&repository, &commit).map_err(no_temporary_file)?;
     Ok(GitCheckout { project: Project { git_commit: Some(commit.clone()), ..project }, commit, repository })
 }
@@ -147,9 +147,9 @@ fn package_directory(checkout: &Path, subdirectory: Option<&str>) -> Result<Path
 }
 
 /// Only objects are copied. The rest is written afresh, so nothing tells where they came from.
-fn archive_repository(repository: &Path, commit: &str) -> io::Result<NamedTempFile> {
-    let mut archive = NamedTempFile::with_prefix("dsh-test-repository-")?;
-    let mut tar = tar::Builder::new(BufWriter::new(archive.as_file()));
+fn archive_repository(repository: &Path, commit: &str) -> io::Result<UnnamedFile> {
+    let archive = tempfile::tempfile()?;
+    let mut tar = tar::Builder::new(BufWriter::new(&archive));
     for directory in ["refs", "refs/heads"] {
         tar.append_data(&mut header(EntryType::Directory, 0o755, 0), directory, io::empty())?;
     }
@@ -176,6 +176,5 @@ fn archive_repository(repository: &Path, commit: &str) -> io::Result<NamedTempFi
         }
     }
     tar.into_inner()?.flush()?;
-    archive.rewind()?;
-    Ok(archive)
+    Ok(UnnamedFile::new(archive))
 }

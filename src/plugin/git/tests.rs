@@ -1,6 +1,8 @@
 use std::net::TcpListener;
 use std::process::Command;
 
+use tempfile::TempDir;
+
 use super::*;
 use crate::plugin::testing::{MANIFEST, contents, tree};
 use crate::support::diagnostic::Code;
@@ -40,7 +42,8 @@ fn fetches_a_commit_by_any_name_into_a_clonable_repository() {
         assert!(contents(&checkout.repository).values().all(|text| !text.contains(&url)));
 
         let place = tree(&[]);
-        tar::Archive::new(checkout.repository.as_file()).unpack(place.path().join("bare")).unwrap();
+        let bytes: Vec<u8> = checkout.repository.chunks().flat_map(Result::unwrap).collect();
+        tar::Archive::new(bytes.as_slice()).unpack(place.path().join("bare")).unwrap();
         let bare = url::Url::from_file_path(place.path().join("bare")).unwrap();
         git(place.path(), &format!("clone {bare} clone"));
         assert_eq!(git(&place.path().join("clone"), "rev-parse HEAD"), first);

@@ -1,7 +1,7 @@
 //! Defects that show in the tarball alone. A defect is fatal only if users will really hit it.
 
 mod code;
-mod credentials;
+pub(super) mod credentials;
 mod declarations;
 #[cfg(test)]
 mod tests;

@@ -21,6 +21,7 @@ use super::yaml::YamlError;
 use super::{Manifest, paths};
 use crate::plugin::errors::invalid_source;
 use crate::support::diagnostic::{Diagnostic, TopicKind};
+use crate::support::scratch::Scratch;
 use crate::support::text::decode;
 pub(super) use entries::{Entry, Role};
 use patch::{Disabled, Row};
@@ -29,7 +30,6 @@ pub(super) use resolve::{Loader, Resolution};
 use resolver::Resolver;
 use script::{Exported, Script};
 pub(super) use script::{Reference, Usage};
-use tempfile::TempPath;
 
 const MAX_QUOTABLE_BYTES: u64 = 8 << 20;
 
@@ -54,7 +54,7 @@ pub struct Package {
     has_repeated_files: bool,
     tarball: PathBuf,
     /// Keeps a temporary tarball for as long as its files may be asked for.
-    _temporary: Option<TempPath>,
+    _temporary: Option<Scratch>,
 }
 
 impl Package {
@@ -67,9 +67,9 @@ impl Package {
         Ok(package)
     }
 
-    pub fn read_temporary(tarball: TempPath) -> Result<Package, Diagnostic> {
-        let package = Self::read(&tarball)?;
-        Ok(Self { _temporary: Some(tarball), ..package })
+    pub fn read_temporary(tarball: &Path, folder: Scratch) -> Result<Package, Diagnostic> {
+        let package = Self::read(tarball)?;
+        Ok(Self { _temporary: Some(folder), ..package })
     }
 
     /// A file's text, for a code frame. A file that holds a credential is never shown.

@@ -423,6 +423,9 @@ codes! {
     CanaryFile "canary.file" Error Plugin(Subject),
         "A secret from the environment was written to a file.",
         "never store the environment or values from it";
+    SecretPrinted "secret.printed" Warning Plugin(Subject),
+        "A secret that the scenario gives under `env` or `config` appears in the output or in a result.",
+        "leave the value out of logs, errors and results; say only whether it is set";
     NetworkPrivate "network.private" Warning Machine,
         "A host in `network.allow` leads to this machine or a private network, which a scenario alone cannot open.",
         "if you trust the plugin and its scenario, list the exact name and pass --allow-private-hosts";

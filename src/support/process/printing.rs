@@ -9,6 +9,7 @@ use tracing_subscriber::prelude::*;
 
 use super::Env;
 use crate::support::diagnostic::{Diagnostic, Drawing, Verdict};
+use crate::support::redact::Redactor;
 use crate::support::text::plain_lines;
 
 /// One or more lines on standard output. A reader that has gone, such as `head`, is no error.
@@ -36,7 +37,7 @@ pub fn warn(text: impl AsRef<str>) {
 
 /// Shows why a command cannot go on. Returns the verdict that follows from that.
 pub fn show_error(error: &Diagnostic) -> Verdict {
-    note(error.draw(Drawing::default()));
+    note(Redactor::new([]).redacted(error.clone()).draw(Drawing::default()));
     error.code.verdict()
 }
 

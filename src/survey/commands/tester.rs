@@ -72,7 +72,7 @@ impl Tester<'_> {
             _ if self.options.offline && source.is_remote_git() => {
                 refuse(Code::RegistryOffline, "cannot be fetched under --offline", "resume without --offline")
             }
-            _ => Input::new(name.clone(), source, std::slice::from_ref(&self.folder)),
+            _ => Input::new(name.clone(), source, std::slice::from_ref(&self.folder), &[]),
         }
     }
 
