@@ -1,4 +1,5 @@
 // Keeps what a plugin returns within what the driver reads.
+import { cut } from '../../npm/lib/text.mjs'
 
 const MAX_BYTES = 3 * 1024 * 1024
 /** JSON spends at most six bytes on a character. */
@@ -17,7 +18,7 @@ const fits = value => Buffer.byteLength(JSON.stringify(value)) <= MAX_BYTES
 export function limited(text, value) {
   const shallow = pruned(value ?? null, MAX_DEPTH)
   const [textFits, valueFits] = [fits(text), fits(shallow)]
-  return { text: textFits ? text : text.slice(0, KEPT_CHARACTERS), value: valueFits ? shallow : null, isPartial: !textFits || !valueFits }
+  return { text: textFits ? text : cut(text, KEPT_CHARACTERS), value: valueFits ? shallow : null, isPartial: !textFits || !valueFits }
 }
 
 /**

@@ -1,4 +1,5 @@
 import { inspect } from 'node:util'
+import { cut } from './text.mjs'
 
 const MAX_CHARACTERS = 4000
 const MAX_CAUSES = 5
@@ -22,7 +23,7 @@ export function describeError(error) {
   const frames = deepest instanceof Error ? String(deepest.stack).split('\n') : []
   const own = frames.find(frame => PLUGIN_FRAME.test(frame))
   const places = new Set([frames.find(frame => PLUGIN_FRAME.test(frame) || HOST_FRAME.test(frame)), own])
-  return [text.slice(0, MAX_CHARACTERS), ...[...places].flatMap(frame => frame?.trim() ?? [])].join('\n')
+  return [cut(text, MAX_CHARACTERS), ...[...places].flatMap(frame => frame?.trim() ?? [])].join('\n')
 }
 
 /**
@@ -32,5 +33,5 @@ export function describeError(error) {
 function messageOf(error) {
   if (error instanceof AggregateError && error.errors.length > 0) return error.errors.map(messageOf).join('\n')
   if (error instanceof Error) return String(error.message)
-  return typeof error === 'string' ? error : inspect(error, { breakLength: Infinity })
+  return typeof error === 'string' ? error : inspect(error, { breakLength: Infinity, maxStringLength: Infinity })
 }

@@ -26,6 +26,6 @@ pub use lockfile::Lockfile;
 pub use manifest::Manifest;
 pub use package::Package;
 pub use packing::{Install, Manager, Overlooks, Packing};
-pub use project::Project;
+pub use project::{Ignored, Project, Reason};
 pub use source::Source;
 pub use yaml::parse as parse_yaml;
