@@ -36,6 +36,8 @@ jobs:
         with:
           node-version: 24
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt
+      - run: rustup target add x86_64-pc-windows-msvc aarch64-apple-darwin
+        if: matrix.script == 'lint'
       - name: Install actionlint
         if: matrix.script == 'lint'
         run: |

@@ -83,8 +83,11 @@ export async function download({ channel, path, limit }, wire) {
  */
 export async function archive({ channel, path }, wire) {
   const sink = wire.channel(channel)
+  // The folder itself is left out, since the receiver may not own its own.
+  const entries = readdirSync(path, 'buffer').map(name => Buffer.concat([Buffer.from('./'), name, Buffer.of(0)]))
   // Its warnings are one for each such file, so they have no bound and are not read.
-  const tar = spawn('tar', ['-c', '--sparse', '--ignore-failed-read', '-f', '-', '-C', path, '.'], { stdio: ['ignore', 'pipe', 'ignore'] })
+  const tar = spawn('tar', ['-c', '--sparse', '--ignore-failed-read', '-f', '-', '-C', path, '--null', '-T', '-'], { stdio: ['pipe', 'pipe', 'ignore'] })
+  tar.stdin.on('error', () => {}).end(Buffer.concat(entries))
   try {
     const [[code]] = await Promise.all([once(tar, 'exit'), pipeline(tar.stdout, sink)])
     // 1 says only that a file changed meanwhile.

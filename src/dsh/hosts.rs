@@ -9,7 +9,7 @@ use crate::gateway::Gateway;
 use crate::report::evidence::Evidence;
 use crate::sandbox::{Backend, HostName, Sandbox};
 use crate::scenario::{Dsh, HostOrigin};
-use crate::support::cache::{Entry, Section, key};
+use crate::support::cache::{Entry, LastUse, Section, UNUSED_DAYS, key};
 use crate::support::diagnostic::{Code, Diagnostic};
 
 pub struct Hosts {
@@ -87,6 +87,8 @@ impl Hosts {
         let parent = below.map_or(base, |host| &host.id);
         let key = key(&[&dsh.to_string(), parent, self.pnpm.as_deref().unwrap_or_default(), &recipe_digest()]);
         let name = host_name(dsh, &key);
+        let last_use = LastUse::new(&self.cache_dir);
+        last_use.note(&key).await;
         let find = async |was_cached| -> Result<Option<Host>, Diagnostic> {
             Ok(self.backend.find(&name).await?.and_then(|stored| {
                 Some(Host {
@@ -112,6 +114,9 @@ impl Hosts {
         }
         if dsh.from == HostOrigin::Npm && below.is_none() {
             release::find_on_npm(&self.gateway, &dsh.version).await?;
+        }
+        if let evicted @ 1.. = self.backend.evict(&last_use).await {
+            (preparation.announce)(&format!("removed cached hosts that were unused for {UNUSED_DAYS} days: {evicted}"));
         }
         let abilities = self.backend.abilities();
         let place = if abilities.has_images { "an image".to_owned() } else { self.backend.installation(&name) };

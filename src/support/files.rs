@@ -80,6 +80,7 @@ fn place(path: &Path, text: &str, is_private: bool) -> io::Result<()> {
 /// The text, on the disk, in a file of this folder that goes unless it is given a name.
 pub fn draft(folder: &Path, text: &str, is_private: bool) -> io::Result<NamedTempFile> {
     fs::create_dir_all(folder)?;
+    #[cfg_attr(not(unix), allow(unused_mut))]
     let mut builder = tempfile::Builder::new();
     if !is_private {
         #[cfg(unix)]

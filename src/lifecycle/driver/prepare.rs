@@ -13,7 +13,7 @@ use crate::lifecycle::plan::{Attachments, selection};
 use crate::lifecycle::recorder::{Recorder, Stop};
 use crate::lifecycle::replays::Replays;
 use crate::lifecycle::testbed::Testbed;
-use crate::report::{HostIdentity, Report};
+use crate::report::{Event, HostIdentity, Report};
 use crate::sandbox::observe::coverage;
 use crate::sandbox::{Abilities, Backend, Sandbox};
 use crate::scenario::{Check, Requirement, Scenario};
@@ -94,6 +94,10 @@ pub async fn install_dsh<'a>(
 
     let sandbox = controls.hosts.open(&host, gateway, log.evidence).await?;
     log.identity().environment.facts.insert("agentShielded".into(), sandbox.is_agent_shielded.into());
+    if let warnings @ [_, ..] = sandbox.handle.warnings() {
+        log.identity().environment.facts.insert("engineWarnings".into(), warnings.into());
+        log.emit(Event::Caution(warnings.join("\n")));
+    }
     let bed = testbed(sandbox, &host, profile, scenario, &plan.attachments).await?;
     bed.create_home().await?;
     Ok(Driver {

@@ -1,6 +1,6 @@
 //! Shows a run while it is under way.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use console::Term;
@@ -105,6 +105,8 @@ pub(super) struct Transcript {
     names: BTreeMap<u32, String>,
     running: BTreeMap<u32, StageId>,
     ended: BTreeMap<u32, Vec<Stage>>,
+    /// Each attempt gives the same ones.
+    cautions: BTreeSet<String>,
 }
 
 impl Transcript {
@@ -115,6 +117,7 @@ impl Transcript {
             names: BTreeMap::new(),
             running: BTreeMap::new(),
             ended: BTreeMap::new(),
+            cautions: BTreeSet::new(),
         }
     }
 
@@ -129,7 +132,7 @@ impl Transcript {
                 None
             }
             Event::Notice(text) => Some(format!("note: {}", inline(text))),
-            Event::Caution(text) => Some(self.painter.caution(text)),
+            Event::Caution(text) => self.cautions.insert(text.clone()).then(|| self.painter.caution(text)),
             Event::ShellOpened { stage, places } => Some(self.painter.shell(*stage, places)),
             Event::StageStarted { attempt, stage } => {
                 self.running.insert(*attempt, *stage);

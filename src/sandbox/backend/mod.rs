@@ -17,6 +17,7 @@ use tokio::sync::mpsc;
 use super::connection::{Connection, Notice};
 use super::protocol::Runtime;
 use super::{Command, Places, Shell};
+use crate::support::cache::LastUse;
 use crate::support::diagnostic::Diagnostic;
 
 /// The backend that the user chose.
@@ -100,6 +101,10 @@ pub trait Backend {
     /// Starts a sandbox in which to build this host, on a base or on another host. No plugin code runs there.
     async fn start_build(&self, name: &HostName, parent: &str) -> Result<Started, Diagnostic>;
     async fn discard(&self, name: &HostName);
+    /// Removes the hosts that are long unused, and returns how many.
+    async fn evict(&self, _last_use: &LastUse) -> usize {
+        0
+    }
     /// What the report says of the backend, by key.
     fn describe(&self, base: &str, host: &str) -> Vec<(&'static str, String)>;
 }
@@ -121,6 +126,10 @@ pub trait Handle {
     /// Why the agent has gone, or `None` if all around it is sound, and so it was killed from inside.
     async fn outside_failure(&self) -> Option<Diagnostic> {
         None
+    }
+    /// Where the sandbox is less confined than was asked, and what its engine warned of.
+    fn warnings(&self) -> &[String] {
+        &[]
     }
     fn shell(&self, _command: Command) -> Option<Shell> {
         None
