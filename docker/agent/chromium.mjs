@@ -46,7 +46,9 @@ export class Chromium extends EventEmitter {
       ...(process.env.DSH_TEST_MARKER && process.getuid?.() !== 0 ? [] : ['--no-sandbox']),
     ]
     this.#child = spawn('chromium', [...flags, 'about:blank'], {
-      env: { ...process.env, HOME: folder, TMPDIR: folder },
+      // It puts a socket in TMPDIR, and gives up if that path is over 62 bytes. A relative one always fits.
+      cwd: folder,
+      env: { ...process.env, HOME: folder, TMPDIR: '.' },
       stdio: ['ignore', 'ignore', 'pipe', 'pipe', 'pipe'],
       detached: true,
     })

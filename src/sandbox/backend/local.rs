@@ -14,7 +14,7 @@ use super::{Abilities, Backend, Handle, HostName, Started, StoredHost};
 use crate::sandbox::connection::{Connection, StreamConnection};
 use crate::sandbox::protocol::Hello;
 use crate::sandbox::{Agent, Places, agent_files};
-use crate::support::cache::{Entry, Section};
+use crate::support::cache::{Entry, LastUse, Section, contents};
 use crate::support::diagnostic::{Code, Diagnostic};
 
 const EXIT_WAIT: Duration = Duration::from_secs(5);
@@ -74,6 +74,20 @@ impl Backend for Local {
 
     async fn discard(&self, name: &HostName) {
         entry(&self.cache_dir, name).remove();
+    }
+
+    async fn evict(&self, last_use: &LastUse) -> usize {
+        // Hosts are the only folders among the cache's entries.
+        let entries = contents(&self.cache_dir).into_iter().flatten().flat_map(|section| section.entries);
+        let keyed = entries.filter(|path| path.is_dir()).filter_map(|path| {
+            let key = path.file_name()?.to_str()?.to_owned();
+            Some((key.clone(), (key, path)))
+        });
+        let remove = async |(key, folder): (String, PathBuf)| {
+            Entry::new(&self.cache_dir, Section::Hosts, &key).remove();
+            std::fs::remove_dir_all(folder).is_ok()
+        };
+        last_use.evict(keyed, remove).await
     }
 
     fn describe(&self, _: &str, _: &str) -> Vec<(&'static str, String)> {

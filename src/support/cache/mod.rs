@@ -1,10 +1,12 @@
 //! The cache directory as a whole: who is using it, and what in it is ours.
 
 mod entry;
+mod last_use;
 mod lease;
 mod sections;
 
 pub use entry::{Entry, key};
+pub use last_use::{LastUse, UNUSED_DAYS};
 pub use lease::{is_in_use, share, take};
 pub use sections::{Section, contents};
 

@@ -11,6 +11,7 @@ use tokio::io::{AsyncWriteExt, BufWriter};
 use tokio_util::io::ReaderStream;
 
 use super::engine::{Engine, ask, failed};
+use super::podman::short_name;
 use crate::support::diagnostic::Diagnostic;
 
 const CHUNK_BYTES: usize = 1024 * 1024;
@@ -21,8 +22,8 @@ impl Engine {
         let filters = Some(HashMap::from([("reference".to_owned(), vec![format!("{prefix}*")])]));
         let options = ListImagesOptions { filters, ..Default::default() };
         let images = ask("list images", self.docker.list_images(Some(options))).await?;
-        let mut tags: Vec<_> =
-            images.into_iter().flat_map(|image| image.repo_tags).filter(|tag| tag.starts_with(prefix)).collect();
+        let tags = images.iter().flat_map(|image| &image.repo_tags).map(|tag| short_name(tag));
+        let mut tags: Vec<_> = tags.filter(|tag| tag.starts_with(prefix)).map(str::to_owned).collect();
         tags.sort();
         Ok(tags)
     }

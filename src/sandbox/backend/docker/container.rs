@@ -8,7 +8,7 @@ use bollard::Docker;
 use bollard::container::{AttachContainerResults, LogOutput};
 use bollard::errors::Error;
 use bollard::exec::{StartExecOptions, StartExecResults};
-use bollard::models::{ContainerConfig, ExecConfig};
+use bollard::models::{ContainerConfig, ContainerCreateBody, ExecConfig};
 use bollard::query_parameters::{
     AttachContainerOptions, CommitContainerOptions, CreateContainerOptions, RemoveContainerOptions,
 };
@@ -22,6 +22,7 @@ use tokio_util::io::StreamReader;
 use super::engine::{Engine, ask, failed};
 use super::settings::{self, FACTS_LABEL, OWNER_LABEL, Purpose};
 use super::shell::Shell;
+use super::{gaps, podman};
 use crate::sandbox::backend::{Handle, Started};
 use crate::sandbox::connection::StreamConnection;
 use crate::sandbox::protocol::Hello;
@@ -38,6 +39,8 @@ const DEATH_NOTICE_WAIT: Duration = Duration::from_secs(1);
 pub struct Container {
     docker: Docker,
     name: String,
+    is_podman: bool,
+    warnings: Vec<String>,
     /// The keeper ends when this closes.
     keeper: Option<AttachContainerResults>,
     /// Dropping this tells `removal` to go ahead.
@@ -49,12 +52,19 @@ impl Engine {
     pub async fn start(&self, image: &str, purpose: Purpose) -> Result<Started, Diagnostic> {
         let archive = agent_files::archive()
             .map_err(|error| Code::EngineFailed.because(format!("cannot pack the agent: {error}")))?;
-        let mut container = self.create(image, purpose, archive.len()).await?;
-        let command = container.start_keeper(&archive).await?;
+        let launch = async |cpus| {
+            let mut container = self.create(settings::container(image, purpose, cpus, archive.len())).await?;
+            container.start_keeper(&archive).await.map(|command| (container, command))
+        };
+        let (mut container, command) = match launch(Some(self.cpus)).await {
+            // Rootless engines usually lack the cpu controller, and Podman's `info` does not tell. `gaps` discloses it.
+            Err(refusal) if refusal.message.to_lowercase().contains("cpu") => launch(None).await?,
+            launched => launched?,
+        };
         let is_agent_shielded =
             command.first().is_some_and(|program| program.starts_with(&settings::places().agent_files));
         let exec = ExecConfig {
-            cmd: Some(command),
+            cmd: Some(settings::without_core_dumps(command)),
             user: Some(settings::agent_user(purpose)),
             attach_stdin: Some(true),
             attach_stdout: Some(true),
@@ -72,15 +82,20 @@ impl Engine {
         let runtime = Agent(connection.clone()).call(Hello {}).await.map_err(|_| {
             Code::EngineBaseImage.because("the sandbox's agent did not start: the image needs Node 22 or later")
         })?;
+        if let Purpose::Test { memory_mib } = purpose {
+            container.warnings.extend(gaps::measure(&Agent(connection.clone()), memory_mib).await?);
+        }
         let handle = Box::new(container);
         Ok(Started { connection, notices, places: settings::places(), runtime, is_agent_shielded, handle })
     }
 
     /// A task of its own creates and removes the container, so that cancelling the caller cannot leave it behind.
-    async fn create(&self, image: &str, purpose: Purpose, agent_bytes: usize) -> Result<Container, Diagnostic> {
+    async fn create(&self, mut body: ContainerCreateBody) -> Result<Container, Diagnostic> {
         let name = format!("dsh-test-{}-{:08x}", std::process::id(), fastrand::u32(..));
-        tracing::debug!(name, image, "creating a container");
-        let body = settings::container(image, purpose, self.cpus, agent_bytes);
+        tracing::debug!(name, image = body.image, "creating a container");
+        if self.is_podman {
+            podman::adapt(&mut body);
+        }
         let ((announce, created), (release, released)) = (oneshot::channel(), oneshot::channel());
         let (docker, own_name) = (self.docker.clone(), name.clone());
         let removal = self.containers.spawn(async move {
@@ -89,8 +104,20 @@ impl Engine {
             let _ = released.await;
             remove(&docker, &own_name).await
         });
-        created.await.map_err(|_| Code::EngineFailed.because("the container's task ended early"))??;
-        Ok(Container { docker: self.docker.clone(), name, keeper: None, release, removal })
+        let created = created.await.map_err(|_| Code::EngineFailed.because("the container's task ended early"))??;
+        if self.is_podman {
+            podman::use_dns_stub(&self.docker, &name).await?;
+        }
+        let warnings = created.warnings.iter().map(|warning| format!("the engine warns: {warning}")).collect();
+        Ok(Container {
+            docker: self.docker.clone(),
+            name,
+            is_podman: self.is_podman,
+            warnings,
+            keeper: None,
+            release,
+            removal,
+        })
     }
 }
 
@@ -143,13 +170,20 @@ impl Handle for Container {
         }
     }
 
+    fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
     fn shell(&self, command: Command) -> Option<Shell> {
         Some(Shell { docker: self.docker.clone(), container: self.name.clone(), command })
     }
 
     async fn store(&self, name: &HostName, facts: &str) -> Result<(), Diagnostic> {
         let (repo, tag) = super::tag(name).split_once(':').map(|(repo, tag)| (repo.to_owned(), tag.to_owned())).unzip();
-        let options = CommitContainerOptions { container: Some(self.name.clone()), repo, tag, ..Default::default() };
+        let changes = self.is_podman.then(|| podman::commit_changes(facts)).transpose();
+        let changes = changes.map_err(|error| failed("save an image", error.into()))?;
+        let options =
+            CommitContainerOptions { container: Some(self.name.clone()), repo, tag, changes, ..Default::default() };
         // The image would inherit the owner, and the sweep would take containers that a user starts from it.
         let labels = [(FACTS_LABEL, facts), (OWNER_LABEL, "")].map(|(name, value)| (name.to_owned(), value.to_owned()));
         let config = ContainerConfig {
@@ -158,6 +192,7 @@ impl Handle for Container {
             cmd: Some(vec!["bash".to_owned()]),
             ..Default::default()
         };
+        let config = if self.is_podman { ContainerConfig::default() } else { config };
         self.docker.commit_container(options, config).await.map(drop).map_err(|error| failed("save an image", error))
     }
 

@@ -1,10 +1,12 @@
 //! Finds the engine as the docker CLI does.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 use sha2::{Digest, Sha256};
+
+use crate::support::files::read_text;
+use crate::support::process::Env;
 
 const SOCKETS_IN_HOME: [&str; 6] = [
     ".docker/run/docker.sock",
@@ -14,6 +16,8 @@ const SOCKETS_IN_HOME: [&str; 6] = [
     ".rd/docker.sock",
     ".local/share/containers/podman/machine/podman.sock",
 ];
+/// In the user's own temporary directory, since Podman 5.
+const PODMAN_ON_MACOS: &str = "podman/podman-machine-default-api.sock";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Endpoint {
@@ -24,11 +28,26 @@ pub struct Endpoint {
     pub chosen_by: Option<String>,
 }
 
+/// The docker CLI's own settings.
+pub fn client_config(env: &Env) -> PathBuf {
+    config_folder(env).join("config.json")
+}
+
+fn config_folder(env: &Env) -> PathBuf {
+    variable(env, "DOCKER_CONFIG").map_or_else(|| home(env).join(".docker"), PathBuf::from)
+}
+
+fn home(env: &Env) -> PathBuf {
+    variable(env, "HOME").or(variable(env, "USERPROFILE")).map(PathBuf::from).unwrap_or_default()
+}
+
+fn variable<'a>(env: &'a Env, name: &str) -> Option<&'a String> {
+    env.get(name).filter(|value| !value.is_empty())
+}
+
 /// The one engine that the user chose, or else the usual sockets that exist.
-pub fn candidates(env: &BTreeMap<String, String>) -> Result<Vec<Endpoint>, String> {
-    let variable = |name: &str| env.get(name).filter(|value| !value.is_empty());
-    let home = variable("HOME").or(variable("USERPROFILE")).map(PathBuf::from).unwrap_or_default();
-    let config = variable("DOCKER_CONFIG").map_or_else(|| home.join(".docker"), PathBuf::from);
+pub fn candidates(env: &Env) -> Result<Vec<Endpoint>, String> {
+    let (variable, home, config) = (|name| variable(env, name), home(env), config_folder(env));
 
     if let Some(address) = variable("DOCKER_HOST") {
         let certificates = variable("DOCKER_TLS_VERIFY")
@@ -39,8 +58,7 @@ pub fn candidates(env: &BTreeMap<String, String>) -> Result<Vec<Endpoint>, Strin
             chosen_by: Some("DOCKER_HOST".to_owned()),
         }]);
     }
-    let context =
-        variable("DOCKER_CONTEXT").cloned().or_else(|| text_at(&config.join("config.json"), "/currentContext"));
+    let context = variable("DOCKER_CONTEXT").cloned().or_else(|| text_at(&client_config(env), "/currentContext"));
     if let Some(name) = context.filter(|name| name != "default") {
         return Ok(vec![from_context(&config, &name)?]);
     }
@@ -53,6 +71,11 @@ pub fn candidates(env: &BTreeMap<String, String>) -> Result<Vec<Endpoint>, Strin
         .chain(runtime.map(|folder| folder.join("docker.sock")))
         .chain(SOCKETS_IN_HOME.map(|socket| home.join(socket)))
         .chain(runtime.map(|folder| folder.join("podman/podman.sock")))
+        .chain(
+            variable("TMPDIR")
+                .map(|folder| Path::new(folder).join(PODMAN_ON_MACOS))
+                .filter(|_| cfg!(target_os = "macos")),
+        )
         .chain([PathBuf::from("/run/podman/podman.sock")]);
     Ok(sockets.filter(|socket| socket.exists()).map(|socket| found(format!("unix://{}", socket.display()))).collect())
 }
@@ -70,7 +93,7 @@ fn from_context(config: &Path, name: &str) -> Result<Endpoint, String> {
 }
 
 fn text_at(file: &Path, pointer: &str) -> Option<String> {
-    let json: Value = serde_json::from_slice(&std::fs::read(file).ok()?).ok()?;
+    let json: Value = serde_json::from_str(&read_text(file).ok()?).ok()?;
     json.pointer(pointer)?.as_str().filter(|text| !text.is_empty()).map(str::to_owned)
 }
 

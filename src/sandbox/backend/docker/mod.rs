@@ -4,7 +4,11 @@ mod archive;
 mod container;
 mod discovery;
 mod engine;
+mod gaps;
+mod login;
 mod owner;
+mod podman;
+mod pull;
 mod resources;
 mod settings;
 mod shell;
@@ -19,14 +23,14 @@ pub use shell::{OpenShell, Shell, Window};
 use tokio::sync::OnceCell;
 
 use super::{Abilities, Backend, BackendSettings, HostName, Started, StoredHost};
+use crate::support::cache::LastUse;
 use crate::support::diagnostic::{Code, Diagnostic};
 
 pub const DEFAULT_BASE_IMAGE: &str = "node:24-bookworm";
 pub const IMAGE_REPOSITORY: &str = "dsh-test-host";
 const INSTALLATION: &str = "/opt/dsh-test";
 
-pub(super) const ABILITIES: Abilities =
-    Abilities { confines: true, has_procfs: true, has_shell: true, has_images: true };
+pub const ABILITIES: Abilities = Abilities { confines: true, has_procfs: true, has_shell: true, has_images: true };
 
 pub(super) struct Docker {
     settings: BackendSettings,
@@ -74,8 +78,7 @@ impl Backend for Docker {
             return Ok(image.id);
         }
         if !self.settings.offline {
-            announce(&format!("pulling {name}"));
-            engine.pull(name).await?;
+            engine.pull(name, announce).await?;
         }
         let absent = || Code::EngineBaseImage.because(format!("the engine has no image {name}"));
         Ok(engine.image(name).await?.ok_or_else(absent)?.id)
@@ -88,7 +91,7 @@ impl Backend for Docker {
         }
         announce(&format!("{}, so {DEFAULT_BASE_IMAGE} is pulled again", too_old.message));
         let engine = self.engine().await?;
-        if let Err(failure) = engine.pull(DEFAULT_BASE_IMAGE).await {
+        if let Err(failure) = engine.pull(DEFAULT_BASE_IMAGE, announce).await {
             return Err(Diagnostic { message: format!("{}\n{}", too_old.message, failure.message), ..too_old });
         }
         engine.image(DEFAULT_BASE_IMAGE).await?.map(|new| new.id).filter(|new| new != old).ok_or(too_old)
@@ -111,6 +114,14 @@ impl Backend for Docker {
         if let Some(engine) = self.connected() {
             engine.untag(&tag(name)).await;
         }
+    }
+
+    async fn evict(&self, last_use: &LastUse) -> usize {
+        let Some(engine) = self.connected() else { return 0 };
+        // A run with another cache directory shows only by its containers, and may need any image next.
+        let Ok(EngineResources { images, at_work: 0, .. }) = engine.resources(IMAGE_REPOSITORY).await else { return 0 };
+        let keyed = images.iter().filter_map(|image| Some((image.tag.rsplit_once('-')?.1.to_owned(), image)));
+        last_use.evict(keyed, async |image| engine.release_image(image).await.is_ok()).await
     }
 
     fn describe(&self, base: &str, host: &str) -> Vec<(&'static str, String)> {

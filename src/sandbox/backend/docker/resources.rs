@@ -5,11 +5,11 @@ use std::collections::HashMap;
 
 use bollard::errors::Error;
 use bollard::models::ContainerSummaryStateEnum::{PAUSED, RUNNING};
-use bollard::query_parameters::{ListContainersOptions, ListImagesOptions, RemoveImageOptions};
+use bollard::query_parameters::{ListImagesOptions, RemoveImageOptions};
 
-use super::engine::{Engine, ask};
+use super::engine::{Engine, ask, labelled_containers};
 use super::settings::{FACTS_LABEL, OWNER_LABEL};
-use super::{container, owner};
+use super::{container, owner, podman};
 use crate::support::diagnostic::Diagnostic;
 
 #[derive(Default)]
@@ -36,10 +36,10 @@ pub struct Orphan {
 impl Engine {
     /// A user's image inherits the label of the host that it is built on, so ours must be in `repository` as well.
     pub async fn resources(&self, repository: &str) -> Result<EngineResources, Diagnostic> {
-        let labelled = |label: &str| Some(HashMap::from([("label".to_owned(), vec![label.to_owned()])]));
         let mut resources = EngineResources::default();
 
-        let options = ListImagesOptions { filters: labelled(FACTS_LABEL), ..Default::default() };
+        let filters = Some(HashMap::from([("label".to_owned(), vec![FACTS_LABEL.to_owned()])]));
+        let options = ListImagesOptions { filters, ..Default::default() };
         let mut images = ask("list images", self.docker.list_images(Some(options))).await?;
         images.retain(|image| image.labels.contains_key(FACTS_LABEL));
         images.sort_by_key(|image| Reverse(image.created));
@@ -51,8 +51,7 @@ impl Engine {
             }
         }
 
-        let options = ListContainersOptions { all: true, filters: labelled(OWNER_LABEL), ..Default::default() };
-        for found in ask("list containers", self.docker.list_containers(Some(options))).await? {
+        for found in labelled_containers(&self.docker).await? {
             // The label is empty on a container that a user has started from a host image.
             let owner = found.labels.and_then(|mut labels| labels.remove(OWNER_LABEL)).filter(|it| !it.is_empty());
             let (Some(owner), Some(id)) = (owner, found.id) else { continue };
@@ -84,7 +83,6 @@ impl Engine {
     }
 }
 
-/// Podman shows a local name below `localhost/`.
 fn is_in(repository: &str, tag: &str) -> bool {
-    tag.rsplit_once(':').is_some_and(|(name, _)| name.strip_prefix("localhost/").unwrap_or(name) == repository)
+    tag.rsplit_once(':').is_some_and(|(name, _)| podman::short_name(name) == repository)
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use bollard::models::{ContainerCreateBody, HealthConfig, HostConfig, HostConfigLogConfig, ResourcesUlimits};
+use bollard::models::{ContainerCreateBody, HealthConfig, HostConfig, HostConfigLogConfig};
 
 use super::owner;
 use crate::sandbox::{Places, agent_files};
@@ -15,7 +15,7 @@ pub const SANDBOX_UID: u32 = 10001;
 /// The user of the container's main process and owner of the agent's files, which plugin code can neither signal nor alter.
 const KEEPER_UID: u32 = 10000;
 
-const PID_LIMIT: i64 = 1024;
+pub const PID_LIMIT: u32 = 1024;
 const MAX_CPUS: i64 = 4;
 const LIFETIME_SECONDS: u32 = 3 * 60 * 60;
 const MIB: i64 = 1024 * 1024;
@@ -32,7 +32,8 @@ pub fn places() -> Places {
     Places { work: "/work".to_owned(), temporary: "/tmp".to_owned(), agent_files: "/kit".to_owned() }
 }
 
-pub fn container(image: &str, purpose: Purpose, engine_cpus: i64, agent_bytes: usize) -> ContainerCreateBody {
+/// Without `engine_cpus`, the container has no CPU limit.
+pub fn container(image: &str, purpose: Purpose, engine_cpus: Option<i64>, agent_bytes: usize) -> ContainerCreateBody {
     ContainerCreateBody {
         image: Some(image.to_owned()),
         entrypoint: Some(strings(&["/bin/sh", "-c"])),
@@ -53,7 +54,8 @@ pub fn container(image: &str, purpose: Purpose, engine_cpus: i64, agent_bytes: u
     }
 }
 
-/// Unpacks the agent's files, then lives until its input closes or the lifetime is up.
+/// Unpacks the agent's files, then lives until its input closes or the lifetime is up. Where the engine can
+/// give the disks only to the keeper, it opens them to the sandbox's user.
 ///
 /// A process started from a file that it may not read cannot be traced or opened through `/proc`. So an execute-only
 /// copy of the dynamic loader keeps the agent's stream and memory from plugin code, which runs as the same user.
@@ -61,6 +63,7 @@ fn keeper_script(agent_bytes: usize) -> String {
     format!(
         r#"set -e
 node=$(command -v node) || {{ echo "the image has no node on PATH"; exit 1; }}
+for disk in /work /tmp; do [ ! -O $disk ] || chmod 1777 $disk; done
 head -c {agent_bytes} | tar -x -m -C /kit
 for loader in /lib64/ld-linux-*.so.* /lib/ld-linux-*.so.*; do
   if [ -e "$loader" ]; then install -m 111 "$loader" /kit/loader; break; fi
@@ -77,6 +80,11 @@ pub fn agent_command(greeting: &str) -> Option<Vec<String>> {
     Some(node.chain([format!("{}/{}", places().agent_files, agent_files::AGENT_ENTRY)]).collect())
 }
 
+/// The engine could forbid core dumps too, but naming any limit makes Podman drop those that its user has configured.
+pub fn without_core_dumps(command: Vec<String>) -> Vec<String> {
+    [strings(&["/bin/sh", "-c", r#"ulimit -c 0; exec "$@""#, "sh"]), command].concat()
+}
+
 pub fn agent_user(purpose: Purpose) -> String {
     user(purpose, SANDBOX_UID)
 }
@@ -89,7 +97,7 @@ fn user(purpose: Purpose, uid: u32) -> String {
     }
 }
 
-fn confinement(purpose: Purpose, engine_cpus: i64) -> HostConfig {
+fn confinement(purpose: Purpose, engine_cpus: Option<i64>) -> HostConfig {
     let Places { work, temporary, agent_files } = places();
     let tmpfs = |mib: i64| format!("rw,exec,nosuid,nodev,size={mib}m,mode=755,uid={SANDBOX_UID}");
     let keepers = format!("rw,exec,nosuid,nodev,size=16m,mode=755,uid={KEEPER_UID}");
@@ -107,8 +115,7 @@ fn confinement(purpose: Purpose, engine_cpus: i64) -> HostConfig {
         security_opt: Some(strings(&["no-new-privileges"])),
         init: Some(true),
         auto_remove: Some(true),
-        pids_limit: Some(PID_LIMIT),
-        ulimits: Some(vec![ResourcesUlimits { name: Some("core".to_owned()), soft: Some(0), hard: Some(0) }]),
+        pids_limit: Some(PID_LIMIT.into()),
         log_config: Some(HostConfigLogConfig { typ: Some("none".to_owned()), config: None }),
         ..Default::default()
     };
@@ -118,7 +125,7 @@ fn confinement(purpose: Purpose, engine_cpus: i64) -> HostConfig {
             tmpfs: disks(memory_mib.into()),
             memory: Some(i64::from(memory_mib) * MIB),
             memory_swap: Some(i64::from(memory_mib) * MIB),
-            nano_cpus: Some(engine_cpus.clamp(1, MAX_CPUS) * 1_000_000_000),
+            nano_cpus: engine_cpus.map(|cpus| cpus.clamp(1, MAX_CPUS) * 1_000_000_000),
             ..common
         },
         Purpose::Build => HostConfig {

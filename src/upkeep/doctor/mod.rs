@@ -1,19 +1,22 @@
 //! `dsh-test doctor`: tries each thing that a run needs of this machine.
 
+mod containers;
+
 use std::path::Path;
 
 use crate::dsh::{NPM_PACKAGE, PYPI_PROJECT};
 use crate::gateway::{FaultKind, Gateway, Settings};
-use crate::lifecycle::DEFAULT_MEMORY_MIB;
-use crate::sandbox::backend::docker::{Engine, IMAGE_REPOSITORY, Purpose};
+use crate::report::evidence::Evidence;
+use crate::sandbox::backend::docker::{Engine, IMAGE_REPOSITORY};
 use crate::sandbox::registry_problem;
 use crate::support::cache;
 use crate::support::diagnostic::{Code, Diagnostic, Severity, Verdict};
 use crate::support::process::{Env, say};
 use crate::support::redact::Redactor;
-use crate::support::text::{sanitise, shell_command, size};
+use crate::support::text::{sanitise, size};
 
-const OLDEST_NODE: u32 = 22;
+/// The checks that need a base image.
+const IN_CONTAINERS: [&str; 4] = ["sandbox", "limits", "network", "host builds"];
 
 /// What was seen, or what is wrong.
 type Checked = Result<String, Diagnostic>;
@@ -24,7 +27,7 @@ struct Chart {
     failures: Vec<Verdict>,
 }
 
-pub async fn doctor(env: &Env, image: &str) -> Result<Verdict, Diagnostic> {
+pub async fn doctor(env: &Env, image: &str, may_pull: bool) -> Result<Verdict, Diagnostic> {
     // An empty cache, so that only the registries themselves can answer.
     let scratch = tempfile::tempdir().map_err(|error| {
         let fix = "free some space there, or point TMPDIR at another directory";
@@ -36,15 +39,23 @@ pub async fn doctor(env: &Env, image: &str) -> Result<Verdict, Diagnostic> {
     match Engine::connect(env).await {
         Ok(engine) => {
             chart.record("engine", Ok(format!("version {}, processors: {}", engine.version, engine.cpus)));
-            chart.record("base image", base_image(&engine, image).await);
+            match base_image(&engine, image, may_pull, &chart).await {
+                Ok(id) => {
+                    chart.record("base image", Ok(format!("the engine has {image}")));
+                    let evidence = Evidence::new(scratch.path().join("logs"), &[]);
+                    containers::check(&engine, &id, &gateway, &evidence, &mut chart).await;
+                }
+                Err(problem) => {
+                    chart.record("base image", Err(problem));
+                    chart.skip(&IN_CONTAINERS, "a base image");
+                }
+            }
             chart.record("host images", host_images(&engine).await);
             engine.finish().await;
         }
         Err(problem) => {
             chart.record("engine", Err(problem));
-            for name in ["base image", "host images"] {
-                chart.show("skip", name, "not checked, for want of an engine");
-            }
+            chart.skip(&[&["base image"], &IN_CONTAINERS[..], &["host images"]].concat(), "an engine");
         }
     }
     chart.record("npm registry", npm_registry(&gateway).await);
@@ -64,6 +75,12 @@ impl Chart {
         }
     }
 
+    fn skip(&self, names: &[&str], lacking: &str) {
+        for name in names {
+            self.show("skip", name, &format!("not checked, for want of {lacking}"));
+        }
+    }
+
     fn show(&self, status: &str, name: &str, text: &str) {
         let head = format!("  {status:4}  {name:12}  ");
         let text = self.redactor.redact(&sanitise(text)).replace('\n', &format!("\n{}", " ".repeat(head.len())));
@@ -71,25 +88,17 @@ impl Chart {
     }
 }
 
-/// Starts a sandbox as a run would, which also tries the engine's support for its confinement.
-async fn base_image(engine: &Engine, name: &str) -> Checked {
-    let Some(image) = engine.image(name).await? else {
-        let pull = shell_command(&["docker", "pull", name].map(str::to_owned));
-        return Err(Code::EngineBaseImage
-            .because(format!("the engine has no image {name}, so the first run will try to pull it"))
-            .with_fix(format!("run `{pull}` to find out now whether it can"))
-            .with_severity(Severity::Warning));
-    };
-    let unfit = format!("name a Debian image with Node {OLDEST_NODE} or later in --base-image or DSH_TEST_BASE_IMAGE");
-    let sandbox = engine.start(&image.id, Purpose::Test { memory_mib: DEFAULT_MEMORY_MIB }).await;
-    let sandbox = sandbox
-        .map_err(|problem| if problem.code == Code::EngineBaseImage { problem.with_fix(&unfit) } else { problem })?;
-    let node = sandbox.runtime.node.trim_start_matches('v').to_owned();
-    sandbox.handle.destroy().await?;
-    if node.split('.').next().and_then(|major| major.parse::<u32>().ok()).is_none_or(|major| major < OLDEST_NODE) {
-        return Err(Code::EngineBaseImage.because(format!("{name} has Node {node}")).with_fix(unfit));
+/// Returns its id.
+async fn base_image(engine: &Engine, name: &str, may_pull: bool, chart: &Chart) -> Result<String, Diagnostic> {
+    if may_pull && engine.image(name).await?.is_none() {
+        engine.pull(name, &|text| chart.show("...", "base image", text)).await?;
     }
-    Ok(format!("{name} starts a sandbox, with Node {node}"))
+    engine.image(name).await?.map(|image| image.id).ok_or_else(|| {
+        Code::EngineBaseImage
+            .because(format!("the engine has no image {name}, so the first run will try to pull it"))
+            .with_fix("add --pull to find out now whether it can, and to try a sandbox")
+            .with_severity(Severity::Warning)
+    })
 }
 
 async fn host_images(engine: &Engine) -> Checked {
