@@ -6,6 +6,7 @@
 mod adoption;
 mod bridge;
 mod cli;
+mod engines;
 mod faults;
 mod hosts;
 mod many;

@@ -40,6 +40,17 @@ fn the_local_runner_passes_with_a_caution_and_says_what_it_cannot_see() {
 }
 
 #[test]
+#[ignore = "long tier"]
+fn the_local_runner_starts_chromium_under_a_long_temporary_directory() {
+    let command = locally(DshTest::scenario("client-ok")).cheap();
+    let temporary = command.scratch().join("long".repeat(16));
+    std::fs::create_dir(&temporary).unwrap();
+    let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).join("local-runner");
+    let run = command.env("TMPDIR", temporary).env("DSH_TEST_CACHE_DIR", cache).run();
+    assert_eq!(run.assert_clean().report()["environment"]["inventory"]["clients"].as_array().unwrap().len(), 1);
+}
+
+#[test]
 fn a_required_observer_that_the_local_runner_lacks_is_unsupported() {
     let plugin = Package::plugin("fixture", "").scenario("observers: { network: required }").write();
     let run = locally(plugin.dsh_test()).run();

@@ -3,6 +3,7 @@
 //! `clean` only ever meets a mock engine and a cache of the test's own, since other tests share the real ones.
 
 mod engine_mock;
+mod images;
 
 use std::fs;
 use std::path::PathBuf;
@@ -13,7 +14,7 @@ use engine_mock::{EngineMock, STALLING_IMAGE};
 use serde_json::{Value, json};
 
 use crate::support::{
-    BINARY, DshTest, Fault, HOST, Package, Registry, assert_contains, containers_of, files_under, stdout_of,
+    BINARY, DshTest, Fault, HOST, Package, Registry, assert_contains, containers_of, docker, files_under, stdout_of,
 };
 
 const TOKEN: &str = "hunter2-correct-horse";
@@ -120,6 +121,8 @@ fn doctor_starts_a_real_sandbox_and_leaves_nothing() {
         .env("PIP_INDEX_URL", machine.registry.url())
         .run();
     run.assert_exit(0).assert_says("starts a sandbox, with Node 2").assert_says("lists @deepseek-ai/dsh");
+    run.assert_says("ok    network").assert_says("ok    host builds");
+    assert_eq!(docker(&["images", "--quiet", "dsh-test-host:doctor-*"]), "");
     assert!(containers_of(run.pid).is_empty() && !machine.cache().exists());
 }
 
@@ -130,7 +133,7 @@ fn doctor_only_warns_of_what_a_run_may_not_need() {
     machine.put_in_cache("default-registry/pip");
     let run = machine.dsh_test(&["doctor", "--base-image", "absent:1"]).run();
     run.assert_exit(0).assert_says("ok    engine        version 99.1").assert_says("1 built, 250.0 MB");
-    run.assert_says("warn  base image").assert_says("fix: run `docker pull absent:1`");
+    run.assert_says("warn  base image").assert_says("fix: add --pull").assert_says("skip  sandbox");
     run.assert_says("warn  wheel index").assert_says("holds 2.0 kB");
 }
 

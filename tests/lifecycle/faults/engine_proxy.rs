@@ -5,6 +5,8 @@ use std::net::Shutdown;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::sync::{Arc, Mutex};
 
+use regex::bytes::{Captures, Regex};
+
 use crate::support::docker;
 
 #[derive(Default)]
@@ -15,6 +17,7 @@ struct State {
     /// A name, and the images that it stands for before and after a pull.
     alias: Option<(String, [String; 2])>,
     has_pulled: bool,
+    rewrites: Vec<(Regex, &'static str)>,
 }
 
 pub struct EngineProxy {
@@ -67,6 +70,11 @@ impl EngineProxy {
         self.state.lock().unwrap().alias = Some((name.to_owned(), images));
     }
 
+    /// Replaces a piece of JSON, in both directions. Spaces keep the length of the message.
+    pub fn rewrite(&self, pattern: &str, shorter: &'static str) {
+        self.state.lock().unwrap().rewrites.push((Regex::new(pattern).unwrap(), shorter));
+    }
+
     pub fn has_ignored_a_removal(&self) -> bool {
         self.state.lock().unwrap().ignored > 0
     }
@@ -78,6 +86,11 @@ fn forward(mut from: UnixStream, mut to: UnixStream, state: &Mutex<State>) {
         if buffer.starts_with(b"DELETE ") && state.lock().unwrap().is_frozen {
             state.lock().unwrap().ignored += 1;
             continue;
+        }
+        for (pattern, shorter) in &state.lock().unwrap().rewrites {
+            let padded = |found: &Captures| format!("{shorter:0$}", found[0].len());
+            let rewritten = pattern.replace(&buffer[..count], padded).into_owned();
+            buffer[..count].copy_from_slice(&rewritten);
         }
         let aliased = with_alias(&buffer[..count], &mut state.lock().unwrap());
         if io::Write::write_all(&mut to, aliased.as_ref().map_or(&buffer[..count], String::as_bytes)).is_err() {

@@ -1,9 +1,11 @@
-//! An engine that only lists what a test gives it, and notes what it is asked to remove.
+//! An engine that only lists what a test gives it, and notes what it is asked to pull and remove.
 
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::sync::{Arc, Mutex};
 
+use base64::Engine as _;
+use base64::engine::general_purpose::URL_SAFE;
 use serde_json::{Value, json};
 
 /// A request about an image of this name is never answered.
@@ -17,6 +19,7 @@ struct State {
     containers: Vec<Value>,
     refused: Vec<String>,
     deletions: Vec<String>,
+    logins: Vec<Value>,
     is_stalling: bool,
 }
 
@@ -65,6 +68,11 @@ impl EngineMock {
         self.state.lock().unwrap().deletions.clone()
     }
 
+    /// The login that came with each pull, or null.
+    pub fn logins(&self) -> Vec<Value> {
+        self.state.lock().unwrap().logins.clone()
+    }
+
     pub fn is_stalling(&self) -> bool {
         self.state.lock().unwrap().is_stalling
     }
@@ -80,14 +88,38 @@ fn serve(mut stream: UnixStream, state: &Mutex<State>) -> io::Result<()> {
         state.lock().unwrap().is_stalling = true;
         return io::copy(&mut stream, &mut io::sink()).map(drop);
     }
-    let (status, body) = answer(&mut state.lock().unwrap(), method, path);
-    let body = body.to_string();
+    let state = &mut state.lock().unwrap();
+    let (status, body) = match path {
+        "images/create" => (200, pull(state, &head)),
+        _ => {
+            let (status, body) = answer(state, method, path);
+            (status, body.to_string())
+        }
+    };
     write!(stream, "HTTP/1.1 {status} \r\ncontent-length: {}\r\nconnection: close\r\n\r\n{body}", body.len())
+}
+
+/// Gets one layer of two, and then fails.
+fn pull(state: &mut State, head: &[String]) -> String {
+    let login = head.iter().find_map(|line| URL_SAFE.decode(line.strip_prefix("x-registry-auth: ")?).ok());
+    state.logins.push(login.map_or(Value::Null, |json| serde_json::from_slice(&json).unwrap()));
+    let updates = [
+        json!({ "id": "a", "status": "Waiting" }),
+        json!({ "id": "b", "status": "Downloading", "progressDetail": { "current": 1000, "total": 5_000_000 } }),
+        json!({ "id": "b", "status": "Download complete" }),
+        json!({ "errorDetail": { "message": "the registry hung up" } }),
+    ];
+    updates.map(|update| format!("{update}\r\n")).concat()
 }
 
 /// Filters are ignored, so that the client's own judgement is what is tested.
 fn answer(state: &mut State, method: &str, path: &str) -> (u16, Value) {
     let layer = |size: u64| json!({ "Id": "", "Created": 0, "CreatedBy": "", "Tags": [], "Size": size, "Comment": "" });
+    let is_named =
+        |image: &&Value| Some(path) == image["RepoTags"][0].as_str().map(|tag| format!("images/{tag}/json")).as_deref();
+    if let Some(image) = state.images.iter().find(is_named) {
+        return (200, json!({ "Id": image["Id"] }));
+    }
     match (method, path) {
         ("GET", "version") => (200, json!({ "ApiVersion": "1.41" })),
         ("GET", "info") => (200, json!({ "ServerVersion": "99.1", "NCPU": 3 })),
