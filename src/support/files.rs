@@ -20,7 +20,7 @@ pub fn destination(path: &Path) -> Option<PathBuf> {
             Component::RootDir | Component::Normal(_) => {
                 real.push(component);
                 if real.symlink_metadata().is_ok() {
-                    real = fs::canonicalize(&real).ok()?;
+                    real = dunce::canonicalize(&real).ok()?;
                 }
             }
         }
@@ -71,7 +71,7 @@ fn place(path: &Path, text: &str, is_private: bool) -> io::Result<()> {
     if old.as_ref().is_some_and(|old| !old.is_file()) {
         return fs::write(path, text);
     }
-    let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+    let path = dunce::canonicalize(path).or_else(|_| std::path::absolute(path))?;
     let file = draft(path.parent().unwrap_or(&path), text, is_private)?;
     old.filter(|_| !is_private).map_or(Ok(()), |old| file.as_file().set_permissions(old.permissions()))?;
     file.persist(&path).map(drop).map_err(|failure| failure.error)
@@ -93,5 +93,37 @@ pub fn draft(folder: &Path, text: &str, is_private: bool) -> io::Result<NamedTem
 
 /// Relative to the working directory, if it is inside.
 pub fn shown(path: &Path) -> &Path {
-    std::env::current_dir().and_then(fs::canonicalize).ok().and_then(|cwd| path.strip_prefix(cwd).ok()).unwrap_or(path)
+    std::env::current_dir()
+        .and_then(dunce::canonicalize)
+        .ok()
+        .and_then(|cwd| path.strip_prefix(cwd).ok())
+        .unwrap_or(path)
+}
+
+#[cfg(unix)]
+pub fn is_executable(_: &Path, metadata: &fs::Metadata) -> bool {
+    std::os::unix::fs::MetadataExt::mode(metadata) & 0o111 != 0
+}
+
+/// Windows has no such bit, so the content decides, as it does in Git Bash.
+#[cfg(not(unix))]
+pub fn is_executable(path: &Path, _: &fs::Metadata) -> bool {
+    fs::File::open(path).is_ok_and(starts_as_a_program)
+}
+
+#[cfg(any(test, not(unix)))]
+fn starts_as_a_program(mut content: impl io::Read) -> bool {
+    let mut start = [0; 4];
+    content.read_exact(&mut start).is_ok() && (start.starts_with(b"#!") || start == *b"\x7fELF")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn scripts_and_linux_programs_are_known_by_their_start() {
+        let contents = ["#!/bin/sh\n", "\x7fELF\x02", "# Title\n", ""];
+        assert_eq!(contents.map(|text| starts_as_a_program(text.as_bytes())), [true, true, false, false]);
+    }
 }

@@ -14,6 +14,7 @@ use super::walk::{Entry, Tree};
 use crate::plugin::errors::{no_temporary_file, unavailable_source, unreadable_source};
 use crate::plugin::{manifest, paths};
 use crate::support::diagnostic::Diagnostic;
+use crate::support::files::is_executable;
 
 /// Returns the digest.
 pub fn write(tree: &Tree, linked_rc_files: &HashMap<PathBuf, RcFormat>, output: &File) -> Result<String, Diagnostic> {
@@ -66,7 +67,7 @@ impl Writer<'_> {
             }
             None => (metadata.len(), Box::new(File::open(source).map_err(unreadable)?)),
         };
-        let mode = if is_executable(metadata) { 0o755 } else { 0o644 };
+        let mode = if is_executable(source, metadata) { 0o755 } else { 0o644 };
         let mut header = header(EntryType::Regular, mode, size);
         // Incremental builds compare times to see whether their output is stale.
         if let Some(age) = metadata.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok()) {
@@ -107,14 +108,4 @@ impl<R: Read> Read for DigestingReader<'_, R> {
         self.digest.update(buffer.get(..count).unwrap_or_default());
         Ok(count)
     }
-}
-
-#[cfg(unix)]
-fn is_executable(metadata: &Metadata) -> bool {
-    std::os::unix::fs::MetadataExt::mode(metadata) & 0o111 != 0
-}
-
-#[cfg(not(unix))]
-fn is_executable(_: &Metadata) -> bool {
-    false
 }
