@@ -132,7 +132,7 @@ impl Input {
             return None;
         };
         let depth = project.package_dir.split('/').filter(|part| *part != ".").count();
-        Some(directory.canonicalize().ok()?.ancestors().nth(depth)?.to_owned())
+        Some(dunce::canonicalize(directory).ok()?.ancestors().nth(depth)?.to_owned())
     }
 
     pub async fn fetch(&self, gateway: &Gateway) -> Result<&Fetched, Diagnostic> {

@@ -13,7 +13,7 @@ pub struct Root(PathBuf);
 impl Root {
     pub fn open(folder: &Path) -> Result<Self, Invalid> {
         let shown = folder.display().to_string();
-        let root = fs::canonicalize(folder).map_err(|error| failed(&shown, &error))?;
+        let root = dunce::canonicalize(folder).map_err(|error| failed(&shown, &error))?;
         root.is_dir().then_some(Self(root)).ok_or_else(|| unsafe_path(&shown, "is not a directory"))
     }
 

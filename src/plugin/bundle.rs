@@ -1,6 +1,5 @@
 //! A plugin's source directory, as far as it can be known without a build.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::package::patch;
@@ -25,14 +24,14 @@ impl Bundle {
         if !path.is_dir() {
             return Err(invalid_source(format!("{} is not a directory", path.display()), NAME_A_DIRECTORY));
         }
-        let directory = fs::canonicalize(path).map_err(|error| unreadable_source(path, &error))?;
+        let directory = dunce::canonicalize(path).map_err(|error| unreadable_source(path, &error))?;
         // Asked first, since the root of a workspace often has no name or version to be valid with.
         if manifest::json_in(&directory).is_some_and(|json| json.pointer("/dsh/bundle/patch").is_none()) {
             return Err(not_a_bundle(&directory));
         }
         let project = Project::from_directory(&directory, &[])?;
         let read = |file: String| {
-            let file = fs::canonicalize(directory.join(file)).ok().filter(|file| file.starts_with(&directory))?;
+            let file = dunce::canonicalize(directory.join(file)).ok().filter(|file| file.starts_with(&directory))?;
             patch::parse(&manifest::read_small_file(&file).ok()?).ok()
         };
         let inserted = project.manifest.bundle_patches().into_iter().filter_map(read).flatten();

@@ -23,12 +23,12 @@ impl Source {
 
 /// CI may unpack a repository without its `.git`, and then runs commands at its root.
 fn in_checkout(directory: &Path, file: &str, cwd: &Path) -> Option<String> {
-    let directory = directory.canonicalize().ok()?;
+    let directory = dunce::canonicalize(directory).ok()?;
     let root = directory.ancestors().find(|ancestor| ancestor.join(".git").exists());
-    let root = root.map(Path::to_owned).or_else(|| cwd.canonicalize().ok())?;
+    let root = root.map(Path::to_owned).or_else(|| dunce::canonicalize(cwd).ok())?;
     // Code scanning does not follow symlinks. A file that only the build makes is not on this disk.
     let path = directory.join(file);
-    let real = path.canonicalize().ok().filter(|real| real.starts_with(&root)).unwrap_or(path);
+    let real = dunce::canonicalize(&path).ok().filter(|real| real.starts_with(&root)).unwrap_or(path);
     Some(paths::portable(real.strip_prefix(&root).ok()?))
 }
 

@@ -1,6 +1,5 @@
 //! What the user typed to name a plugin.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use url::Url;
@@ -147,7 +146,7 @@ fn looks_like_path(input: &str) -> bool {
 }
 
 fn from_path(path: &Path) -> Result<Source, Diagnostic> {
-    let canonical = |path: &Path| fs::canonicalize(path).map_err(|error| unreadable_source(path, &error));
+    let canonical = |path: &Path| dunce::canonicalize(path).map_err(|error| unreadable_source(path, &error));
     if matches!(path.try_exists(), Ok(false)) {
         return Err(suggest::missing_path(
             path,

@@ -11,7 +11,7 @@ fn parse(input: &str) -> Result<Source, Diagnostic> {
 #[test]
 fn every_spelling_of_a_path_is_the_same_source() {
     let base = tree(&[("a/我的 插件/package.json", MANIFEST)]);
-    let directory = base.path().join("a/我的 插件").canonicalize().unwrap();
+    let directory = dunce::canonicalize(base.path().join("a/我的 插件")).unwrap();
     let url = Url::from_file_path(&directory).unwrap();
     for input in ["a/我的 插件", ".\\a\\我的 插件\\", "file:a/我的 插件", "a/../a/我的 插件/package.json", url.as_str()]
     {

@@ -157,7 +157,7 @@ fn global_file(settings: &Layer, env: &Env) -> Option<PathBuf> {
     if cfg!(windows) {
         return Some(Path::new(variable(env, "APPDATA")?).join("npm/etc/npmrc"));
     }
-    let node = find_program("node", env)?.canonicalize().ok()?;
+    let node = dunce::canonicalize(find_program("node", env)?).ok()?;
     let prefix = node.parent()?.parent()?;
     let path = prefix.join("etc/npmrc");
     // Distributions that install to /usr move the file.

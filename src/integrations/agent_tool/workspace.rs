@@ -1,6 +1,5 @@
 //! The folder that a call may read from and write to.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use url::Url;
@@ -24,7 +23,7 @@ impl Workspace {
                 "start in the project's directory, or give that to `mcp serve --workspace`",
             )
         };
-        let root = fs::canonicalize(folder).map_err(|error| refuse(format!("cannot be used: {error}")))?;
+        let root = dunce::canonicalize(folder).map_err(|error| refuse(format!("cannot be used: {error}")))?;
         if !root.is_dir() {
             return Err(refuse("is not a directory".to_owned()));
         }

@@ -81,8 +81,8 @@ pub fn plan(job: &Job, parse: ParseFlags) -> Result<(), Diagnostic> {
 /// Steps start in the workspace.
 fn plugin_folder(run: &lifecycle::Plan) -> Option<PathBuf> {
     let Source::Directory(directory) = &run.inputs.subject.source else { return None };
-    let workspace = std::fs::canonicalize(".").ok()?;
-    Some(directory.canonicalize().ok()?.strip_prefix(workspace).ok()?.to_owned())
+    let workspace = dunce::canonicalize(".").ok()?;
+    Some(dunce::canonicalize(directory).ok()?.strip_prefix(workspace).ok()?.to_owned())
 }
 
 fn slug(text: &str) -> String {

@@ -7,7 +7,6 @@ mod workflow;
 mod writing;
 mod yaml;
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::plugin::Bundle;
@@ -85,7 +84,7 @@ impl Init {
             let repository = bundle.directory.ancestors().find(|folder| folder.join(".git").exists());
             return Ok(repository.unwrap_or(bundle.workspace_root()).to_owned());
         };
-        fs::canonicalize(named).ok().filter(|root| bundle.directory.starts_with(root)).ok_or_else(|| {
+        dunce::canonicalize(named).ok().filter(|root| bundle.directory.starts_with(root)).ok_or_else(|| {
             Diagnostic::input(
                 format!("--repo-root {} does not hold the plugin in {}", named.display(), bundle.directory.display()),
                 "name the plugin's directory, or one above it",

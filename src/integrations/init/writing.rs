@@ -109,7 +109,7 @@ fn change_for(root: &Path, Wanted { path, text }: &Wanted) -> Result<Change, Dia
     };
     let folders = path.ancestors().skip(1).take_while(|folder| *folder != root);
     for folder in folders.filter(|folder| folder.symlink_metadata().is_ok()) {
-        if folder.is_symlink() && !fs::canonicalize(folder).is_ok_and(|real| real.starts_with(root)) {
+        if folder.is_symlink() && !dunce::canonicalize(folder).is_ok_and(|real| real.starts_with(root)) {
             return refuse(
                 folder,
                 "is a link that leads out of the project, or nowhere",
@@ -173,7 +173,7 @@ mod tests {
     #[test]
     fn a_failure_at_the_last_file_takes_back_the_others() {
         let folder = tempfile::tempdir().unwrap();
-        let root = folder.path().canonicalize().unwrap();
+        let root = dunce::canonicalize(folder.path()).unwrap();
         fs::write(root.join("old"), "mine").unwrap();
         let files = ["old", "a/b/new", "last"].map(|path| Wanted { path: root.join(path), text: "ours".into() });
         let plan = Plan::new(&root, files, true).ok().unwrap();

@@ -63,7 +63,7 @@ fn lay_out(scratch: &Path) -> io::Result<(PathBuf, PathBuf)> {
     fs::create_dir_all(repository.join("info"))?;
     fs::write(repository.join("info/attributes"), NO_CONVERSIONS)?;
     fs::create_dir(&checkout)?;
-    Ok((repository, fs::canonicalize(checkout)?))
+    Ok((repository, dunce::canonicalize(checkout)?))
 }
 
 fn fetch_commit(git: &Git, url: &str, reference: &str) -> Result<String, Diagnostic> {
@@ -133,7 +133,7 @@ fn check_size(git: &Git, commit: &str) -> Result<(), Diagnostic> {
 
 fn package_directory(checkout: &Path, subdirectory: Option<&str>) -> Result<PathBuf, Diagnostic> {
     let subdirectory = subdirectory.unwrap_or_default().trim_matches('/');
-    let directory = fs::canonicalize(checkout.join(subdirectory)).ok();
+    let directory = dunce::canonicalize(checkout.join(subdirectory)).ok();
     directory.filter(|it| it.starts_with(checkout) && it.join("package.json").is_file()).ok_or_else(|| {
         let options: Vec<_> = (suggest::plugins_below(checkout).iter())
             .filter_map(|plugin| Some(format!("path:/{}", paths::portable(plugin.strip_prefix(checkout).ok()?))))

@@ -8,7 +8,6 @@ mod tests;
 mod walk;
 mod workspace;
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
@@ -59,14 +58,14 @@ pub enum Lockfile {
 impl Project {
     /// `leave_out` names paths to skip, such as the output directory.
     pub fn from_directory(dir: &Path, leave_out: &[PathBuf]) -> Result<Project, Diagnostic> {
-        let directory = fs::canonicalize(dir).map_err(|error| unreadable_source(dir, &error))?;
+        let directory = dunce::canonicalize(dir).map_err(|error| unreadable_source(dir, &error))?;
         let project = Self::snapshot(&directory, None, leave_out)?;
         Ok(Self { git_commit: head::commit(&directory), ..project })
     }
 
     /// The files that would be uploaded, as far as they can be listed now.
     pub fn files(dir: &Path) -> Vec<PathBuf> {
-        let Ok(directory) = fs::canonicalize(dir) else { return Vec::new() };
+        let Ok(directory) = dunce::canonicalize(dir) else { return Vec::new() };
         let manifest_path = directory.join("package.json");
         let Ok(manifest) = Manifest::read(&manifest_path, "") else { return vec![manifest_path] };
         let root = Workspace::around(&directory, None).map_or_else(|| directory.clone(), |workspace| workspace.root);
@@ -93,7 +92,7 @@ impl Project {
         let shown = shown.display().to_string();
         let workspace = Workspace::around(directory, checkout);
         let root = workspace.as_ref().map_or(directory, |workspace| &workspace.root);
-        if !fs::canonicalize(&manifest_path).is_ok_and(|real| real.starts_with(root)) {
+        if !dunce::canonicalize(&manifest_path).is_ok_and(|real| real.starts_with(root)) {
             return Err(invalid_source(
                 format!("{shown} is a link that leads outside the plugin"),
                 "replace the link with the file",

@@ -53,7 +53,7 @@ impl<'a> Tree<'a> {
         manifest: &Manifest,
         left_out: impl Iterator<Item = &'p Path>,
     ) -> Self {
-        let left_out = left_out.filter_map(|path| fs::canonicalize(path).ok()).collect();
+        let left_out = left_out.filter_map(|path| dunce::canonicalize(path).ok()).collect();
         Self { root, package, left_out, bundled: bundled_directories(root, package, manifest) }
     }
 
@@ -125,7 +125,7 @@ impl<'a> Tree<'a> {
     /// A dangling link is kept if it points inside, since a build may yet make its target.
     fn link_target(&self, link: &Path) -> Option<PathBuf> {
         let as_written = || Some(paths::fold_dots(&link.parent()?.join(fs::read_link(link).ok()?)));
-        let target = fs::canonicalize(link).ok().or_else(as_written)?;
+        let target = dunce::canonicalize(link).ok().or_else(as_written)?;
         target.strip_prefix(self.root).ok().map(Path::to_owned)
     }
 }
@@ -151,7 +151,7 @@ fn bundled_directories(root: &Path, package: &Path, manifest: &Manifest) -> BTre
             let parents = dependent.ancestors().take_while(|parent| parent.starts_with(root));
             let installed = parents.map(|parent| parent.join("node_modules").join(name)).find(|path| path.exists());
             let Some(installed) = installed else { continue };
-            let real = fs::canonicalize(&installed).ok().filter(|real| real.starts_with(root));
+            let real = dunce::canonicalize(&installed).ok().filter(|real| real.starts_with(root));
             if let Some(real) = real.filter(|real| bundled.insert(real.clone())) {
                 waiting.extend(manifest::json_in(&real).map(|json| (real, needed_by(&json))));
             }

@@ -137,7 +137,7 @@ async fn start(cache_dir: &Path) -> Result<Started, Diagnostic> {
 fn lay_out(marker: &str) -> io::Result<(TempDir, Places)> {
     // All that is random in the name is hexadecimal, which is masked when paths are compared with the control's.
     let folder = tempfile::Builder::new().prefix(&format!("dsh-test-{marker}")).rand_bytes(0).tempdir()?;
-    let root = folder.path().canonicalize()?.to_string_lossy().into_owned();
+    let root = dunce::canonicalize(folder.path())?.to_string_lossy().into_owned();
     let places =
         Places { work: format!("{root}/work"), temporary: format!("{root}/tmp"), agent_files: format!("{root}/kit") };
     std::fs::create_dir(&places.work)?;

@@ -54,7 +54,7 @@ fn a_healthy_plugin_passes_with_outputs_a_summary_and_an_artifact() {
     assert_eq!(job.output("exit-code"), "0");
     assert!(!job.workspace().join("obeyed").exists());
 
-    let directory = job.workspace().join(job.output("output")).canonicalize().unwrap();
+    let directory = dunce::canonicalize(job.workspace().join(job.output("output"))).unwrap();
     assert_eq!(Path::new(&job.output("report")), directory.join("report.json"));
     let report: Value = serde_json::from_slice(&fs::read(job.output("report")).unwrap()).unwrap();
     assert_eq!(report["verdict"], "passed");

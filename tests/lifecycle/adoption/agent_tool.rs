@@ -31,7 +31,7 @@ impl Folders {
     }
 
     fn top(&self) -> PathBuf {
-        self.0.path().canonicalize().unwrap()
+        dunce::canonicalize(self.0.path()).unwrap()
     }
 
     fn workspace(&self) -> PathBuf {
