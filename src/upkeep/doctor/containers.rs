@@ -60,7 +60,9 @@ fn limits(sandbox: &Sandbox) -> Checked {
         [] => Ok("CPU, memory, swap and processes are limited".to_owned()),
         warnings => Err(Code::EngineFailed
             .because(warnings.join("\n"))
-            .with_fix("runs work, and report this; a rootless engine needs cgroup v2, with its controllers delegated")
+            .with_fix(
+                "runs work all the same; for limits, a rootless engine needs cgroup v2 with delegated controllers",
+            )
             .with_severity(Severity::Warning)),
     }
 }

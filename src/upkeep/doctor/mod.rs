@@ -88,7 +88,7 @@ impl Chart {
     }
 }
 
-/// Returns its id.
+/// Returns the image's id.
 async fn base_image(engine: &Engine, name: &str, may_pull: bool, chart: &Chart) -> Result<String, Diagnostic> {
     if may_pull && engine.image(name).await?.is_none() {
         engine.pull(name, &|text| chart.show("...", "base image", text)).await?;

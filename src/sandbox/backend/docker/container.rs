@@ -57,7 +57,7 @@ impl Engine {
             container.start_keeper(&archive).await.map(|command| (container, command))
         };
         let (mut container, command) = match launch(Some(self.cpus)).await {
-            // Rootless engines usually lack the cpu controller, and Podman's `info` does not tell. `gaps` discloses it.
+            // Rootless engines often lack the cpu controller. Their refusal says so more surely than their `info`.
             Err(refusal) if refusal.message.to_lowercase().contains("cpu") => launch(None).await?,
             launched => launched?,
         };
@@ -182,8 +182,15 @@ impl Handle for Container {
         let (repo, tag) = super::tag(name).split_once(':').map(|(repo, tag)| (repo.to_owned(), tag.to_owned())).unzip();
         let changes = self.is_podman.then(|| podman::commit_changes(facts)).transpose();
         let changes = changes.map_err(|error| failed("save an image", error.into()))?;
-        let options =
-            CommitContainerOptions { container: Some(self.name.clone()), repo, tag, changes, ..Default::default() };
+        // Rootless Podman cannot always pause a container, and nothing is running in this one.
+        let options = CommitContainerOptions {
+            pause: !self.is_podman,
+            container: Some(self.name.clone()),
+            repo,
+            tag,
+            changes,
+            ..Default::default()
+        };
         // The image would inherit the owner, and the sweep would take containers that a user starts from it.
         let labels = [(FACTS_LABEL, facts), (OWNER_LABEL, "")].map(|(name, value)| (name.to_owned(), value.to_owned()));
         let config = ContainerConfig {
