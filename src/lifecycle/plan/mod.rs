@@ -71,8 +71,9 @@ impl Plan {
         check_combination(&options, &given.scenario, attempts, backend.abilities())?;
 
         let run_id = new_run_id();
-        let output =
-            given.cwd.join(options.output.clone().unwrap_or_else(|| Path::new(".dsh-testkit/runs").join(&run_id)));
+        let output = given
+            .cwd
+            .join(options.output.clone().unwrap_or_else(|| Path::new(".dsh-testkit").join("runs").join(&run_id)));
         RunDir::check(&output)?;
 
         let open = |written: Written<'_>| {
