@@ -1,6 +1,5 @@
 //! A plugin's source directory, as far as it can be known without a build.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::package::patch;
@@ -27,7 +26,7 @@ impl Bundle {
         if !path.is_dir() {
             return Err(invalid_source(format!("{} is not a directory", path.display()), NAME_A_DIRECTORY));
         }
-        let directory = fs::canonicalize(path).map_err(|error| unreadable_source(path, &error))?;
+        let directory = dunce::canonicalize(path).map_err(|error| unreadable_source(path, &error))?;
         // Asked first, since the root of a workspace often has no name or version to be valid with.
         if manifest::json_in(&directory).is_some_and(|json| json.pointer("/dsh/bundle/patch").is_none()) {
             return Err(not_a_bundle(&directory));
@@ -54,7 +53,7 @@ impl Bundle {
 
 fn read_patch(directory: &Path, file: &str) -> Result<Vec<patch::Row>, String> {
     let unreadable = |error| format!("the patch {file} cannot be read: {error}");
-    let path = fs::canonicalize(directory.join(file)).map_err(unreadable)?;
+    let path = dunce::canonicalize(directory.join(file)).map_err(unreadable)?;
     if !path.starts_with(directory) {
         return Err(format!("the patch {file} lies outside the plugin"));
     }

@@ -39,7 +39,7 @@ pub fn file_residue(facts: &FileChanges, criteria: &Criteria<'_>) -> Vec<Judgeme
     let (reported, kept) = (Expect { keeps: patterns, ..Expect::default() }, &criteria.scenario.expect);
     let (reported, kept) = (reported.keeps_matcher(), kept.keeps_matcher());
     let left = facts.changes.iter().filter(|change| reported.is_match(&change.path) && !kept.is_match(&change.path));
-    let left = left.take(FILES_LISTED).map(describe).collect();
+    let left = left.filter(|change| !change.was_cut_short()).take(FILES_LISTED).map(describe).collect();
     let judgement = Judgement::new(RESIDUE_ASSERTION, "no undeclared file outlives the plugin", problems);
     vec![judgement.with_values(Some(json!([])), Some(left))]
 }

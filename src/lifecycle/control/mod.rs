@@ -12,6 +12,7 @@ use serde::Deserialize;
 use serde::Serialize;
 
 pub use store::Controls;
+pub use surroundings::Surroundings;
 pub use upgrade::UpgradeControl;
 
 use crate::dsh::{

@@ -1,15 +1,19 @@
 //! The stages `uninstall`, `reboot` and `recover`: the plugin goes, and the host must be as it was.
 
+use std::rc::Rc;
+
 use serde_json::json;
 
 use super::Driver;
 use super::companions;
-use crate::dsh::Scope;
+use crate::dsh::{Boot, LiveHost, Scope};
 use crate::lifecycle::checks::table;
+use crate::lifecycle::control::{Control, Surroundings};
 use crate::lifecycle::inputs::Packed;
 use crate::lifecycle::recorder::Stop;
 use crate::lifecycle::stages;
-use crate::lifecycle::stages::FileChanges;
+use crate::lifecycle::stages::{FileChanges, boot};
+use crate::sandbox::observe::Ending;
 use crate::scenario::{BootOutcome, Requirement};
 use crate::support::text::counted;
 
@@ -31,11 +35,27 @@ pub async fn reboot(driver: &mut Driver<'_>) -> Result<(), Stop> {
     let live = driver.start_again("reboot.outcome", OCCASION, None).await?;
     companions::check_survival(driver, &live).await?;
     driver.judge(table::REBOOTED, &driver.lookout(&live, &[]).look(Scope::DefaultPreset).await?, &[])?;
+    let live = host_with_sessions(driver, live).await?;
     driver.reopen_sessions(&live, "reboot.session", OCCASION).await?;
     // No plugin code is left to judge, so an orderly stop would show nothing.
     driver.kill().await?;
     driver.log.summarise("the host is as it was");
     Ok(())
+}
+
+/// The reboot goes without the scenario's settings, which may need the plugin. But they may say where sessions are.
+async fn host_with_sessions(driver: &mut Driver<'_>, plain: Rc<LiveHost>) -> Result<Rc<LiveHost>, Stop> {
+    let settings = Surroundings::of(driver.scenario).on(&driver.control.dump).settings;
+    if settings.is_empty() || boot::reopen(&plain, &driver.sessions).await?.is_empty() {
+        return Ok(plain);
+    }
+    driver.kill().await?;
+    let Control { launch, unproved, .. } = &*driver.control;
+    if let Boot::Settled(live, _) = boot::boot(&driver.bed, "reboot-settings", launch, unproved, &settings).await? {
+        return Ok(Rc::clone(driver.live.insert(Rc::from(live))));
+    }
+    boot::clear_up(&mut driver.bed, Ending::CutShort).await?;
+    driver.start_again("reboot.again", OCCASION, None).await
 }
 
 /// What a user does when a plugin keeps the host from starting.

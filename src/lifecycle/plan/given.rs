@@ -88,7 +88,7 @@ pub fn working_directory() -> Result<PathBuf, Diagnostic> {
 /// Those in the working directory, and then those in the source's.
 fn scenarios_near(cwd: &Path, source: Option<&Source>) -> Vec<PathBuf> {
     let in_source = match source {
-        Some(Source::Directory(directory)) if directory.canonicalize().ok() != cwd.canonicalize().ok() => {
+        Some(Source::Directory(directory)) if dunce::canonicalize(directory).ok() != dunce::canonicalize(cwd).ok() => {
             Some(directory.as_path())
         }
         _ => None,

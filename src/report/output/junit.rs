@@ -157,7 +157,7 @@ mod tests {
                 <testcase name="uninstall" classname="dsh-test.notes" time="1.300">
                     <failure message="1 file outlives the plugin" type="residue.file">error residue.file: ~/.dsh-notes/index.db, first seen during boot
         4 KiB, mode 644
-        fix: remove it on dispose, or declare it:  expect: { keeps: [&quot;~/.dsh-notes/**&quot;] }
+        fix: if users want it kept, declare it:  expect: { keeps: [&quot;~/.dsh-notes/**&quot;] }
         evidence: evidence/files.json</failure>
                 </testcase>
                 <testcase name="reboot" classname="dsh-test.notes" time="1.300">

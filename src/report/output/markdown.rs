@@ -174,7 +174,7 @@ mod tests {
         4 KiB, mode 644
         ```
 
-        **Fix:** remove it on dispose, or declare it: expect: { keeps: `["~/.dsh-notes/**"]` }
+        **Fix:** if users want it kept, declare it: expect: { keeps: `["~/.dsh-notes/**"]` }
 
         **Evidence:** [`attempts/02/evidence/files.json`](attempts/02/evidence/files.json)
 

@@ -44,7 +44,7 @@ pub fn stage(id: StageId, status: StageStatus, summary: &str) -> Stage {
 }
 
 pub fn error(stage: StageId, message: &str) -> Finding {
-    let fix = r#"remove it on dispose, or declare it:  expect: { keeps: ["~/.dsh-notes/**"] }"#;
+    let fix = r#"if users want it kept, declare it:  expect: { keeps: ["~/.dsh-notes/**"] }"#;
     Code::ResidueFile.because(message).with_fix(fix).with_evidence(["evidence/files.json"]).in_stage(stage)
 }
 

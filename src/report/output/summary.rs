@@ -180,7 +180,7 @@ mod tests {
                 error[residue.file]: ~/.dsh-notes/index.db, first seen during boot
                  |
                  = detail: 4 KiB, mode 644
-                 = fix: remove it on dispose, or declare it:  expect: { keeps: ["~/.dsh-notes/**"] }
+                 = fix: if users want it kept, declare it:  expect: { keeps: ["~/.dsh-notes/**"] }
                  = evidence: attempts/02/evidence/files.json
           warn  cleanup
                 warning[residue.temporary]: /tmp/notes.lock is left

@@ -13,7 +13,7 @@ use super::{Abilities, Backend, Handle, HostName, Started, StoredHost};
 use crate::sandbox::connection::{Connection, StreamConnection};
 use crate::sandbox::protocol::Hello;
 use crate::sandbox::{Agent, Places, agent_files};
-use crate::support::cache::{Entry, Section};
+use crate::support::cache::{Entry, LastUse, Section, contents};
 use crate::support::diagnostic::{Code, Diagnostic};
 use crate::support::scratch::Scratch;
 
@@ -76,6 +76,20 @@ impl Backend for Local {
         entry(&self.cache_dir, name).remove();
     }
 
+    async fn evict(&self, last_use: &LastUse) -> usize {
+        // Hosts are the only folders among the cache's entries.
+        let entries = contents(&self.cache_dir).into_iter().flatten().flat_map(|section| section.entries);
+        let keyed = entries.filter(|path| path.is_dir()).filter_map(|path| {
+            let key = path.file_name()?.to_str()?.to_owned();
+            Some((key.clone(), (key, path)))
+        });
+        let remove = async |(key, folder): (String, PathBuf)| {
+            Entry::new(&self.cache_dir, Section::Hosts, &key).remove();
+            std::fs::remove_dir_all(folder).is_ok()
+        };
+        last_use.evict(keyed, remove).await
+    }
+
     fn describe(&self, _: &str, _: &str) -> Vec<(&'static str, String)> {
         Vec::new()
     }
@@ -124,7 +138,7 @@ fn lay_out(marker: &str) -> io::Result<(Scratch, Places)> {
     // All that is random in the name is hexadecimal, which is masked when paths are compared with the control's.
     let folder = tempfile::Builder::new().prefix(&format!("dsh-test-{marker}")).rand_bytes(0).tempdir()?;
     let folder = Scratch::adopt(folder)?;
-    let root = folder.path().canonicalize()?.to_string_lossy().into_owned();
+    let root = dunce::canonicalize(folder.path())?.to_string_lossy().into_owned();
     let places =
         Places { work: format!("{root}/work"), temporary: format!("{root}/tmp"), agent_files: format!("{root}/kit") };
     std::fs::create_dir(&places.work)?;
