@@ -146,7 +146,6 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::plugin::testing::seeded;
 
     fn parse(json: Value) -> Result<Manifest, Diagnostic> {
         Manifest::parse(json.to_string().as_bytes(), "package.json")
@@ -185,7 +184,8 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(seeded())]
+        #![proptest_config(crate::support::seeded())]
+
         #[test]
         fn never_panics(bytes: Vec<u8>, name in ".*", version in ".*") {
             let _ = Manifest::parse(&bytes, "p");

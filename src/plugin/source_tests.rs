@@ -1,7 +1,7 @@
 use proptest::prelude::*;
 
 use super::*;
-use crate::plugin::testing::{MANIFEST, seeded, tree};
+use crate::plugin::testing::{MANIFEST, tree};
 use crate::support::diagnostic::Diagnostic;
 
 fn parse(input: &str) -> Result<Source, Diagnostic> {
@@ -88,7 +88,8 @@ fn other_transports_and_option_lookalikes_are_refused() {
 }
 
 proptest! {
-    #![proptest_config(seeded())]
+    #![proptest_config(crate::support::seeded())]
+
     #[test]
     fn never_panics_and_round_trips(
         input in r"(|npm:|file:|git@|github:|git\+ssh://|git\+file://|https://)(\PC{0,12}|[a-c@:/#&.1 \\]{0,16})"

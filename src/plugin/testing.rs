@@ -5,7 +5,6 @@ use std::fs;
 use std::io::{Read, Write};
 
 use flate2::{Compression, write::GzEncoder};
-use proptest::test_runner::{Config, RngSeed};
 use serde_json::Value;
 use tempfile::{NamedTempFile, TempDir};
 
@@ -15,10 +14,6 @@ use crate::support::diagnostic::Diagnostic;
 
 pub const MANIFEST: &str = r#"{"name":"demo","version":"1.0.0","type":"module","dsh":{"bundle":{"patch":"./p.yml"}}}"#;
 pub const PATCH: &str = "- insert:\n    - id: demo\n      name: demo\n";
-
-pub fn seeded() -> Config {
-    Config { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() }
-}
 
 pub fn tree(files: &[(&str, &str)]) -> TempDir {
     let root = TempDir::new().unwrap();

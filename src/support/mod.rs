@@ -8,3 +8,10 @@ pub mod redact;
 pub mod scratch;
 pub mod text;
 pub mod yaml;
+
+/// The settings of every property test, so that each run tries the same cases.
+#[cfg(test)]
+pub fn seeded() -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}

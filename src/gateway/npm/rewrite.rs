@@ -249,6 +249,8 @@ mod tests {
     }
 
     proptest! {
+        #![proptest_config(crate::support::seeded())]
+
         #[test]
         fn what_is_accepted_is_json(manifest in r#"(\{|\}|\[|\]|,|:|\\|"|1| |"dist":|"tarball":"u"){0,12}"#) {
             if let Ok((output, _)) = rewritten(format!(r#"{{"versions":{{"1.0.0":{{{manifest}}}}}}}"#).as_bytes()) {

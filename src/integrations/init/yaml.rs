@@ -22,7 +22,6 @@ pub fn scalar(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::{Config, RngSeed};
 
     use super::*;
 
@@ -33,7 +32,8 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(Config { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() })]
+        #![proptest_config(crate::support::seeded())]
+
         #[test]
         fn any_text_reads_back(text in "(?s).*|[a-z.]{1,4}") {
             let read: serde_json::Value = serde_yaml::from_str(&format!("key: {}", scalar(&text))).unwrap();

@@ -113,15 +113,18 @@ pub fn without_settings(scenario: &Scenario) -> Scenario {
     scenario
 }
 
-pub fn printed(sightings: &[Printed]) -> Vec<Diagnostic> {
+pub fn printed(sightings: &[Printed], is_row_of_host: impl Fn(&str) -> bool) -> Vec<Diagnostic> {
     let is_log_of = |place: &str, label: &str| place.starts_with("logs/") && place.contains(label);
     let mut places = BTreeMap::<&str, Vec<&str>>::new();
     // It is we who ask the host to print its configuration.
     for Printed { key, place } in sightings.iter().filter(|seen| !is_log_of(&seen.place, "dump-config")) {
         places.entry(key).or_default().push(place);
     }
-    // What is printed without the plugin is not shown to be its doing when it is printed again.
-    places.retain(|_, places| !places.iter().any(|it| is_log_of(it, "control") || is_log_of(it, "companion")));
+    // The host may print what its own rows were given, and what a companion printed alone it may print again.
+    let is_for_host = |key: &str| {
+        key.strip_prefix("config.").is_some_and(|key| key.match_indices('.').any(|(at, _)| is_row_of_host(&key[..at])))
+    };
+    places.retain(|key, places| !is_for_host(key) && !places.iter().any(|place| is_log_of(place, "companion")));
     let problem = |(key, places): (&str, Vec<&str>)| {
         Code::SecretPrinted
             .because(format!("the plugin prints the secret that it was given as {key}, in {}", list(&places)))
@@ -141,6 +144,19 @@ mod tests {
         hidden.sort();
         hidden.dedup();
         (hidden, watched.into_iter().map(|secret| secret.key).collect())
+    }
+
+    #[test]
+    fn what_the_host_or_a_companion_may_have_printed_is_not_blamed_on_the_plugin() {
+        let seen = [
+            ("config.own.token", "logs/05-boot.stderr.log"),
+            ("config.mcp.client.url", "logs/05-boot.stderr.log"),
+            ("env.SHARED_KEY", "logs/02-companions.stderr.log"),
+            ("env.SHARED_KEY", "logs/05-boot.stderr.log"),
+        ];
+        let seen = seen.map(|(key, place)| Printed { key: key.into(), place: place.into() });
+        let blamed = printed(&seen, |row| row == "mcp.client").into_iter().map(|it| it.details.scenario_key);
+        assert_eq!(blamed.collect::<Vec<_>>(), [Some("config.own.token".into())]);
     }
 
     #[test]

@@ -222,10 +222,11 @@ impl Controls {
         Ok(bed)
     }
 
-    /// Where the cache keeps the control.
+    /// Where the cache keeps the plain control, and the one with the scenario's variables.
     #[cfg(test)]
-    pub fn entry(&self, host: &Host, profile: &str) -> Entry {
-        Entry::new(&self.hosts.cache_dir, Section::Controls, &self.key(&Surroundings::default(), host, profile))
+    pub fn entries(&self, host: &Host, profile: &str) -> [Entry; 2] {
+        [Surroundings::default(), self.surroundings.on(&crate::dsh::Dump::default())]
+            .map(|it| Entry::new(&self.hosts.cache_dir, Section::Controls, &self.key(&it, host, profile)))
     }
 
     fn preload(&self) -> Option<&str> {

@@ -55,7 +55,7 @@ pub fn judge_traces(driver: &mut Driver<'_>) {
             "the canary is in no output",
             leftovers::canary_in_output(&log.evidence.canary_leaks()),
         );
-        log.report(secrets::printed(&log.evidence.printed_secrets()));
+        log.report(secrets::printed(&log.evidence.printed_secrets(), |row| driver.control.dump.has(row)));
     }
     let mut summary = "the sandbox is removed".to_owned();
     if observers.network != Requirement::Off && driver.bed.sandbox.abilities.confines {

@@ -84,5 +84,5 @@ fn an_attempt_that_fails_after_a_stall_is_made_again() {
 #[test]
 fn a_host_that_the_scenarios_variables_break_is_bad_input() {
     let play = echo().scenario(json!({ "env": { "MODE": "odd" } })).edit("control-boot/settle", then(Then::Crash));
-    assert_eq!(errors(play), [Code::InputInvalid]);
+    assert_eq!(errors(play.with(|play| play.knows_env = false)), [Code::InputInvalid]);
 }

@@ -29,6 +29,8 @@ pub struct Play {
     pub script: Script,
     /// The one in the cache. With none, the run measures it.
     pub control: Option<Control>,
+    /// The cache also has it as the control for the scenario's `env`.
+    pub knows_env: bool,
     pub options: Options,
     pub interrupted: CancellationToken,
 }
@@ -49,7 +51,8 @@ impl Play {
         let source = Some(folder.path().join("plugin").display().to_string());
         let options = Options { source, output: Some(folder.path().join("run")), ..Options::new(&Env::new()) };
         let script = Script { recording, ..Script::default() };
-        let play = Self { folder, script, control: Some(control), options, interrupted: CancellationToken::new() };
+        let (control, interrupted) = (Some(control), CancellationToken::new());
+        let play = Self { folder, script, control, knows_env: true, options, interrupted };
 
         let original = in_repository("scenarios").join(plugin);
         let files = WalkDir::new(&original).into_iter().flatten().filter(|entry| entry.file_type().is_file());
@@ -134,7 +137,7 @@ impl Play {
 
     /// Time is simulated, so a deadline passes as soon as nothing else can happen.
     fn perform<T: Send>(self, work: impl AsyncFnOnce(&Plan, &CancellationToken) -> T + Send) -> T {
-        let Self { folder, mut script, control, options, interrupted } = self;
+        let Self { folder, mut script, control, knows_env, options, interrupted } = self;
         let mut tarball = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::none()));
         tarball.follow_symlinks(false);
         tarball.append_dir_all("package", folder.path().join("plugin")).unwrap();
@@ -146,9 +149,11 @@ impl Play {
             let plan = Plan { backend: Rc::new(Fake(Arc::new(script))), ..Plan::new(options, env).unwrap() };
             let _directory = RunDir::create(plan.output.clone()).unwrap();
             if let Some(control) = &control {
-                let entry = recorded::control_entry(&plan, &control.profile).await.unwrap();
-                let _lock = entry.lock(|| {}).await.unwrap();
-                entry.write(control).unwrap();
+                let [plain, with_env] = recorded::control_entries(&plan, &control.profile).await.unwrap();
+                for entry in std::iter::once(plain).chain(knows_env.then_some(with_env)) {
+                    let _lock = entry.lock(|| {}).await.unwrap();
+                    entry.write(control).unwrap();
+                }
             }
             work(&plan, &interrupted).await
         })

@@ -41,13 +41,13 @@ pub fn read(plugin: &str) -> (Control, Recording) {
     (serde_json::from_str(control).unwrap(), Recording { answers, ..serde_json::from_str(order).unwrap() })
 }
 
-/// Where the plan's run looks for its control. `None` if its host cannot be had.
-pub async fn control_entry(plan: &Plan, profile: &str) -> Option<Entry> {
+/// Where the plan's run looks for its controls. `None` if its host cannot be had.
+pub async fn control_entries(plan: &Plan, profile: &str) -> Option<[Entry; 2]> {
     let (controls, evidence) =
         (Controls::new(plan), &Evidence::new(plan.cache_dir().join("unused"), &Default::default()));
     let preparation = Preparation { evidence, announce: &|_| {} };
     let host: Host = controls.hosts.get(&plan.scenario.dsh, profile == WEB_PROFILE, preparation).await.ok()?;
-    Some(controls.entry(&host, profile))
+    Some(controls.entries(&host, profile))
 }
 
 #[test]
@@ -69,7 +69,7 @@ async fn record(plugin: &str) -> Result<(), Diagnostic> {
     // This one builds the host and measures its control, so that the next has one sandbox.
     let first = plan("first");
     let profile = run(&first).await.report.scenario.profile;
-    let mut control: Value = control_entry(&first, &profile).await.unwrap().read().unwrap();
+    let mut control: Value = control_entries(&first, &profile).await.unwrap()[0].read().unwrap();
 
     let tap = Rc::new(Tap::new(Rc::clone(&first.backend)));
     assert_eq!(run(&Plan { backend: tap.clone(), ..plan("second") }).await.findings, []);

@@ -162,8 +162,6 @@ fn only_what_the_plugin_prints_is_a_finding() {
 
     assert_eq!(messages(echo().edit("dump-config", |answer| answer.stdout += "# made-up-2\n")), []);
     assert_eq!(messages(prints("boot", "  - $.token expected number but got made-up-2 (at token)")), []);
-    let by_the_host = prints("boot", "made-up-1").edit("control-boot", |answer| answer.stderr += "made-up-1");
-    assert_eq!(messages(by_the_host.with(|play| play.control = None)), []);
 }
 
 #[test]

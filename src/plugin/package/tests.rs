@@ -1,7 +1,7 @@
 use proptest::prelude::*;
 use serde_json::json;
 
-use crate::plugin::testing::{MANIFEST, PATCH, gzip, plugin, read_bytes, seeded, tar_of};
+use crate::plugin::testing::{MANIFEST, PATCH, gzip, plugin, read_bytes, tar_of};
 
 fn cause(tarball: &[u8]) -> String {
     read_bytes(tarball).unwrap_err().message
@@ -147,7 +147,8 @@ fn yaml_that_unfolds_without_end_is_not_expanded() {
 }
 
 proptest! {
-    #![proptest_config(seeded())]
+    #![proptest_config(crate::support::seeded())]
+
     #[test]
     fn never_panics(noise: Vec<u8>, text in r"\PC{0,40}", edits: Vec<(prop::sample::Index, u8)>) {
         let mut tar = tar_of([("package.json", MANIFEST), ("p.yml", PATCH), ("index.js", "import './a.js'")]);

@@ -2,7 +2,7 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::plugin::testing::{seeded, tree};
+use crate::plugin::testing::tree;
 
 const OWN_PNPM: &str = "11.1.3";
 
@@ -109,7 +109,8 @@ fn a_dev_dependency_is_outside_if_its_path_leaves_the_source() {
 }
 
 proptest! {
-    #![proptest_config(seeded())]
+    #![proptest_config(crate::support::seeded())]
+
     #[test]
     fn no_range_panics(range in "([ <>=^~|*x.+é-]|[0-9]{1,21}){0,10}") {
         manager::excludes(&range, OWN_PNPM);

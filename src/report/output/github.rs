@@ -78,13 +78,16 @@ mod tests {
     #[test]
     fn a_finding_is_one_command_whatever_it_holds() {
         let findings = [at("a,line=9::b.js", "100%0A\n::error::forged ##[error]too")];
-        insta::assert_snapshot!(annotations(&findings, |file| Some(format!("plugin/{file}"))).join("\n"), @r"::warning title=dsh-test residue.temporary in cleanup,file=plugin/a%2Cline=9%3A%3Ab.js,line=3::100%250A%0A\::error::forged ##\[error]too%0Afix: remove it on dispose");
+        insta::assert_snapshot!(annotations(&findings, |file| Some(format!("plugin/{file}"))).join("\n"), @r"::warning title=dsh-test residue.temporary in cleanup,file=plugin/a%2Cline=9%3A%3Ab.js,line=3::100%250A%0A\::error::forged ##\[error]too%0Afix: remove it once it has served");
     }
 
     #[test]
     fn a_file_outside_the_repository_is_not_named() {
         let lines = annotations(&[at("dist/index.js", "left")], |_| None);
-        assert_eq!(lines, ["::warning title=dsh-test residue.temporary in cleanup::left%0Afix: remove it on dispose"]);
+        assert_eq!(
+            lines,
+            ["::warning title=dsh-test residue.temporary in cleanup::left%0Afix: remove it once it has served"]
+        );
     }
 
     #[test]

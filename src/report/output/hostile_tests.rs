@@ -223,7 +223,7 @@ fn junit_gives_markup_back_as_written() {
 }
 
 proptest! {
-    #![proptest_config(samples::seeded())]
+    #![proptest_config(crate::support::seeded())]
 
     #[test]
     fn any_mixture_stays_text(

@@ -157,7 +157,7 @@ mod tests {
                 <testcase name="uninstall" classname="dsh-test.notes" time="1.300">
                     <failure message="1 file outlives the plugin" type="residue.file">error residue.file: ~/.dsh-notes/index.db, first seen during boot
         4 KiB, mode 644
-        fix: if users want it kept, declare it:  expect: { keeps: [&quot;~/.dsh-notes/**&quot;] }
+        fix: if it is meant to stay, declare it:  expect: { keeps: [&quot;~/.dsh-notes/**&quot;] }
         evidence: evidence/files.json</failure>
                 </testcase>
                 <testcase name="reboot" classname="dsh-test.notes" time="1.300">
@@ -165,7 +165,7 @@ mod tests {
                 </testcase>
                 <testcase name="cleanup" classname="dsh-test.notes" time="1.300">
                     <system-out>warning residue.temporary: /tmp/notes.lock is left
-        fix: remove it on dispose</system-out>
+        fix: remove it once it has served</system-out>
                 </testcase>
             </testsuite>
         </testsuites>

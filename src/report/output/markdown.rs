@@ -174,7 +174,7 @@ mod tests {
         4 KiB, mode 644
         ```
 
-        **Fix:** if users want it kept, declare it: expect: { keeps: `["~/.dsh-notes/**"]` }
+        **Fix:** if it is meant to stay, declare it: expect: { keeps: `["~/.dsh-notes/**"]` }
 
         **Evidence:** [`attempts/02/evidence/files.json`](attempts/02/evidence/files.json)
 
@@ -182,7 +182,7 @@ mod tests {
 
         **Cause:** /tmp/notes.lock is left
 
-        **Fix:** remove it on dispose
+        **Fix:** remove it once it has served
 
         ## Stages
 

@@ -199,13 +199,13 @@ mod tests {
                 error[residue.file]: ~/.dsh-notes/index.db, first seen during boot
                  |
                  = detail: 4 KiB, mode 644
-                 = fix: if users want it kept, declare it:  expect: { keeps: ["~/.dsh-notes/**"] }
+                 = fix: if it is meant to stay, declare it:  expect: { keeps: ["~/.dsh-notes/**"] }
                  = evidence: evidence/files.json
           n/a   reboot          the host cannot restart                             1.3s
           warn  cleanup         no process is left                                  1.3s
                 warning[residue.temporary]: /tmp/notes.lock is left
                  |
-                 = fix: remove it on dispose
+                 = fix: remove it once it has served
         "#);
     }
 

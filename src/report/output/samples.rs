@@ -1,16 +1,11 @@
 //! Small runs for tests.
 
 use chrono::{DateTime, TimeDelta, Utc};
-use proptest::test_runner::{Config, RngSeed};
 use serde_json::json;
 
 use crate::report::evidence::exhibits::{Exhibit, Exhibits, Log};
 use crate::report::{Assertion, AssertionStatus, Event, Finding, Outcome, Stage, StageId, StageStatus};
 use crate::support::diagnostic::{Code, FailureKind, Verdict};
-
-pub fn seeded() -> Config {
-    Config { cases: 128, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
-}
 
 fn start() -> DateTime<Utc> {
     "2026-01-02T03:04:05Z".parse().unwrap()
@@ -44,12 +39,12 @@ pub fn stage(id: StageId, status: StageStatus, summary: &str) -> Stage {
 }
 
 pub fn error(stage: StageId, message: &str) -> Finding {
-    let fix = r#"if users want it kept, declare it:  expect: { keeps: ["~/.dsh-notes/**"] }"#;
+    let fix = r#"if it is meant to stay, declare it:  expect: { keeps: ["~/.dsh-notes/**"] }"#;
     Code::ResidueFile.because(message).with_fix(fix).with_evidence(["evidence/files.json"]).in_stage(stage)
 }
 
 pub fn warning(message: &str) -> Finding {
-    Code::ResidueTemporary.because(message).with_fix("remove it on dispose").in_stage(StageId::Cleanup)
+    Code::ResidueTemporary.because(message).with_fix("remove it once it has served").in_stage(StageId::Cleanup)
 }
 
 pub fn passed() -> Outcome {

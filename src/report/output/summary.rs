@@ -180,12 +180,12 @@ mod tests {
                 error[residue.file]: ~/.dsh-notes/index.db, first seen during boot
                  |
                  = detail: 4 KiB, mode 644
-                 = fix: if users want it kept, declare it:  expect: { keeps: ["~/.dsh-notes/**"] }
+                 = fix: if it is meant to stay, declare it:  expect: { keeps: ["~/.dsh-notes/**"] }
                  = evidence: attempts/02/evidence/files.json
           warn  cleanup
                 warning[residue.temporary]: /tmp/notes.lock is left
                  |
-                 = fix: remove it on dispose
+                 = fix: remove it once it has served
 
         FLAKY  3 stages passed, 1 failed, 1 unsupported, 1 skipped, 1 warning, 2 attempts, in 5.0s
           cause:       uninstall: failed in 1 of 2 attempts: ~/.dsh-notes/index.db, first seen during boot

@@ -113,7 +113,7 @@ fn every_part_of_the_meaning_changes_the_digest() {
 }
 
 proptest! {
-    #![proptest_config(samples::seeded())]
+    #![proptest_config(crate::support::seeded())]
 
     #[test]
     fn the_digest_ignores_circumstance(text in ".*", number in 0..100_000i32) {

@@ -1,7 +1,6 @@
 use proptest::collection::{btree_map, vec};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
-use proptest::test_runner::RngSeed;
 use serde_json::Value;
 
 use super::*;
@@ -66,7 +65,7 @@ fn assert_loads_or_explains(bytes: &[u8]) {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(crate::support::seeded())]
 
     #[test]
     fn noise_never_panics(bytes in vec(any::<u8>(), 0..64), syntax in r#"[-a1:,?&*!|>%#'"\\\[\]{}<. \t\né\x1b]{0,32}"#) {

@@ -2,7 +2,6 @@ use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use serde_json::json;
 
 use super::names::{Naming, naming};
@@ -213,7 +212,7 @@ fn log_fragment() -> impl Strategy<Value = String> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(crate::support::seeded())]
 
     #[test]
     fn no_secret_survives_in_any_encoding(secret in "\\PC{6,30}", before in "\\PC{0,6}", after in "\\PC{0,6}") {

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use crate::dsh::{NPM_PACKAGE, PYPI_PROJECT};
 use crate::gateway::{FaultKind, Gateway, Settings};
-use crate::report::evidence::Evidence;
+use crate::report::evidence::{Evidence, Secrets};
 use crate::sandbox::backend::docker::{Engine, IMAGE_REPOSITORY};
 use crate::sandbox::registry_problem;
 use crate::support::cache;
@@ -42,7 +42,7 @@ pub async fn doctor(env: &Env, image: &str, may_pull: bool) -> Result<Verdict, D
             match base_image(&engine, image, may_pull, &chart).await {
                 Ok(id) => {
                     chart.record("base image", Ok(format!("the engine has {image}")));
-                    let evidence = Evidence::new(scratch.path().join("logs"), &[]);
+                    let evidence = Evidence::new(scratch.path().join("logs"), &Secrets::default());
                     containers::check(&engine, &id, &gateway, &evidence, &mut chart).await;
                 }
                 Err(problem) => {

@@ -9,6 +9,8 @@ mod keys;
 mod tests;
 
 use std::borrow::Cow;
+use std::cell::LazyCell;
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -191,12 +193,18 @@ impl Redaction {
         text: &str,
         rule: &'static str,
         shown: usize,
-        secrets: impl Iterator<Item = std::ops::Range<usize>>,
+        secrets: impl Iterator<Item = Range<usize>>,
     ) -> Option<String> {
         let (mut changed, mut copied) = (String::new(), 0);
+        // A placeholder has colons, so a part of one can look like the password in a URL.
+        let placeholders = LazyCell::new(|| PLACEHOLDER.find_iter(text).map(|it| it.range()).collect::<Vec<_>>());
+        let touches_placeholder = |place: &Range<usize>| {
+            let next = placeholders.get(placeholders.partition_point(|it| it.end <= place.start));
+            next.is_some_and(|it| it.start < place.end)
+        };
         for place in secrets {
             if let (Some(before), Some(secret)) = (text.get(copied..place.start), text.get(place.clone()))
-                && !holds_placeholder(secret)
+                && !touches_placeholder(&place)
             {
                 changed.extend([before, &self.placeholder(rule, shown, secret)]);
                 copied = place.end;

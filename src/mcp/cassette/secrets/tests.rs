@@ -123,6 +123,13 @@ fn a_command_loses_what_its_flags_and_variables_call_secret() {
     assert_eq!(Redaction::default().command(&expected), expected);
 }
 
+#[test]
+fn a_placeholder_in_the_place_of_a_login_is_not_taken_for_a_password() {
+    for login in ["u:@", &format!("ghp_{}", "a1".repeat(18))] {
+        assert_eq!(rules(redacted(json!(format!("https://{login}@git.invalid")))), [], "{login}");
+    }
+}
+
 fn any_json() -> impl Strategy<Value = Value> {
     let text = r#"(Bearer |sk-|a://u:|@|eyJ|\.|[0-9a-z]{1,9}|["\\ é\n]){0,8}"#;
     let leaf = prop_oneof![text.prop_map(Value::from), any::<i64>().prop_map(Value::from), Just(Value::Null)];
@@ -133,6 +140,8 @@ fn any_json() -> impl Strategy<Value = Value> {
 }
 
 proptest! {
+    #![proptest_config(crate::support::seeded())]
+
     #[test]
     fn redacted_json_is_valid_and_holds_no_further_secret(value in any_json()) {
         prop_assert_eq!(rules(redacted(value)), []);

@@ -18,7 +18,7 @@ fn a_finding_has_its_place_its_detail_and_a_fix_to_paste() {
     outcome.findings[0].details.location = Some(Location::new("lib/a.js", Some(3)));
     outcome.findings.reverse();
     let page = html(&outcome, &[], &Exhibits::default());
-    insta::assert_snapshot!(text_of(&page, "findings"), @"Findings error residue.file in uninstall lib/a.js:3 ~/.dsh-notes/index.db, first seen during boot 4 KiB, mode 644 Fix if users want it kept, declare it: expect: { keeps: [&quot;~/.dsh-notes/**&quot;] } Evidence evidence/files.json warning residue.temporary in cleanup /tmp/notes.lock is left Fix remove it on dispose");
+    insta::assert_snapshot!(text_of(&page, "findings"), @"Findings error residue.file in uninstall lib/a.js:3 ~/.dsh-notes/index.db, first seen during boot 4 KiB, mode 644 Fix if it is meant to stay, declare it: expect: { keeps: [&quot;~/.dsh-notes/**&quot;] } Evidence evidence/files.json warning residue.temporary in cleanup /tmp/notes.lock is left Fix remove it once it has served");
     assert!(page.contains("<pre><code>expect: { keeps"));
 }
 
