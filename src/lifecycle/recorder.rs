@@ -146,12 +146,16 @@ impl<'a> Recorder<'a> {
     }
 
     /// Returns whether it passed, warnings aside.
-    pub fn record(&self, Judgement { id, passed, diagnostics, expected, actual, .. }: Judgement) -> bool {
+    pub fn record(&self, Judgement { id, second_id, passed, diagnostics, expected, actual, .. }: Judgement) -> bool {
         let diagnostics: Vec<_> = diagnostics.into_iter().filter_map(|it| self.attribution().attribute(it)).collect();
         let has_passed = !diagnostics.iter().any(Diagnostic::is_error);
         let diagnostics = self.complete(diagnostics);
-        let assertions = match id {
-            Some(id) => vec![Assertion { expected, actual, ..self.assertion(&id, &passed, &diagnostics) }],
+        let assertions: Vec<_> = match id {
+            Some(id) => {
+                let first = Assertion { expected, actual, ..self.assertion(&id, &passed, &diagnostics) };
+                let second = second_id.map(|id| Assertion { id, ..first.clone() });
+                std::iter::once(first).chain(second).collect()
+            }
             // A warning makes no assertion, so that it cannot make a run flaky.
             None => (diagnostics.iter().filter(|problem| problem.is_error()))
                 .map(|problem| self.assertion(problem.code.as_str(), "", std::slice::from_ref(problem)))

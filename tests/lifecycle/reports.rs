@@ -145,8 +145,9 @@ fn an_update_and_its_residue_have_the_ids_and_values_of_dsh_testkit() {
     };
     run.assert_exit(1);
     assert_eq!(assertion("update", "update.version")["actual"], "1.0.0");
-    assert_eq!(assertion("update", "update.config.row.fixture")["status"], "passed");
-    assert_eq!(assertion("assemble", "config.row.fixture")["status"], "passed");
+    for id in ["update.config.row.fixture", "config.row.fixture"] {
+        assert_eq!(assertion("update", id)["status"], "passed");
+    }
     let left = json!(["added:dsh-home/left", "added:workspace/left"]);
     assert_eq!(assertion("uninstall", "uninstall.filesystem.residue")["actual"], left);
     assert_contains(&run.stage("update")["artifacts"].to_string(), "evidence/effective-config-update.yml");

@@ -36,7 +36,13 @@ pub fn expectations(bundle: &Bundle, draft: &Draft) -> Result<Expect, Diagnostic
 
     // A file's name may be random, and a late registration may depend on use. Only another run can tell.
     say("Running again with what was seen, to be sure that it holds.");
-    let second = run(bundle, &Draft { expect: expect.clone(), ..draft.clone() })?;
+    let mut second = run(bundle, &Draft { expect: expect.clone(), ..draft.clone() })?;
+    let wider = widened(&expect.keeps, &keeps(&second.outcome));
+    if wider != expect.keeps {
+        say("Some files had other names this time. Running again with their folders declared.");
+        expect.keeps = wider;
+        second = run(bundle, &Draft { expect: expect.clone(), ..draft.clone() })?;
+    }
     let fix = "the second run differed from the first, so write the expectations by hand, with * where names change";
     refuse_errors_except(&second.outcome, &[Code::ExpectMissing], fix)?;
     let missing = second.outcome.findings.iter().filter(|finding| finding.code == Code::ExpectMissing);
@@ -100,4 +106,34 @@ fn keeps(outcome: &Outcome) -> Vec<String> {
         .min_by_key(|finding| finding.severity)
         .map(|finding| finding.details.suggested_keeps.clone())
         .unwrap_or_default()
+}
+
+/// `known` with the folders in which it and `later` name different files. A whole root is never declared.
+fn widened<'a>(known: &[String], later: &'a [String]) -> Vec<String> {
+    let shared_folder = |new: &'a String| {
+        let mut folders = new.rmatch_indices('/').filter_map(|(end, _)| new.get(..=end));
+        folders.find(|folder| folder.matches('/').count() > 1 && known.iter().any(|it| it.starts_with(folder)))
+    };
+    let folders: Vec<_> = later.iter().filter(|it| !known.contains(it)).filter_map(shared_folder).collect();
+    let widen = |pattern: &String| {
+        let folder = folders.iter().filter(|folder| pattern.starts_with(**folder)).min();
+        folder.map_or_else(|| pattern.clone(), |folder| format!("{folder}**"))
+    };
+    let mut patterns: Vec<_> = known.iter().map(widen).collect();
+    patterns.dedup();
+    patterns
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_folder_whose_names_change_is_declared_whole() {
+        let patterns = |text: &str| Vec::from_iter(text.split(' ').map(str::to_owned));
+        let known = patterns("~/a1 ~/notes/index ~/notes/runs/Ab/log ~/notes/runs/Cd/log");
+        let later = [known.clone(), patterns("~/a2 ~/notes/runs/Ef/log")].concat();
+        assert_eq!(widened(&known, &later), patterns("~/a1 ~/notes/index ~/notes/runs/**"));
+        assert_eq!(widened(&known, &[]), known);
+    }
 }

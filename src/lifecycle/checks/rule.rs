@@ -30,6 +30,8 @@ impl Criteria<'_> {
 pub struct Judgement {
     /// With no id, each error becomes an assertion named by its code. A warning does not.
     pub id: Option<String>,
+    /// The report has the same assertion under this id too.
+    pub second_id: Option<String>,
     /// What the report says if it passes.
     pub passed: String,
     pub diagnostics: Vec<Diagnostic>,

@@ -27,9 +27,9 @@ pub fn updated_version(facts: &Installation, criteria: &Criteria<'_>) -> Vec<Jud
 }
 
 pub fn expected_rows(facts: &Assembly, criteria: &Criteria<'_>) -> Vec<Judgement> {
-    let prefix = if is_update(criteria) { "update." } else { "" };
-    let renamed = |row: Judgement| Judgement { id: row.id.map(|id| format!("{prefix}{id}")), ..row };
-    install::expected_rows(facts, criteria).into_iter().map(renamed).collect()
+    let second_id = |row: &Judgement| row.id.as_ref().filter(|_| is_update(criteria)).map(|id| format!("update.{id}"));
+    let rows = install::expected_rows(facts, criteria).into_iter();
+    rows.map(|row| Judgement { second_id: second_id(&row), ..row }).collect()
 }
 
 /// `actual` lists each file that a finding is about, such as `added:dsh-home/notes.db`.

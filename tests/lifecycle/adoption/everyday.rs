@@ -84,7 +84,7 @@ fn each_command_has_examples() {
 fn explain_knows_codes_families_and_slips() {
     let explain = |code: &str| subcommand(&["explain", code]).run();
     let one = explain("Residue.File");
-    one.assert_exit(0).assert_says("A file outlives the plugin.").assert_says("fix: remove it on dispose");
+    one.assert_exit(0).assert_says("A file outlives the plugin.").assert_says("fix: if it is meant to stay");
     assert!(!one.stdout.contains("residue.port"));
     explain("residue").assert_exit(0).assert_says("residue.file\n").assert_says("residue.port\n");
     explain("residue.fiel").assert_exit(2).assert_says("did you mean residue.file");
