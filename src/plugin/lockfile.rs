@@ -50,19 +50,20 @@ impl Lockfile {
 
     /// In how many dependencies the lockfile's text differs from the manifest in `folder`.
     fn stale_entries(self, text: &str, folder: &str, wanted: &Declared) -> usize {
-        let lacks = |spellings: [String; 2]| !spellings.iter().any(|spelling| text.contains(spelling));
         let locked = match self {
             Self::Npm => npm_entries(text, folder, wanted),
-            Self::Pnpm => pnpm_entries(text, folder),
-            Self::Yarn | Self::Bun => {
-                let spell = |(name, range): &(String, String)| match self {
-                    Self::Yarn => [format!("{name}@{range}"), format!("{name}@npm:{range}")],
-                    _ => [format!("{name:?}: {range:?}"), format!("{name:?}:{range:?}")],
-                };
-                return wanted.iter().map(spell).map(lacks).filter(|is_lacking| *is_lacking).count();
-            }
+            Self::Pnpm => Some(pnpm_entries(text, folder)),
+            Self::Yarn | Self::Bun => None,
         };
-        locked.symmetric_difference(wanted).count()
+        // These are only searched, and so is npm's if it is not JSON: npm mends one that has conflict markers.
+        let is_lacking = |(name, range): &&(String, String)| {
+            let spellings = match self {
+                Self::Yarn => [format!("{name}@{range}"), format!("{name}@npm:{range}")],
+                _ => [format!("{name:?}: {range:?}"), format!("{name:?}:{range:?}")],
+            };
+            !spellings.iter().any(|spelling| text.contains(spelling))
+        };
+        locked.map_or_else(|| wanted.iter().filter(is_lacking).count(), |it| it.symmetric_difference(wanted).count())
     }
 }
 
@@ -70,13 +71,13 @@ fn declared(manifest: &Value) -> Declared {
     FIELDS.iter().flat_map(|field| dependencies_of(manifest, field)).collect()
 }
 
-fn npm_entries(text: &str, folder: &str, wanted: &Declared) -> Declared {
-    let lock: Value = serde_json::from_str(text).unwrap_or_default();
-    match lock["packages"].get(if folder == "." { "" } else { folder }) {
+fn npm_entries(text: &str, folder: &str, wanted: &Declared) -> Option<Declared> {
+    let lock: Value = serde_json::from_str(text).ok()?;
+    Some(match lock["packages"].get(if folder == "." { "" } else { folder }) {
         Some(manifest) => declared(manifest),
         // The first format keeps no ranges.
         None => wanted.iter().filter(|(name, _)| lock["dependencies"].get(name).is_some()).cloned().collect(),
-    }
+    })
 }
 
 fn pnpm_entries(text: &str, folder: &str) -> Declared {
@@ -107,6 +108,14 @@ mod tests {
             (Lockfile::Yarn, "yarn.lock", format!("a@{range}:\r\n  version \"1.0.0\"\r\n")),
             (Lockfile::Bun, "bun.lock", format!(r#"{{ "devDependencies": {{ "a": "{range}", }}, }}"#)),
         ]
+    }
+
+    #[test]
+    fn conflict_markers_do_not_make_a_lockfile_stale() {
+        let [(_, pnpm, _), (_, npm, current), ..] = locks("^2.0.0");
+        let manifest = ("package.json", r#"{ "devDependencies": { "a": "^2.0.0" } }"#);
+        let root = tree(&[manifest, (pnpm, "importers: { .: {} }"), (npm, &format!("<<<<<<< HEAD\n{current}"))]);
+        assert_eq!(Lockfile::find(root.path(), "."), Some(Lockfile::Npm));
     }
 
     #[test]
