@@ -122,6 +122,11 @@ impl Offer {
         }
     }
 
+    /// The tools that `bare` lacks.
+    pub fn tools_added_to<'a>(&'a self, bare: &'a Self) -> impl Iterator<Item = &'a Tool> {
+        self.tools.iter().filter(|tool| bare.tool(&tool.name).is_none())
+    }
+
     pub fn tool(&self, name: &str) -> Option<&Tool> {
         self.tools.iter().find(|tool| tool.name == name)
     }

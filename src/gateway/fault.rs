@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use regex::Regex;
 
+use crate::support::text::split_spec;
+
 /// A package that could not be had, and why.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{subject}: {message}")]
@@ -27,8 +29,8 @@ impl RegistryFault {
     }
 
     fn is_named_in(&self, output: &str) -> bool {
-        let versioned = self.subject.rsplit_once('@').map(|(name, _)| name).filter(|name| !name.is_empty());
-        let name = regex::escape(versioned.unwrap_or(&self.subject)).replace('/', "(?:/|%2[fF])");
+        let name = split_spec(&self.subject).map_or(&*self.subject, |(name, _)| name);
+        let name = regex::escape(name).replace('/', "(?:/|%2[fF])");
         // A name can be a common word, so it must have a scope or a version, or stand in quotes or in the registry's URL.
         let before = if name.starts_with('@') { "" } else { r#"(?::\d+/|['"`])"# };
         let pattern = Regex::new(&format!(r"{before}{name}\.?(?:[^\w.-]|$)|(?:^|\s){name}@"));

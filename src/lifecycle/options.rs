@@ -126,7 +126,7 @@ impl HostTools {
     /// The agent has the default preset, unless the subject's tools are all in others.
     pub(super) fn of(live: &LiveHost, offer: &Offer, bare: &Offer) -> Self {
         let mut toolbox = live.toolbox();
-        let own = offer.tools.iter().filter(|tool| bare.tool(&tool.name).is_none());
+        let own = offer.tools_added_to(bare);
         toolbox.preset = own.map(|tool| tool.preset.clone()).min().flatten();
         Self { toolbox, bare_host: bare.names().tools }
     }

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::{Manifest, Source, paths};
+use crate::support::files::repository_top;
 
 impl Source {
     /// `file` is relative to the package, and the result to the root of the repository, as far as that can be told.
@@ -24,8 +25,7 @@ impl Source {
 /// CI may unpack a repository without its `.git`, and then runs commands at its root.
 fn in_checkout(directory: &Path, file: &str, cwd: &Path) -> Option<String> {
     let directory = dunce::canonicalize(directory).ok()?;
-    let root = directory.ancestors().find(|ancestor| ancestor.join(".git").exists());
-    let root = root.map(Path::to_owned).or_else(|| dunce::canonicalize(cwd).ok())?;
+    let root = repository_top(&directory).map(Path::to_owned).or_else(|| dunce::canonicalize(cwd).ok())?;
     // Code scanning does not follow symlinks. A file that only the build makes is not on this disk.
     let path = directory.join(file);
     let real = dunce::canonicalize(&path).ok().filter(|real| real.starts_with(&root)).unwrap_or(path);

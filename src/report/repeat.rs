@@ -76,7 +76,7 @@ impl Attempt {
     }
 
     fn errors(&self, id: StageId) -> impl Iterator<Item = &Finding> {
-        self.outcome.findings.iter().filter(move |one| one.stage == id && one.severity == Severity::Error)
+        self.outcome.findings.iter().filter(move |one| one.stage == id && one.is_error())
     }
 
     fn cause(&self, id: StageId) -> &str {

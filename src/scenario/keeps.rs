@@ -2,7 +2,6 @@
 
 use globset::{Glob, GlobBuilder, GlobSet, GlobSetBuilder};
 
-use super::Expect;
 use super::error::quote;
 use crate::support::diagnostic::Diagnostic;
 
@@ -10,11 +9,9 @@ const START_WITH_A_ROOT: &str = "start it with `~/`, `$DSH_HOME/`, `$WORKSPACE/`
 /// globset recurses into nested braces.
 const MAX_PATTERN_BYTES: usize = 1024;
 
-impl Expect {
-    /// Matches each kept path and all below it. A pattern that loading would have refused matches nothing.
-    pub fn keeps_matcher(&self) -> GlobSet {
-        matcher(&self.keeps).unwrap_or_else(|_| GlobSet::empty())
-    }
+/// Matches each kept path and all below it. A pattern that loading would have refused matches nothing.
+pub fn keeps_matcher(patterns: &[String]) -> GlobSet {
+    matcher(patterns).unwrap_or_else(|_| GlobSet::empty())
 }
 
 pub(super) fn matcher(patterns: &[String]) -> Result<GlobSet, Diagnostic> {
@@ -119,7 +116,7 @@ mod tests {
             ("**/cache", "$TMPDIR/a/b/cache/c", "~/caches"),
             ("./cache/*.bin", "$WORKSPACE/cache/a.bin", "~/deep/cache/a.bin"),
         ] {
-            let matcher = Expect { keeps: vec![pattern.to_owned()], ..Expect::default() }.keeps_matcher();
+            let matcher = keeps_matcher(&[pattern.to_owned()]);
             assert!(matcher.is_match(kept), "{pattern} should keep {kept}");
             assert!(!matcher.is_match(not_kept), "{pattern} should not keep {not_kept}");
         }

@@ -26,6 +26,7 @@ use crate::support::files::shown;
 use crate::support::redact::Redactor;
 use crate::support::yaml;
 
+pub use keeps::keeps_matcher;
 pub use model::*;
 #[cfg(test)]
 pub use schema::schema;

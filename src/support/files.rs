@@ -91,6 +91,11 @@ pub fn draft(folder: &Path, text: &str, is_private: bool) -> io::Result<NamedTem
     file.as_file().sync_all().map(|()| file)
 }
 
+/// The top of the Git working tree that holds this folder.
+pub fn repository_top(folder: &Path) -> Option<&Path> {
+    folder.ancestors().find(|ancestor| ancestor.join(".git").exists())
+}
+
 /// Relative to the working directory, if it is inside.
 pub fn shown(path: &Path) -> &Path {
     std::env::current_dir()

@@ -33,7 +33,7 @@ fn bad_input(cause: impl Into<String>, fix: impl Into<String>) -> Diagnostic {
 }
 
 pub fn unreadable(path: &Path, cause: impl Display) -> Diagnostic {
-    bad_input(format!("cannot read {}: {cause}", path.display()), "check the path, and that you may read it")
+    Diagnostic { code: Code::SourceInvalid, ..Diagnostic::unreadable(path, cause) }
 }
 
 /// Sees that a file is of format 1, before its other fields are trusted to mean what they do here.

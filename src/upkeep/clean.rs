@@ -35,10 +35,7 @@ pub async fn clean(env: &Env, is_dry: bool) -> Result<(), Diagnostic> {
     if is_dry && cache::is_in_use(&root) {
         say("a run is using the cache, so nothing can be removed until it has ended");
     }
-    if let Err(problem) = engine {
-        let message = without_credentials(&format!("images and containers were not looked at: {}", problem.message));
-        return Err(Diagnostic { message, fix: without_credentials(&problem.fix), ..problem });
-    }
+    engine.map_err(|problem| problem.after("images and containers were not looked at: "))?;
     if cleaner.kept > 0 && !is_dry {
         let fix = "see to the reason beside each item that was kept, then run again";
         return Err(Diagnostic::machine("not everything could be removed").with_fix(fix));
@@ -56,10 +53,6 @@ fn take_cache(root: &Path) -> Result<File, Diagnostic> {
 fn unusable(root: &Path, error: &std::io::Error) -> Diagnostic {
     let problem = Code::RunStorage.because(format!("cannot use the cache in {}: {error}", root.display()));
     problem.with_fix("check its owner and permissions, and the value of DSH_TEST_CACHE_DIR")
-}
-
-fn without_credentials(text: &str) -> String {
-    Redactor::new([]).redact(text)
 }
 
 impl Cleaner {
@@ -95,7 +88,7 @@ impl Cleaner {
     /// In a dry run `removal` is never polled.
     async fn remove(&mut self, name: &str, bytes: Option<u64>, removal: impl Future<Output = Result<(), String>>) {
         if let Err(reason) = if self.is_dry { Ok(()) } else { removal.await } {
-            return self.keep(name, bytes, &without_credentials(&reason));
+            return self.keep(name, bytes, &Redactor::new([]).redact(&reason));
         }
         self.removed += 1;
         self.freed = self.freed.saturating_add(bytes.unwrap_or_default());

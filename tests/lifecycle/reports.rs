@@ -140,16 +140,13 @@ fn an_update_and_its_residue_have_the_ids_and_values_of_dsh_testkit() {
 
     let run = new.dsh_test().cheap().arg("--update-from").arg(old.path()).case("uninstall").run();
 
-    let assertion = |stage: &str, id: &str| {
-        run.stage(stage)["assertions"].as_array().unwrap().iter().find(|it| it["id"] == id).unwrap().clone()
-    };
     run.assert_exit(1);
-    assert_eq!(assertion("update", "update.version")["actual"], "1.0.0");
+    assert_eq!(run.assertion("update", "update.version")["actual"], "1.0.0");
     for id in ["update.config.row.fixture", "config.row.fixture"] {
-        assert_eq!(assertion("update", id)["status"], "passed");
+        assert_eq!(run.assertion("update", id)["status"], "passed");
     }
     let left = json!(["added:dsh-home/left", "added:workspace/left"]);
-    assert_eq!(assertion("uninstall", "uninstall.filesystem.residue")["actual"], left);
+    assert_eq!(run.assertion("uninstall", "uninstall.filesystem.residue")["actual"], left);
     assert_contains(&run.stage("update")["artifacts"].to_string(), "evidence/effective-config-update.yml");
     assert_eq!(run.read("evidence/effective-config.yml"), run.read("evidence/assemble-config.yml"));
 }

@@ -5,9 +5,7 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::support::{BINARY, DshTest, HOST, Package, assert_contains, docker, stdout_of, tool, with_node};
-
-const NOBODY: u32 = 65534;
+use crate::support::{BINARY, DshTest, HOST, NOBODY, Package, assert_contains, docker, stdout_of, tool, with_node};
 
 /// `DSH_TEST_NODE_BIN` names a folder with a Node that is new enough, for when the one on PATH is not.
 pub fn locally(command: DshTest) -> DshTest {

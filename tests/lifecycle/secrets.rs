@@ -7,9 +7,7 @@ use std::path::Path;
 
 use serde_json::json;
 
-use crate::support::{DshTest, Package, assert_contains};
-
-const NOBODY: u32 = 65534;
+use crate::support::{BINARY, DshTest, NOBODY, Package, assert_contains};
 
 fn with_env_file(manifest: serde_json::Value) -> Package {
     let package = Package::plugin("fixture", "export function apply() {}\n").manifest(manifest);
@@ -41,7 +39,7 @@ fn an_unreadable_ignored_folder_does_not_block_a_run() {
     allow(&plugin.path().join("pgdata"), 0);
     // Root can read anything, and another user may not reach the binary where it was built.
     let binary = home.path().join("dsh-test");
-    fs::copy(env!("CARGO_BIN_EXE_dsh-test"), &binary).unwrap();
+    fs::copy(BINARY, &binary).unwrap();
     let mut command = std::process::Command::new(binary);
     if home.path().metadata().unwrap().uid() == 0 {
         command.uid(NOBODY).gid(NOBODY);

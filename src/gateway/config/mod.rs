@@ -11,11 +11,11 @@ mod transport;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
 use std::env::split_paths;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use crate::support::process::{Env, home, variable};
 use crate::support::text::decode;
 
 pub(super) use discover::{DefaultUrl, Manager};
@@ -23,19 +23,7 @@ pub(super) use npm::NpmConfig;
 pub(super) use pip::PipConfig;
 pub(super) use transport::Transport;
 
-type Env = BTreeMap<String, String>;
-
 const MAX_FILE_BYTES: u64 = 1 << 20;
-
-/// An empty variable counts as unset, and Windows spells names in any case.
-fn variable<'a>(env: &'a Env, name: &str) -> Option<&'a str> {
-    let matches = |key: &str| if cfg!(windows) { key.eq_ignore_ascii_case(name) } else { key == name };
-    env.iter().find(|(key, value)| matches(key) && !value.is_empty()).map(|(_, value)| value.as_str())
-}
-
-fn home(env: &Env) -> Option<&Path> {
-    variable(env, "HOME").or_else(|| variable(env, "USERPROFILE")).map(Path::new)
-}
 
 fn expand_home(path: &str, env: &Env) -> PathBuf {
     match (path.strip_prefix("~/"), home(env)) {

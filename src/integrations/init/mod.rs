@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use crate::plugin::Bundle;
 use crate::scenario::{self, Dsh, Expect, FILE_NAME};
 use crate::support::diagnostic::Diagnostic;
-use crate::support::files::shown;
+use crate::support::files::{repository_top, shown};
 use crate::support::process::{say, warn};
 use crate::support::text::shell_command;
 use scenario_file::{Draft, SCHEMA_FILE};
@@ -83,8 +83,7 @@ impl Init {
 
     fn repository_root(&self, bundle: &Bundle) -> Result<PathBuf, Diagnostic> {
         let Some(named) = &self.repo_root else {
-            let repository = bundle.directory.ancestors().find(|folder| folder.join(".git").exists());
-            return Ok(repository.unwrap_or(bundle.workspace_root()).to_owned());
+            return Ok(repository_top(&bundle.directory).unwrap_or(bundle.workspace_root()).to_owned());
         };
         dunce::canonicalize(named).ok().filter(|root| bundle.directory.starts_with(root)).ok_or_else(|| {
             Diagnostic::input(

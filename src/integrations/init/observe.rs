@@ -76,7 +76,7 @@ fn run(bundle: &Bundle, draft: &Draft) -> Result<Completed, Diagnostic> {
 
 fn refuse_errors_except(outcome: &Outcome, answered: &[Code], fix: &str) -> Result<(), Diagnostic> {
     let verdict = outcome.report.verdict;
-    let mut errors = outcome.findings.iter().filter(|finding| finding.severity == Severity::Error);
+    let mut errors = outcome.findings.iter().filter(|finding| finding.is_error());
     match errors.find(|finding| !answered.contains(&finding.code)) {
         None if matches!(verdict, Verdict::Passed | Verdict::Failed) => Ok(()),
         error => {

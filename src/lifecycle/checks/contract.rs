@@ -11,7 +11,7 @@ use crate::support::diagnostic::{Code, Diagnostic, TopicKind};
 
 /// The tools that the bare host lacks.
 pub fn own_tools(offer: &Offer, control: &Control) -> Vec<Tool> {
-    let own = offer.tools.iter().filter(|tool| control.offer.tool(&tool.name).is_none());
+    let own = offer.tools_added_to(&control.offer);
     own.map(|tool| Tool {
         name: tool.name.clone(),
         description: tool.description.clone(),

@@ -145,7 +145,7 @@ fn logged_errors(tree: &Tree, control: &Control) -> Vec<String> {
 }
 
 pub fn unsound_registrations(tree: &Tree, offer: &Offer, control: &Control) -> Vec<Diagnostic> {
-    let tools = offer.tools.iter().filter(|tool| control.offer.tool(&tool.name).is_none()).filter_map(|tool| {
+    let tools = offer.tools_added_to(&control.offer).filter_map(|tool| {
         tool_defect(tool).map(|defect| {
             Code::InventoryInvalidTool
                 .because(format!("the tool {} {defect}", tool.name))
@@ -195,7 +195,7 @@ fn tool_defect(Tool { name, description, parameters, .. }: &Tool) -> Option<Stri
 /// The probe has put a replacement character in its place.
 pub fn half_characters(seen: &Registrations, Criteria { control, .. }: &Criteria<'_>) -> Vec<Diagnostic> {
     let is_damaged = |text: &Value| text.to_string().contains(char::REPLACEMENT_CHARACTER);
-    let own = seen.offer.tools.iter().filter(|tool| control.offer.tool(&tool.name).is_none());
+    let own = seen.offer.tools_added_to(&control.offer);
     let problem = |tool: &Tool| {
         Code::InventoryInvalidTool
             .because(format!(

@@ -5,6 +5,7 @@ use crate::lifecycle::stages::{PackNotes, SkippedScript};
 use crate::plugin::{Overlooks, Package, Packing};
 use crate::sandbox::Ran;
 use crate::support::diagnostic::{Blame, Code, Diagnostic, Location, TopicKind};
+use crate::support::text::split_spec;
 
 /// Why the dependencies are not those that the author builds with. It matters only if the build then fails.
 pub struct InstallFailure {
@@ -18,9 +19,8 @@ pub struct InstallFailure {
 
 /// A package that the registry does not have.
 pub struct Lacking {
-    name: String,
-    /// A version or a range. Empty if the whole package is missing.
-    wanted: String,
+    /// Its name, and then `@` and a version or range unless the whole package is missing.
+    spec: String,
     /// It was asked for by its tarball, as a lockfile does.
     is_tarball: bool,
 }
@@ -29,23 +29,28 @@ impl InstallFailure {
     /// Whether a further way to install could get past this. A peer that is overlooked need not exist.
     pub fn may_yield_to(&self, overlooks: Overlooks, packing: &Packing<'_>) -> bool {
         self.lacking.as_ref().is_none_or(|lacking| {
-            overlooks == Overlooks::Peers && !lacking.is_tarball && packing.direct_range(&lacking.name).is_none()
+            let (name, _) = lacking.name_and_range();
+            overlooks == Overlooks::Peers && !lacking.is_tarball && packing.direct_range(name).is_none()
         })
     }
 
     /// Whether the manifest's ranges could be met where the lockfile's versions cannot.
     pub fn may_yield_to_unlocking(&self, packing: &Packing<'_>) -> bool {
-        let allows_others = |it: &Lacking| it.is_tarball && packing.direct_range(&it.name) != Some(&it.wanted);
+        let allows_others = |lacking: &Lacking| {
+            let (name, range) = lacking.name_and_range();
+            lacking.is_tarball && packing.direct_range(name) != Some(range)
+        };
         self.is_unobtainable && self.lacking.as_ref().is_none_or(allows_others)
     }
 }
 
 impl Lacking {
     fn in_output_of(ran: &Ran) -> Option<Self> {
-        let spec = messages::missing_spec(ran)?;
-        let (name, wanted) = spec.rsplit_once('@').filter(|(name, _)| !name.is_empty()).unwrap_or((&spec, ""));
-        let is_tarball = messages::missing_tarball(ran).is_some();
-        Some(Self { name: name.to_owned(), wanted: wanted.to_owned(), is_tarball })
+        Some(Self { spec: messages::missing_spec(ran)?, is_tarball: messages::missing_tarball(ran).is_some() })
+    }
+
+    fn name_and_range(&self) -> (&str, &str) {
+        split_spec(&self.spec).unwrap_or((&self.spec, ""))
     }
 }
 
@@ -62,18 +67,16 @@ pub fn failed_step(ran: &Ran, what: &str) -> Option<Diagnostic> {
 
 /// `ran` is the install, or why it could not be run. The error is one that ends the packing.
 pub fn failed_install(ran: Result<&Ran, Diagnostic>, what: &str) -> Result<Option<InstallFailure>, Diagnostic> {
-    let lacking = ran.as_ref().ok().and_then(|ran| Lacking::in_output_of(ran));
+    let lacking = ran.as_ref().ok().filter(|ran| !ran.exit.is_success()).and_then(|ran| Lacking::in_output_of(ran));
     let (problem, is_unobtainable) = match ran {
-        Ok(ran) => match (failed_step(ran, what), messages::missing_tarball(ran)) {
+        Ok(ran) => match (failed_step(ran, what), &lacking) {
             (None, _) => return Ok(None),
             (Some(problem), _) if problem.code != Code::PackageFailed => return Err(problem),
-            (Some(_), Some(lacking)) => {
-                let message = format!("the registry has no {lacking}, which the build needs");
+            (Some(_), Some(Lacking { spec, is_tarball: true })) => {
+                let message = format!("the registry has no {spec}, which the build needs");
                 (Code::RegistryIncomplete.because(message).with_evidence(&ran.logs), true)
             }
-            (Some(problem), None) if lacking.is_some() => {
-                (problem.with_fix(Code::InstallMissingDependency.entry().fix), true)
-            }
+            (Some(problem), Some(_)) => (problem.with_fix(Code::InstallMissingDependency.entry().fix), true),
             (Some(problem), None) => (problem, false),
         },
         Err(problem) if problem.code == Code::EngineFailed => return Err(problem),

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::lifecycle::checks::Criteria;
 use crate::lifecycle::stages::{Difference, FileChange, FileChanges, Overwritten, Used};
 use crate::sandbox::observe::{FileKind, PLUGIN_ROOT, TEMPORARY_ROOT, mask_ids};
-use crate::scenario::Expect;
+use crate::scenario::{Expect, keeps_matcher};
 use crate::support::diagnostic::{Code, Diagnostic, Severity, TopicKind};
 use crate::support::text::{counted, list, yaml_list};
 
@@ -13,9 +13,14 @@ use crate::support::text::{counted, list, yaml_list};
 const LISTED_ALONE: usize = 5;
 const PATTERNS_SUGGESTED: usize = 50;
 
+/// The changes that can be held against the plugin.
+pub fn undeclared<'a>(changes: &'a [FileChange], expect: &Expect) -> impl Iterator<Item = &'a FileChange> + use<'a> {
+    let keeps = keeps_matcher(&expect.keeps);
+    changes.iter().filter(move |change| !keeps.is_match(&change.path) && !change.was_cut_short())
+}
+
 pub fn file_residue(FileChanges { changes, overflow, .. }: &FileChanges, criteria: &Criteria<'_>) -> Vec<Diagnostic> {
     let expect = &criteria.scenario.expect;
-    let keeps = expect.keeps_matcher();
     let is_directory = |change: &FileChange| change.seen.as_ref().is_some_and(|seen| seen.kind == FileKind::Directory);
     let new_folders: BTreeSet<&str> =
         changes.iter().filter(|change| is_directory(change)).map(|change| change.path.as_str()).collect();
@@ -23,7 +28,7 @@ pub fn file_residue(FileChanges { changes, overflow, .. }: &FileChanges, criteri
 
     let mut groups = BTreeMap::<&str, Vec<&FileChange>>::new();
     let mut found = Vec::new();
-    for change in changes.iter().filter(|change| !keeps.is_match(&change.path) && !change.was_cut_short()) {
+    for change in undeclared(changes, expect) {
         let (path, stage) = (change.path.as_str(), change.seen.as_ref().map_or("", |seen| seen.last_changed.as_str()));
         match change.difference {
             Difference::Changed => found.push((

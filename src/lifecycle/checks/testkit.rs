@@ -6,7 +6,7 @@ use super::{Criteria, Judgement, install, residue};
 use crate::lifecycle::stages::{Assembly, Difference, FileChange, FileChanges, Installation};
 use crate::report::RESIDUE_ASSERTION;
 use crate::sandbox::observe::TEMPORARY_ROOT;
-use crate::scenario::Expect;
+use crate::scenario::keeps_matcher;
 use crate::support::diagnostic::{Code, TopicKind};
 
 const FILES_LISTED: usize = 2000;
@@ -35,11 +35,10 @@ pub fn expected_rows(facts: &Assembly, criteria: &Criteria<'_>) -> Vec<Judgement
 /// `actual` lists each file that a finding is about, such as `added:dsh-home/notes.db`.
 pub fn file_residue(facts: &FileChanges, criteria: &Criteria<'_>) -> Vec<Judgement> {
     let problems = residue::file_residue(facts, criteria);
-    let patterns = problems.iter().flat_map(|problem| problem.names(TopicKind::Path)).map(str::to_owned).collect();
-    let (reported, kept) = (Expect { keeps: patterns, ..Expect::default() }, &criteria.scenario.expect);
-    let (reported, kept) = (reported.keeps_matcher(), kept.keeps_matcher());
-    let left = facts.changes.iter().filter(|change| reported.is_match(&change.path) && !kept.is_match(&change.path));
-    let left = left.filter(|change| !change.was_cut_short()).take(FILES_LISTED).map(describe).collect();
+    let patterns = problems.iter().flat_map(|problem| problem.names(TopicKind::Path)).map(str::to_owned);
+    let reported = keeps_matcher(&patterns.collect::<Vec<_>>());
+    let left = residue::undeclared(&facts.changes, &criteria.scenario.expect).filter(|it| reported.is_match(&it.path));
+    let left = left.take(FILES_LISTED).map(describe).collect();
     let judgement = Judgement::new(RESIDUE_ASSERTION, "no undeclared file outlives the plugin", problems);
     vec![judgement.with_values(Some(json!([])), Some(left))]
 }

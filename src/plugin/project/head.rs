@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use crate::plugin::manifest::read_small_file;
 use crate::plugin::source::{is_commit, is_git_reference};
+use crate::support::files::repository_top;
 
 pub struct Repository<'a> {
     /// The top of the working tree.
@@ -16,7 +17,7 @@ pub struct Repository<'a> {
 }
 
 pub fn repository(directory: &Path) -> Option<Repository<'_>> {
-    let top = directory.ancestors().find(|ancestor| ancestor.join(".git").exists())?;
+    let top = repository_top(directory)?;
     // In a linked worktree or a submodule, .git is a file that points at the real directory.
     let git_dir = match read_line(&top.join(".git")) {
         Some(pointer) => top.join(pointer.strip_prefix("gitdir: ")?),

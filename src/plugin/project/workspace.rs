@@ -9,6 +9,7 @@ use super::Sibling;
 use crate::plugin::{Manifest, manifest, paths};
 use crate::support::diagnostic::Diagnostic;
 use crate::support::text::decode;
+use crate::support::text::split_spec;
 
 pub struct Workspace {
     pub root: PathBuf,
@@ -75,8 +76,7 @@ impl Workspace {
                 let target = paths::join(dir, range)?;
                 return members.get(if target.is_empty() { "." } else { target.as_str() }).copied();
             }
-            let alias = range.rsplit_once('@').map(|(alias, _)| alias).filter(|alias| !alias.is_empty());
-            by_name.get(alias.unwrap_or(name)).copied()
+            by_name.get(split_spec(range).map_or(name, |(alias, _)| alias)).copied()
         };
         let needs = |dir: &str, manifest: &Manifest| -> Vec<&str> {
             let all =

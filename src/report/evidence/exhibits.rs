@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::report::{Activity, Outcome, StageId};
-use crate::scenario::Expect;
+use crate::scenario::keeps_matcher;
 
 const FILE_BYTES: u64 = 2 << 20;
 const LOG_HEAD_BYTES: u64 = 8 << 10;
@@ -88,7 +88,7 @@ impl Exhibits {
         if let Some(Exhibit { content: Some(files), .. }) = &mut files {
             let scenario = find(&["scenario.json"]).and_then(|file| file.parse::<Value>().content).unwrap_or_default();
             let keeps = scenario.pointer("/expect/keeps").and_then(|keeps| Vec::deserialize(keeps).ok());
-            let keeps = Expect { keeps: keeps.unwrap_or_default(), ..Expect::default() }.keeps_matcher();
+            let keeps = keeps_matcher(&keeps.unwrap_or_default());
             files.changes.iter_mut().for_each(|change| change.is_declared = keeps.is_match(&change.path));
         }
         // What a finding cites has the first claim on the room, and then what was written last.

@@ -5,6 +5,7 @@ mod log;
 mod redacting;
 mod run_dir;
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -106,8 +107,8 @@ impl Evidence {
         if let Some(encoding) = self.canary().find(bytes) {
             self.state().leaks.insert((place.to_owned(), encoding));
         }
+        let text = LazyCell::new(|| String::from_utf8_lossy(bytes));
         for secret in &self.0.watched {
-            let text = String::from_utf8_lossy(bytes);
             if secret.is_in(&text) && text.lines().any(|line| secret.is_in(line) && !line.contains(HOST_REFUSAL)) {
                 self.state().printed.insert(Printed { key: secret.key.clone(), place: place.to_owned() });
             }

@@ -6,7 +6,7 @@ use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
 use super::wording::{elapsed_ms, other_culprit, severity_name, verdict_name};
 use crate::report::{AssertionStatus, Finding, Outcome, Report, Stage, StageStatus};
-use crate::support::diagnostic::{Diagnostic, Severity, Verdict};
+use crate::support::diagnostic::{Diagnostic, Verdict};
 use crate::support::text::{inline, plain_lines};
 
 pub fn junit(outcome: &Outcome) -> String {
@@ -61,7 +61,7 @@ fn suite(outcome: &Outcome, name: &str) -> TestSuite {
 fn stage_case(stage: &Stage, outcome: &Outcome) -> TestCase {
     let found = outcome.findings.iter().filter(|finding| finding.stage == stage.id);
     let failed = stage.status == StageStatus::Failed;
-    let (errors, asides): (Vec<_>, Vec<_>) = found.partition(|finding| failed && finding.severity == Severity::Error);
+    let (errors, asides): (Vec<_>, Vec<_>) = found.partition(|finding| failed && finding.is_error());
     let status = match stage.status {
         StageStatus::Passed => TestCaseStatus::success(),
         StageStatus::Skipped => skipped(&stage.summary),

@@ -4,7 +4,7 @@ use console::{Style, measure_text_width};
 
 use super::wording::{duration, errors_first, more_findings, verdict_name};
 use crate::report::{Finding, Stage, StageStatus};
-use crate::support::diagnostic::{Drawing, Severity, Verdict};
+use crate::support::diagnostic::{Drawing, Verdict};
 use crate::support::text::{counted, headline_and_detail, inline};
 
 const WIDTH: usize = 80;
@@ -84,7 +84,7 @@ impl Painter {
         };
         let duration_ms = (stage.status != StageStatus::Skipped).then_some(stage.duration_ms);
         // A failed stage's summary is its first cause, which the findings below say in full.
-        let errors = findings.iter().filter(|finding| finding.severity == Severity::Error).count();
+        let errors = findings.iter().filter(|finding| finding.is_error()).count();
         let text = if errors == 0 { stage.summary.clone() } else { counted(errors, "problem") };
         let mut lines = vec![self.row(label, stage.id.as_str(), &text, duration_ms)];
         lines.extend(errors_first(findings).into_iter().take(FINDINGS_PER_STAGE).map(|found| self.finding(found)));

@@ -7,7 +7,6 @@ use sha2::{Digest, Sha256};
 use strum::IntoEnumIterator;
 
 use crate::report::{Outcome, StageId};
-use crate::support::diagnostic::Severity;
 
 const UUID_SHAPE: &str = "00000000-0000-0000-0000-000000000000";
 /// No ordinary word holds this many hexadecimal digits in a row.
@@ -22,7 +21,7 @@ pub fn semantic_digest(outcome: &Outcome) -> String {
 
 /// One stage's share of the digest.
 pub(super) fn stage_meaning(outcome: &Outcome, id: StageId) -> Value {
-    let errors = outcome.findings.iter().filter(|finding| finding.stage == id && finding.severity == Severity::Error);
+    let errors = outcome.findings.iter().filter(|finding| finding.stage == id && finding.is_error());
     let codes: BTreeSet<_> = errors.map(|finding| finding.code.as_str()).collect();
     let stage = super::stage_of(outcome, id).map(|stage| {
         // Ids such as `tool.<name>` hold inventory names.

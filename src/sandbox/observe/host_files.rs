@@ -120,8 +120,7 @@ impl HostFiles {
     pub fn ownership(&self, path: &str) -> Ownership {
         match self.stable.get(path) {
             Some(digest) => Ownership::Stable(*digest),
-            None if self.is_in_random_folder(path) || self.shapes.contains(&*mask_ids(path)) => Ownership::Volatile,
-            None if self.is_in_companion_folder(path) => Ownership::Volatile,
+            None if self.is_in_random_folder(path) || self.knows_shape(&mask_ids(path)) => Ownership::Volatile,
             None => Ownership::Foreign,
         }
     }
@@ -130,9 +129,10 @@ impl HostFiles {
         self.stable.keys().map(String::as_str)
     }
 
-    fn is_in_companion_folder(&self, path: &str) -> bool {
-        let is_below = |folder: &String| mask_ids(path).strip_prefix(folder).is_some_and(|rest| rest.starts_with('/'));
-        self.companion_folders.iter().any(is_below)
+    /// Whether a masked path was seen, or lies in a companion's folder.
+    fn knows_shape(&self, shape: &str) -> bool {
+        let is_below = |folder: &String| shape.strip_prefix(folder).is_some_and(|rest| rest.starts_with('/'));
+        self.shapes.contains(shape) || self.companion_folders.iter().any(is_below)
     }
 
     fn is_in_random_folder(&self, path: &str) -> bool {

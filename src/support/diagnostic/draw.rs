@@ -2,7 +2,7 @@
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
-use super::{Diagnostic, Location, Severity};
+use super::{Diagnostic, Location};
 use crate::support::text::{escape_controls, headline_and_detail, plain_lines};
 
 /// Frames are cut before they get here, so the renderer need cut none.
@@ -19,7 +19,7 @@ impl Diagnostic {
     /// The text is safe to print, and does not end in a newline.
     pub fn draw(&self, drawing: Drawing) -> String {
         let (headline, detail) = headline_and_detail(&self.message);
-        let level = if self.severity == Severity::Error { Level::ERROR } else { Level::WARNING };
+        let level = if self.is_error() { Level::ERROR } else { Level::WARNING };
         let title = level.primary_title(headline);
         let mut groups = Vec::new();
         let mut group = Group::with_title(if drawing.has_code { title.id(self.code.as_str()) } else { title });

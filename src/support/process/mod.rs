@@ -4,6 +4,7 @@ mod printing;
 mod signals;
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 pub use printing::{Style, note, print, print_json, say, show_error, show_traces, warn};
 use tokio::runtime::Builder;
@@ -21,6 +22,16 @@ pub fn environment() -> Env {
     std::env::vars_os()
         .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
         .collect()
+}
+
+/// An empty variable counts as unset, and Windows spells names in any case.
+pub fn variable<'a>(env: &'a Env, name: &str) -> Option<&'a str> {
+    let matches = |key: &str| if cfg!(windows) { key.eq_ignore_ascii_case(name) } else { key == name };
+    env.iter().find(|(key, value)| matches(key) && !value.is_empty()).map(|(_, value)| value.as_str())
+}
+
+pub fn home(env: &Env) -> Option<&Path> {
+    variable(env, "HOME").or_else(|| variable(env, "USERPROFILE")).map(Path::new)
 }
 
 /// Does the work on a thread that has room for a run.

@@ -7,6 +7,7 @@ mod phrases;
 mod printable;
 mod shell;
 mod size;
+mod spec;
 
 pub use controls::{escape_controls, excerpt, sanitise};
 pub use decode::{decode, decode_and_check};
@@ -15,6 +16,7 @@ pub use phrases::{counted, list, nearest, plural, sorted, yaml_list};
 pub use printable::{ends_in_command_prefix, headline_and_detail, inline, plain_lines};
 pub use shell::shell_command;
 pub use size::size;
+pub use spec::split_spec;
 
 pub fn pretty_json(value: &impl serde::Serialize) -> String {
     serde_json::to_string_pretty(value).unwrap_or_default() + "\n"

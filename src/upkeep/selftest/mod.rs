@@ -13,7 +13,7 @@ use crate::lifecycle::{Options, Plan, complete, new_run_id, scheduler};
 use crate::report::evidence::RunDir;
 use crate::report::{Event, Outcome, StageId};
 use crate::scenario::{Dsh, FILE_NAME, HostOrigin};
-use crate::support::diagnostic::{Code, Diagnostic, Severity, Verdict};
+use crate::support::diagnostic::{Code, Diagnostic, Verdict};
 use crate::support::process::{block_on_interruptible, environment, say, show_error};
 
 struct Tester {
@@ -40,7 +40,7 @@ impl Tester {
         // One at a time, because each may have to build the host and measure its control.
         for sample in samples::healthy() {
             let Outcome { report, findings } = self.test(&sample).await?;
-            let no_host = findings.iter().find(|it| it.severity == Severity::Error && it.stage <= StageId::InstallDsh);
+            let no_host = findings.iter().find(|it| it.is_error() && it.stage <= StageId::InstallDsh);
             if let Some(finding) = no_host.filter(|_| healthy.is_empty()) {
                 show_error(&finding.diagnostic.clone().after("no check can be tried"));
                 return Ok(report.verdict);

@@ -3,7 +3,7 @@
 use include_dir::{Dir, include_dir};
 
 use crate::report::{Finding, StageId};
-use crate::support::diagnostic::{Code, Severity, Verdict};
+use crate::support::diagnostic::{Code, Verdict};
 
 /// A plugin of `scenarios/`, embedded in the binary. `include` in Cargo.toml names each folder too.
 pub struct Sample {
@@ -64,7 +64,7 @@ impl Sample {
 }
 
 fn errors(findings: &[Finding]) -> impl Iterator<Item = &Finding> {
-    findings.iter().filter(|finding| finding.severity == Severity::Error)
+    findings.iter().filter(|finding| finding.is_error())
 }
 
 #[cfg(test)]

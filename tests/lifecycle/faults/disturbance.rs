@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use super::{NEVER_STARTS, await_stage};
 use crate::support::{
-    DshTest, Fault, HOST, Package, Plugin, Registry, Running, assert_contains, containers_of, docker, eventually,
-    scenario,
+    BINARY, DshTest, Fault, HOST, Package, Plugin, Registry, Running, assert_contains, containers_of, docker,
+    eventually, scenario,
 };
 
 const SLOW_START: &str = "export const apply = () => new Promise(done => setTimeout(done, 2000))";
@@ -137,7 +137,7 @@ fn under_nohup_a_hang_up_ends_nothing() {
     };
     hung_up(DshTest::new()).finish().assert_exit(3).finding("run.interrupted");
 
-    let running = hung_up(DshTest::program("nohup").arg(env!("CARGO_BIN_EXE_dsh-test")));
+    let running = hung_up(DshTest::program("nohup").arg(BINARY));
     registry.script(|_| None);
     running.finish().assert_exit(2).finding("source.invalid");
 }

@@ -1,21 +1,12 @@
 //! A host upgraded under an installed plugin.
 
-use serde_json::Value;
-
-use crate::support::{DshTest, HOST, PYPI_HOST, Package, Run, assert_contains, tool};
-
-#[track_caller]
-fn assertion(run: &Run, id: &str) -> Value {
-    let update = run.stage("update");
-    let found = update["assertions"].as_array().unwrap().iter().find(|assertion| assertion["id"] == id);
-    found.unwrap_or_else(|| panic!("no {id} in {update:#}")).clone()
-}
+use crate::support::{DshTest, HOST, PYPI_HOST, Package, assert_contains, tool};
 
 #[test]
 fn an_api_that_the_new_host_lacks_fails_the_upgrade_with_the_cause() {
     let run = DshTest::scenario("removed-export").args(["--upgrade-host-from", HOST]).cheap().case("update").run();
     assert_eq!(run.assert_exit(1).stages_that("failed"), ["update"]);
-    assert_eq!(assertion(&run, "upgrade.control")["status"], "passed");
+    assert_eq!(run.assertion("update", "upgrade.control")["status"], "passed");
     let cause = run.finding("boot.import-failed").message;
     assert_contains(&cause, &format!("after the upgrade from DSH {HOST} to 0.2.1-rc.2"));
     assert_contains(&cause, "installSettingsSection");
@@ -29,7 +20,7 @@ fn an_api_that_the_new_host_lacks_fails_the_upgrade_with_the_cause() {
 fn a_session_of_the_old_host_opens_on_the_new_one() {
     let flags = ["--upgrade-host-from", "0.1.0-rc.6", "--skip", "linger,restart,toggle"];
     let run = DshTest::scenario("echo-tool").args(flags).case("update").run();
-    assert_eq!(assertion(run.assert_exit(0), "upgrade.session")["status"], "passed");
+    assert_eq!(run.assert_exit(0).assertion("update", "upgrade.session")["status"], "passed");
 }
 
 /// This wheel lacks a file that it needs to read the older host's sessions, which is no fault of the plugin's.
@@ -44,9 +35,9 @@ fn data_arrives_on_the_new_host_and_only_the_plugins_files_are_residue() {
     let run = DshTest::new().arg(plugin.path()).args(["--dsh", PYPI_HOST, "--skip", "linger,restart,toggle"]).run();
     assert_eq!(run.assert_exit(1).codes(), ["host.upgrade-sessions", "residue.file"], "{}", run.terminal());
     assert_contains(&run.finding("residue.file").message, "~/calls");
-    assert_eq!(assertion(&run, "upgrade.session")["status"], "unsupported");
-    assert_eq!(assertion(&run, "exercise.fixture_tool.1")["actual"]["text"], "xx");
-    assert_eq!(assertion(&run, "exercise.fixture_tool.2")["status"], "passed");
+    assert_eq!(run.assertion("update", "upgrade.session")["status"], "unsupported");
+    assert_eq!(run.assertion("update", "exercise.fixture_tool.1")["actual"]["text"], "xx");
+    assert_eq!(run.assertion("update", "exercise.fixture_tool.2")["status"], "passed");
     assert_eq!(run.stage("reboot")["status"], "passed");
 }
 

@@ -28,6 +28,8 @@ pub use run::{Finding, Run};
 pub use runner::{DshTest, Running};
 pub use stand_in::StandIn;
 
+/// The id of the user and the group that own nothing.
+pub const NOBODY: u32 = 65534;
 pub const BINARY: &str = env!("CARGO_BIN_EXE_dsh-test");
 pub const HOST: &str = "0.1.0-rc.8";
 pub const PYPI_HOST: &str = "pypi:0.2.1-rc.2";

@@ -66,6 +66,13 @@ impl Run {
         self.stages().into_iter().find(|stage| stage["id"] == id).expect(id)
     }
 
+    #[track_caller]
+    pub fn assertion(&self, stage: &str, id: &str) -> Value {
+        let stage = self.stage(stage);
+        let found = stage["assertions"].as_array().unwrap().iter().find(|assertion| assertion["id"] == id);
+        found.unwrap_or_else(|| panic!("no {id} in {stage:#}")).clone()
+    }
+
     /// The ids of the stages with this status, in order.
     #[track_caller]
     pub fn stages_that(&self, status: &str) -> Vec<String> {

@@ -56,7 +56,8 @@ enum Format {
 impl Server {
     /// Returns whether it failed.
     pub fn run(self) -> Result<bool, Diagnostic> {
-        let (target, catalog) = (self.server.peer()?.target.to_string(), self.server.peer()?.catalog(true)?);
+        let peer = self.server.peer()?;
+        let (target, catalog) = (peer.target.to_string(), peer.catalog(true)?);
         let mut facts =
             json!({ "target": target, "server": catalog.server, "protocolVersion": catalog.protocol_version });
         for (field, key) in [("tools", "toolCount"), ("resources", "resourceCount"), ("prompts", "promptCount")] {

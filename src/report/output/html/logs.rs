@@ -5,11 +5,10 @@ use maud::{Markup, html};
 use super::parts::{file_link, line, log_id, not_embedded};
 use crate::report::Outcome;
 use crate::report::evidence::exhibits::{Exhibit, Exhibits, Log};
-use crate::support::diagnostic::Severity;
 use crate::support::text::{sanitise, size};
 
 pub fn logs(outcome: &Outcome, exhibits: &Exhibits) -> Option<Markup> {
-    let errors = || outcome.findings.iter().filter(|finding| finding.severity == Severity::Error);
+    let errors = || outcome.findings.iter().filter(|finding| finding.is_error());
     let is_cited = |path: &String| errors().any(|finding| finding.evidence.contains(path));
     (!exhibits.logs.is_empty()).then(|| {
         html! {

@@ -6,7 +6,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use crate::support::files::read_text;
-use crate::support::process::Env;
+use crate::support::process::{Env, home, variable};
 
 const SOCKETS_IN_HOME: [&str; 6] = [
     ".docker/run/docker.sock",
@@ -34,31 +34,24 @@ pub fn client_config(env: &Env) -> PathBuf {
 }
 
 fn config_folder(env: &Env) -> PathBuf {
-    variable(env, "DOCKER_CONFIG").map_or_else(|| home(env).join(".docker"), PathBuf::from)
-}
-
-fn home(env: &Env) -> PathBuf {
-    variable(env, "HOME").or(variable(env, "USERPROFILE")).map(PathBuf::from).unwrap_or_default()
-}
-
-fn variable<'a>(env: &'a Env, name: &str) -> Option<&'a String> {
-    env.get(name).filter(|value| !value.is_empty())
+    variable(env, "DOCKER_CONFIG").map_or_else(|| home(env).unwrap_or(Path::new("")).join(".docker"), PathBuf::from)
 }
 
 /// The one engine that the user chose, or else the usual sockets that exist.
 pub fn candidates(env: &Env) -> Result<Vec<Endpoint>, String> {
-    let (variable, home, config) = (|name| variable(env, name), home(env), config_folder(env));
+    let (variable, home, config) = (|name| variable(env, name), home(env).unwrap_or(Path::new("")), config_folder(env));
 
     if let Some(address) = variable("DOCKER_HOST") {
         let certificates = variable("DOCKER_TLS_VERIFY")
             .map(|_| variable("DOCKER_CERT_PATH").map_or_else(|| config.clone(), PathBuf::from));
         return Ok(vec![Endpoint {
-            address: address.clone(),
+            address: address.to_owned(),
             certificates,
             chosen_by: Some("DOCKER_HOST".to_owned()),
         }]);
     }
-    let context = variable("DOCKER_CONTEXT").cloned().or_else(|| text_at(&client_config(env), "/currentContext"));
+    let context =
+        variable("DOCKER_CONTEXT").map(str::to_owned).or_else(|| text_at(&client_config(env), "/currentContext"));
     if let Some(name) = context.filter(|name| name != "default") {
         return Ok(vec![from_context(&config, &name)?]);
     }
