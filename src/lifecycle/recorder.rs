@@ -229,9 +229,9 @@ impl<'a> Recorder<'a> {
             let place = problem.details.location.clone().or_else(|| locate(problem, subject.as_deref()?));
             let details = &mut *problem.details;
             details.location = place.map(|place| {
-                let read = || subject.as_ref().filter(|_| place.line.is_some())?.quotable_text(&place.file);
-                let text = texts.entry(place.file.clone()).or_insert_with(read).as_deref().unwrap_or_default();
-                Location { file: clean(&place.file), ..place }.with_frame(text, clean)
+                let read = || subject.as_ref()?.quotable_text(&place.file);
+                let text = place.line.and_then(|_| texts.entry(place.file.clone()).or_insert_with(read).as_deref());
+                Location { file: clean(&place.file), ..place }.with_frame(text.unwrap_or_default(), clean)
             });
             details.scenario = details.scenario_key.as_ref().and_then(|key| self.scenario_file?.locate(key, clean));
             let values = details.expected.iter_mut().chain(&mut details.actual);
@@ -324,4 +324,27 @@ pub fn now() -> DateTime<Utc> {
 
 fn blank(id: StageId, status: StageStatus, summary: String) -> Stage {
     Stage { summary, ..Stage::blank(id, status, now()) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plugin::testing::{MANIFEST, gzip, tar_of};
+
+    #[test]
+    fn a_problem_without_a_line_does_not_cost_the_next_one_its_frame() {
+        let folder = tempfile::tempdir().unwrap();
+        let evidence = Evidence::new(folder.path().to_owned(), &Default::default());
+        let dsh = HostIdentity { version: String::new(), integrity: None };
+        let identity = Identity { dsh, profile: String::new(), environment: Environment::default() };
+        let log = Recorder::new(1, identity, None, &evidence, &|_| {});
+        // Frames are read from the tarball, so it must stay on disk.
+        let (tarball, files) = (folder.path().join("a.tgz"), [("package.json", MANIFEST), ("index.js", "run()")]);
+        std::fs::write(&tarball, gzip(&tar_of(files))).unwrap();
+        log.trace_to(Some(&Arc::new(Package::read(&tarball).unwrap())));
+
+        let problems = [None, Some(1)].map(|line| Code::TarballSyntax.because("").at(Location::new("index.js", line)));
+        let frames = log.complete(problems.into()).into_iter().map(|it| it.details.location.unwrap().frame.is_some());
+        assert_eq!(frames.collect::<Vec<_>>(), [false, true]);
+    }
 }

@@ -47,7 +47,7 @@ impl Draft {
         ));
         let text = lines.join("\n");
         scenario::parse(text.as_bytes(), FILE_NAME)
-            .map_err(|error| error.after("the scenario would not load, so nothing was written"))?;
+            .map_err(|error| error.after("the scenario would not load, so nothing was written: "))?;
         Ok(text)
     }
 }

@@ -42,7 +42,7 @@ impl Tester {
             let Outcome { report, findings } = self.test(&sample).await?;
             let no_host = findings.iter().find(|it| it.is_error() && it.stage <= StageId::InstallDsh);
             if let Some(finding) = no_host.filter(|_| healthy.is_empty()) {
-                show_error(&finding.diagnostic.clone().after("no check can be tried"));
+                show_error(&finding.diagnostic.clone().after("no check can be tried: "));
                 return Ok(report.verdict);
             }
             // A tag could move between two plugins.

@@ -27,5 +27,5 @@ fn only_the_checks_that_lack_a_capability_are_doubted() {
 #[test]
 fn without_a_host_nothing_is_trusted() {
     let run = selftest("9.9.9").run();
-    assert!(!run.assert_exit(4).assert_says("no check can be tried").stdout.contains("trusted"));
+    assert!(!run.assert_exit(4).assert_says("no check can be tried: ").stdout.contains("trusted"));
 }
