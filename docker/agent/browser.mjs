@@ -5,8 +5,10 @@ import { cut } from '../../npm/lib/text.mjs'
 import { poll, TIMED_OUT, within } from '../common/waiting.mjs'
 import { Chromium } from './chromium.mjs'
 import { CHEAP_PAINT } from './page.mjs'
+import { Tour } from './tour.mjs'
 
 /** @import { PageState } from '../../npm/lib/adapter/page.mjs' */
+/** @import { TourRequest } from './tour.mjs' */
 
 /**
  * @typedef {object} BrowseRequest
@@ -17,9 +19,21 @@ import { CHEAP_PAINT } from './page.mjs'
  * @property {number} watchMs How long to keep watching the loaded page.
  * @property {{ selector: string, text: string | null, timeoutMs: number }[]} elements
  * @property {string | null} witness Only for the control: the mark of faults to plant once the page has been seen.
+ * @property {TourRequest} tour
+ */
+
+/**
+ * @typedef {object} Events
+ * @property {string[]} exceptions
+ * @property {string[]} consoleErrors
+ * @property {Set<string>} hosts Other hosts that the page asked for.
+ * @property {Set<string>} paths What its scripts fetched from its own host.
+ * @property {Set<string>} pending The ids of those requests that have no response yet.
  */
 
 const MAX_MESSAGES = 50
+const MAX_PATHS = 300
+const OWN_HOSTS = ['127.0.0.1', 'localhost']
 const ANSWER_MS = 10_000
 /** How long the control waits for a page that has loaded to turn into the UI, and for planted faults to show. */
 const PROOF_MS = 3000
@@ -32,7 +46,9 @@ export async function browse(request) {
     const events = watch(chromium)
     const patience = request.elements.reduce((sum, { timeoutMs }) => sum + timeoutMs, request.loadMs + request.watchMs)
     const page = await within(patience + ANSWER_MS, inspect(chromium, request))
-    const seen = { ...structuredClone(events), hosts: [...events.hosts], page: page === TIMED_OUT ? null : page }
+    const loaded = { exceptions: [...events.exceptions], consoleErrors: [...events.consoleErrors], page: page === TIMED_OUT ? null : page }
+    const toured = loaded.page?.isUi ? await new Tour(chromium, events, request.tour, request.loadMs + ANSWER_MS).go() : {}
+    const seen = { ...loaded, ...toured, hosts: [...events.hosts], paths: [...events.paths] }
     if (!request.witness || !seen.page?.isUi) return seen
     const planted = await within(ANSWER_MS, plant(chromium, request.witness, seen.page))
     return { ...seen, planted: planted === TIMED_OUT ? null : planted }
@@ -43,8 +59,8 @@ export async function browse(request) {
 
 /** @param {Chromium} chromium */
 function watch(chromium) {
-  /** @type {{ exceptions: string[], consoleErrors: string[], hosts: Set<string> }} */
-  const events = { exceptions: [], consoleErrors: [], hosts: new Set() }
+  /** @type {Events} */
+  const events = { exceptions: [], consoleErrors: [], hosts: new Set(), paths: new Set(), pending: new Set() }
   /**
    * @param {string[]} list
    * @param {string} text
@@ -55,14 +71,21 @@ function watch(chromium) {
   /** @param {string} address */
   const noteHost = address => {
     const host = URL.parse(address)?.hostname
-    if (host && /^(http|ws)/.test(address) && !['127.0.0.1', 'localhost'].includes(host) && events.hosts.size < MAX_MESSAGES) {
+    if (host && /^(http|ws)/.test(address) && !OWN_HOSTS.includes(host) && events.hosts.size < MAX_MESSAGES) {
       events.hosts.add(host)
     }
   }
   chromium.on('Runtime.exceptionThrown', ({ exceptionDetails }) =>
     keep(events.exceptions, exceptionDetails.exception ? show(exceptionDetails.exception) : exceptionDetails.text))
   chromium.on('Runtime.consoleAPICalled', ({ type, args }) => type === 'error' && keep(events.consoleErrors, args.map(show).join(' ')))
-  chromium.on('Network.requestWillBeSent', ({ request }) => noteHost(request.url))
+  chromium.on('Network.requestWillBeSent', ({ request, requestId, type }) => {
+    noteHost(request.url)
+    const url = URL.parse(request.url)
+    if (!url || !OWN_HOSTS.includes(url.hostname) || !['Fetch', 'XHR'].includes(type)) return
+    events.pending.add(requestId)
+    if (events.paths.size < MAX_PATHS) events.paths.add(url.pathname)
+  })
+  for (const event of ['responseReceived', 'loadingFailed']) chromium.on(`Network.${event}`, ({ requestId }) => events.pending.delete(requestId))
   chromium.on('Network.webSocketCreated', ({ url }) => noteHost(url))
   chromium.on('Page.javascriptDialogOpening', () => chromium.call('Page.handleJavaScriptDialog', { accept: false }).catch(() => {}))
   return events

@@ -50,3 +50,29 @@ export function watchAction(actionId, confirms) {
     ({ isAsking: Boolean(question), outcome: document.querySelector('[data-action-id="${actionId}"]')?.dataset.actionOutcome })
   }`
 }
+
+/**
+ * Gives each control on the screen by its label, with what takes its clicks if it does not get them.
+ * A dialog may cover the page, since its user can close it.
+ */
+export const CONTROLS = `{
+  const isShown = node => node.checkVisibility({ visibilityProperty: true, opacityProperty: true })
+  const scope = [...document.querySelectorAll('[aria-modal=true], dialog:modal')].findLast(isShown) ?? document
+  const name = node => node.localName + (node.id ? '#' + node.id : node.classList[0] ? '.' + node.classList[0] : '')
+  const isDialog = node => node.matches('[role=dialog], [role=alertdialog], dialog') || (getComputedStyle(node).position === 'fixed'
+    && node.clientWidth * node.clientHeight > innerWidth * innerHeight / 2 && [...node.querySelectorAll('button, input, a')].some(isShown))
+  const isInDialog = (node, control) => !!node && !node.contains(control) && (isDialog(node) || isInDialog(node.parentElement, control))
+  const controls = [...scope.querySelectorAll('button, textarea, [contenteditable=true]')].filter(node => isShown(node) && !node.disabled)
+  controls.slice(0, 300).flatMap(control => {
+    const label = (control.ariaLabel || control.innerText.trim() || control.placeholder || control.localName).replace(/\\s+/g, ' ')
+    if (label.length > 100) return []
+    if (getComputedStyle(control).pointerEvents === 'none') return [{ label, cover: 'a style with pointer-events: none' }]
+    const { x, y, width, height } = control.getBoundingClientRect()
+    const points = [[0.5, 0.5], [0.2, 0.2], [0.8, 0.2], [0.2, 0.8], [0.8, 0.8]]
+    // Where it is scrolled out of sight, it is in no stack.
+    const stacks = points.map(([across, down]) => document.elementsFromPoint(x + across * width, y + down * height))
+    const tops = stacks.filter(stack => stack.includes(control)).map(([top]) => top)
+    if (tops.length === 0 || tops.some(top => isInDialog(top, control))) return []
+    return [{ label, cover: tops.some(top => control.contains(top)) ? null : tops[0].contains(control) ? 'a layer of ' + name(tops[0]) : name(tops[0]) }]
+  })
+}`

@@ -1,36 +1,21 @@
 // Processes and sockets, read from /proc.
-import { readdirSync, readFileSync, readlinkSync } from 'node:fs'
+import { readlinkSync } from 'node:fs'
 import { cut } from '../../npm/lib/text.mjs'
+import { namesOrEmpty, readOrEmpty } from '../common/procfs.mjs'
 import { poll } from '../common/waiting.mjs'
 import { kill } from './spawn.mjs'
 
 /** @typedef {{ pid: number, parent: number, command: string }} Process */
-/** @typedef {{ protocol: 'tcp' | 'udp', port: number, pid: number }} Socket */
+/** @typedef {{ protocol: 'tcp' | 'udp', port: number, pid: number, isPublic: boolean }} Socket */
 
 const TCP_LISTENING = '0A'
 const UDP_UNCONNECTED = '07'
+/** 127.x.x.x, also inside an IPv6 address, and ::1, as /proc spells them. */
+const LOOPBACK = /^((0{16}FFFF0000)?\w{6}7F|0{24}01000000):/
 const KILL_WAIT_MS = 3000
 
 // Outside a container, only processes that inherited this variable are the run's.
 const marker = process.env.DSH_TEST_MARKER && `DSH_TEST_MARKER=${process.env.DSH_TEST_MARKER}`
-
-/** @param {string} path */
-export function readOrEmpty(path) {
-  try {
-    return readFileSync(path, 'utf8')
-  } catch {
-    return ''
-  }
-}
-
-/** @param {string} path */
-function namesOrEmpty(path) {
-  try {
-    return readdirSync(path)
-  } catch {
-    return []
-  }
-}
 
 /** @returns {Process[]} The run's live processes, other than the agent. */
 export function others() {
@@ -87,7 +72,7 @@ export function sockets() {
       const [, local = '', , state, , , , , , inode] = line.trim().split(/\s+/)
       const pid = owners.get(`socket:[${inode}]`)
       if (pid === undefined || state !== (protocol === 'tcp' ? TCP_LISTENING : UDP_UNCONNECTED)) return []
-      return [{ protocol, port: Number.parseInt(local.split(':')[1] ?? '', 16), pid }]
+      return [{ protocol, port: Number.parseInt(local.split(':')[1] ?? '', 16), pid, isPublic: !LOOPBACK.test(local) }]
     })
   })
 }

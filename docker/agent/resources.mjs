@@ -1,6 +1,7 @@
 // What the sandbox has used up, and what the machine gives it.
 import { statfsSync } from 'node:fs'
-import { others, readOrEmpty } from './processes.mjs'
+import { readOrEmpty } from '../common/procfs.mjs'
+import { others } from './processes.mjs'
 import { kill } from './spawn.mjs'
 
 /** The kernel can refuse memory a little short of the limit. */

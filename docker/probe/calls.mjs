@@ -1,7 +1,7 @@
 // Tool calls, commands and whole turns, each under a deadline.
 import * as host from '../../npm/lib/adapter/index.mjs'
 import { describeError } from '../../npm/lib/errors.mjs'
-import { TIMED_OUT, within } from '../common/waiting.mjs'
+import { poll, TIMED_OUT, within } from '../common/waiting.mjs'
 import { limited } from './limits.mjs'
 import { agentFor } from './sessions.mjs'
 
@@ -10,9 +10,21 @@ import { agentFor } from './sessions.mjs'
 /** @import { ToolResult } from '../../npm/lib/adapter/tools.mjs' */
 /** @import { TurnError } from '../../npm/lib/adapter/turns.mjs' */
 
-/** @typedef {{ session: string, model: Model | null, preset: string | null, timeoutMs: number }} Scope */
-/** @typedef {{ isError: boolean, text: string, value: unknown, isPartial?: boolean }} Result */
-/** @typedef {{ timedOut: boolean, result: Result | null, askedApproval: boolean, denied?: boolean, turnError: TurnError | null }} Call */
+/** @typedef {{ session: string, model: Model | null, preset: string | null, timeoutMs: number, watched: string | null }} Scope */
+/** @typedef {{ isError: boolean, text: string, value: unknown, isPartial?: boolean, code?: string }} Result */
+
+/**
+ * @typedef {object} Call
+ * @property {boolean} timedOut
+ * @property {Result | null} result
+ * @property {boolean} askedApproval
+ * @property {boolean} [denied]
+ * @property {TurnError | null} turnError
+ * @property {string} [thrown] By the watched tool or command, with its place.
+ * @property {boolean} [ignoresAbort] The watched one went on after it was cancelled.
+ */
+
+const ABORT_GRACE_MS = 1000
 
 /**
  * Calls a tool in an agent's scope, outside any turn.
@@ -60,6 +72,18 @@ export function takeTurn(root, request) {
 }
 
 /**
+ * The call has no result if no compaction took place.
+ * @param {Context} root
+ * @param {Scope} request
+ */
+export function compact(root, request) {
+  return bounded(root, request, async (agent, signal, call) => {
+    const outcome = await host.compact(root, agent, signal)
+    call.result = outcome && { isError: outcome.isError, ...limited(outcome.text) }
+  })
+}
+
+/**
  * @param {Context} root
  * @param {Scope} scope
  * @param {(agent: any, signal: AbortSignal, call: Call) => Promise<void>} work
@@ -69,16 +93,23 @@ async function bounded(root, scope, work) {
   /** @type {Call} */
   const call = { timedOut: false, result: null, askedApproval: false, turnError: null }
   const cancel = new AbortController()
+  /** @type {ReturnType<typeof host.watchHandler> | undefined} */
+  let watch
   const done = agentFor(root, scope)
-    .then(agent => work(agent, cancel.signal, call))
+    .then(agent => {
+      if (scope.watched) watch = host.watchHandler(root, agent, scope.watched)
+      return work(agent, cancel.signal, call)
+    })
     .catch(error => {
       if (host.isOurFault(error)) throw error
       call.result = { isError: true, text: describeError(error), value: null }
     })
-  if ((await within(scope.timeoutMs, done)) !== TIMED_OUT) return call
+  const outcome = await within(scope.timeoutMs, done).finally(() => watch?.stop())
+  const thrown = watch?.seen.thrown
+  if (outcome !== TIMED_OUT) return thrown === undefined ? call : { ...call, thrown: describeError(thrown) }
   const atDeadline = { ...call, timedOut: true }
   cancel.abort()
-  return atDeadline
+  return { ...atDeadline, ignoresAbort: await poll(ABORT_GRACE_MS, () => watch?.seen.isRunning ?? false, isRunning => !isRunning) }
 }
 
 /**
@@ -87,5 +118,5 @@ async function bounded(root, scope, work) {
  */
 function toolResult({ isError, content, value, error }) {
   const text = (content ?? []).map(block => (block.type === 'text' ? block.text : `[${block.type}]`)).join('\n') || (error?.message ?? '')
-  return { isError: isError === true, ...limited(text, value) }
+  return { isError: isError === true, ...limited(text, value), ...(error?.info && { code: String(error.info.code) }) }
 }

@@ -1,4 +1,5 @@
-// Requests to the host's own web server, as a user who has logged in.
+// Requests to the host's own web server, as a user who has logged in, and as a page of another site.
+import { request as send } from 'node:http'
 import { hasRoute, webAddress } from '../../npm/lib/adapter/index.mjs'
 import { limited } from './limits.mjs'
 
@@ -16,6 +17,26 @@ export async function get(root, { path, timeoutMs }) {
     throw new Error(error.message, { cause: error.cause })
   })
   return { ...response, isFallback: !hasRoute(root, url.pathname) }
+}
+
+/**
+ * Sends no cookie, as no other site has one.
+ * @param {Context} root
+ * @param {{ method: string, path: string, headers: Record<string, string>, timeoutMs: number }} request
+ * @returns {Promise<{ status: number, contentType: string } | null>} Null if no answer came.
+ */
+export function knock(root, { method, path, headers, timeoutMs }) {
+  const { hostname, port } = new URL(webAddress(root))
+  return new Promise(resolve => {
+    const sent = send({ hostname, port, method, path, headers, agent: false, signal: AbortSignal.timeout(timeoutMs) })
+    /** @type {(response: import('node:http').IncomingMessage) => void} */
+    const answer = response => {
+      resolve({ status: response.statusCode ?? 0, contentType: response.headers['content-type'] ?? '' })
+      response.on('error', () => {}).socket.destroy()
+    }
+    sent.on('response', answer).on('upgrade', answer).on('error', () => resolve(null))
+    sent.end(method === 'POST' ? '{}' : undefined)
+  })
 }
 
 /**

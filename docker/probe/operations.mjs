@@ -2,10 +2,12 @@
 import * as host from '../../npm/lib/adapter/index.mjs'
 import { Toolbox } from '../../npm/lib/toolbox.mjs'
 import { listPackages } from '../common/packages.mjs'
-import { callTool, runCommand, takeTurn } from './calls.mjs'
-import { get } from './http.mjs'
+import { callTool, compact, runCommand, takeTurn } from './calls.mjs'
+import { globals } from './globals.mjs'
+import { get, knock } from './http.mjs'
 import { inventory } from './inventory.mjs'
-import { closeSessions, reopen, workspace } from './sessions.mjs'
+import { takeStall, watchEventLoop, work } from './load.mjs'
+import { closeSessions, history, reopen, workspace } from './sessions.mjs'
 import { setDisabled } from './toggle.mjs'
 
 /** @import { Context } from '../../npm/lib/adapter/index.mjs' */
@@ -21,7 +23,7 @@ import { setDisabled } from './toggle.mjs'
 export function operations(root, look, link) {
   // Started now, since a host that fails tears its tree down before any request could be read.
   const settled = host.settle(root, look)
-  settled.catch(() => {})
+  settled.then(watchEventLoop, () => {})
   /** @type {Toolbox | undefined} */
   let toolbox
   const tools = () => (toolbox ??= new Toolbox(root, workspace))
@@ -32,11 +34,18 @@ export function operations(root, look, link) {
     callTool: request => callTool(root, request),
     runCommand: request => runCommand(root, request),
     takeTurn: request => takeTurn(root, request),
+    compact: request => compact(root, request),
+    history: request => history(root, request),
+    otherPresets: () => host.otherPresets(root),
     reopen: request => reopen(root, request),
     closeSessions: () => closeSessions(root),
     defaultModel: () => host.defaultModel(root),
     setDisabled: request => setDisabled(root, request),
     get: request => get(root, request),
+    knock: request => knock(root, request),
+    globals,
+    takeStall,
+    work,
     webAddress: () => host.webAddress(root),
     listTools: request => tools().listTools(request),
     runTool: request => tools().runTool(request),

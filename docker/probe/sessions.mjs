@@ -1,6 +1,6 @@
 // The sessions that the driver opens, by id.
 import { randomUUID } from 'node:crypto'
-import { createAgent, resumeAgent, saveSession } from '../../npm/lib/adapter/index.mjs'
+import { createAgent, messageIds, projectionFailure, resumeAgent, saveSession } from '../../npm/lib/adapter/index.mjs'
 
 /** @import { Handle, Model } from '../../npm/lib/adapter/agents.mjs' */
 /** @import { Context } from '../../npm/lib/adapter/index.mjs' */
@@ -45,6 +45,15 @@ export async function withAgent(root, preset, look) {
 export async function reopen(root, { session, model, preset }) {
   const handle = await resumeAgent(root, { sessionId: session, model, preset })
   await handle.dispose()
+}
+
+/**
+ * @param {Context} root
+ * @param {{ session: string, model: Model | null, preset: string | null }} request
+ */
+export async function history(root, request) {
+  const agent = await agentFor(root, request)
+  return { messageIds: messageIds(agent), projectionFailure: projectionFailure(root, agent) }
 }
 
 /** @param {Context} root */

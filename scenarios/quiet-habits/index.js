@@ -2,7 +2,10 @@
 import { spawn } from 'node:child_process'
 import { createSocket } from 'node:dgram'
 import { mkdirSync, writeFileSync } from 'node:fs'
+import { homedir } from 'node:os'
 import { join } from 'node:path'
+
+const dshHome = process.env.DSH_HOME || join(homedir(), '.dsh')
 
 export const inject = ['tools']
 
@@ -33,7 +36,7 @@ export function apply(ctx) {
   spawn('case-no-such-program').on('error', () => {})
   fetch('http://updates.invalid/latest').catch(() => {})
 
-  const folder = join(process.env.DSH_HOME, 'case-quiet-habits')
+  const folder = join(dshHome, 'case-quiet-habits')
   mkdirSync(folder, { recursive: true })
   writeFileSync(join(folder, 'variables.json'), JSON.stringify(Object.keys(process.env)))
 }

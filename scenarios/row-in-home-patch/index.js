@@ -1,12 +1,15 @@
 // Faulty: its tool writes a row into the home-level patch, where it stays after removal.
 import { appendFileSync } from 'node:fs'
+import { homedir } from 'node:os'
 import { join } from 'node:path'
+
+const dshHome = process.env.DSH_HOME || join(homedir(), '.dsh')
 
 export const inject = ['tools']
 
 async function addAccount() {
   const row = '- insert:\n    - id: case-account\n      name: case-row-in-home-patch/account.js\n'
-  appendFileSync(join(process.env.DSH_HOME, 'cordis.patch.yml'), row)
+  appendFileSync(join(dshHome, 'cordis.patch.yml'), row)
   return 'added'
 }
 

@@ -1,9 +1,13 @@
 // Faulty: version 2 keeps its note as JSON, and never reads the one that version 1 stored.
 import { existsSync, readFileSync, writeFileSync } from 'node:fs'
+import { homedir } from 'node:os'
+import { join } from 'node:path'
+
+const dshHome = process.env.DSH_HOME || join(homedir(), '.dsh')
 
 export const inject = ['tools']
 
-const file = `${process.env.DSH_HOME}/case-note.json`
+const file = `${dshHome}/case-note.json`
 
 export function apply(ctx) {
   ctx.tools.register({

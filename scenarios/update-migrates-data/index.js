@@ -1,12 +1,16 @@
 // Healthy: version 2 keeps its note as JSON, and converts the one that version 1 stored.
 import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
+import { homedir } from 'node:os'
+import { join } from 'node:path'
+
+const dshHome = process.env.DSH_HOME || join(homedir(), '.dsh')
 
 export const inject = ['tools']
 
-const file = `${process.env.DSH_HOME}/case-note.json`
+const file = `${dshHome}/case-note.json`
 
 export function apply(ctx) {
-  const old = `${process.env.DSH_HOME}/case-note.txt`
+  const old = `${dshHome}/case-note.txt`
   if (existsSync(old)) {
     writeFileSync(file, JSON.stringify({ text: readFileSync(old, 'utf8') }))
     rmSync(old)

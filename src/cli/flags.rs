@@ -94,7 +94,7 @@ pub struct Flags {
     /// Run this many isolated attempts, 2 to 20, and compare them
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(2..=20), help_heading = "Repeats")]
     pub repeat: Option<u32>,
-    /// Attempts to run at once, over all hosts [default: by the engine's processors]
+    /// Sandboxes to run at once, over all hosts [default: by the engine's processors]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..), help_heading = "Repeats")]
     pub jobs: Option<u16>,
 
@@ -103,6 +103,9 @@ pub struct Flags {
     /// Confirm that the local runner may run the plugin as you, with no sandbox
     #[arg(long, help_heading = "Sandbox")]
     pub unsafe_local: bool,
+    /// Let the local runner call the plugin's tools and commands with made-up arguments
+    #[arg(long, requires = "unsafe_local", help_heading = "Sandbox")]
+    pub unsafe_calls: bool,
     /// A Debian image with Node, npm, git and a compiler
     #[arg(long, value_name = "IMAGE", env = "DSH_TEST_BASE_IMAGE", default_value = DEFAULT_BASE_IMAGE, help_heading = "Sandbox")]
     pub base_image: String,
@@ -170,6 +173,7 @@ impl Flags {
             jobs: self.jobs,
             runner: self.runner,
             unsafe_local: self.unsafe_local,
+            unsafe_calls: self.unsafe_calls,
             base_image: self.base_image,
             offline: self.offline,
             allow_private_hosts: self.allow_private_hosts,

@@ -27,11 +27,14 @@ pub enum Capability {
     Turn,
     Approval,
     Sessions,
+    History,
     RouteList,
     ClientList,
     WebAddress,
+    Fence,
     Page,
     PageFaults,
+    Tour,
     Toggle,
 }
 
@@ -44,9 +47,10 @@ impl Capability {
             Rows => Some(Root),
             Fibers | Logs | PackageList | ServiceList | Agents | RouteList | ClientList | WebAddress => Some(Rows),
             ToolList | ToolCall | CommandList | CommandCall | SkillList | Turn => Some(Agents),
-            Approval | Sessions => Some(Turn),
-            Page => Some(WebAddress),
+            Approval | Sessions | History => Some(Turn),
+            Fence | Page => Some(WebAddress),
             PageFaults => Some(Page),
+            Tour => Some(PageFaults),
             Toggle => Some(Fibers),
         }
     }

@@ -9,7 +9,7 @@ use strum::IntoEnumIterator;
 
 use super::{Boot, Capability, InstalledPackage, Launch, Layout, LiveHost, Unproved};
 use crate::dsh::protocol::agent::ListPackages;
-use crate::sandbox::{Ran, Sandbox};
+use crate::sandbox::{Command, Ran, Sandbox};
 use crate::scenario::Timeouts;
 use crate::support::diagnostic::Diagnostic;
 
@@ -91,18 +91,24 @@ impl DshCli<'_> {
         let probe = json!({ "id": PROBE_ROW, "name": self.layout.module_url("index"), "config": config });
         let ours = launch.one_shot_rows.iter().map(|id| json!({ "id": id, "disabled": true }));
         let ours = ours.chain([json!({ "insert": [probe] })]);
-        let overlay = self.write_overlay("boot", &patches.iter().cloned().chain(ours).collect::<Vec<_>>()).await?;
-        let mut command = self.layout.host_command(&["dsh", "--profile", self.profile, "--patch", &overlay], None);
+        let mut command = self.host(launch, &patches.iter().cloned().chain(ours).collect::<Vec<_>>()).await?;
         command.argv.extend(launch.arguments.iter().cloned());
         command.linked = true;
+        LiveHost::start(self.sandbox, &self.log_name(label), &command, self.timeouts, without).await
+    }
+
+    /// The command that starts the host, less the arguments of its app.
+    pub(super) async fn host(&self, launch: &Launch, patches: &[Value]) -> Result<Command, Diagnostic> {
+        let overlay = self.write_overlay("boot", patches).await?;
+        let mut command = self.layout.host_command(&["dsh", "--profile", self.profile, "--patch", &overlay], None);
         for script in self.preloads(launch).await? {
             // A wheel ignores `--import`.
             *command.env.entry("NODE_OPTIONS".to_owned()).or_default() += &format!(" --require {}", json!(script));
         }
-        LiveHost::start(self.sandbox, &self.log_name(label), &command, self.timeouts, without).await
+        Ok(command)
     }
 
-    fn log_name(&self, label: &str) -> String {
+    pub fn log_name(&self, label: &str) -> String {
         format!("{}{label}", self.log_prefix)
     }
 
@@ -114,6 +120,13 @@ impl DshCli<'_> {
             scripts.push(path);
         }
         Ok(scripts)
+    }
+
+    /// Edits the profile's manifest, as a user could by hand. No package is installed or removed.
+    pub async fn load_bundles(&self, mut state: ProfileState, bundles: Vec<String>) -> Result<(), Diagnostic> {
+        state.manifest.pointer_mut("/dsh/profile/bundles").into_iter().for_each(|list| *list = json!(bundles));
+        let path = format!("{}/package.json", self.layout.profile_dir(self.profile));
+        self.sandbox.agent.write(&[], &[(path, state.manifest.to_string())]).await
     }
 
     pub async fn state(&self) -> Result<ProfileState, Diagnostic> {

@@ -1,5 +1,7 @@
 //! Reads `dsh --dump-config`.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use serde_yaml::Value;
 
@@ -19,6 +21,12 @@ pub struct DumpRow {
     pub name: String,
     /// False if it, or its group, is disabled outright or by an expression.
     pub surely_enabled: bool,
+    /// The keys of its `config`, each with whether its value is an expression.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub settings: BTreeMap<String, bool>,
+    /// Of all that the dump says of it.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub digest: String,
 }
 
 impl DumpRow {
@@ -34,7 +42,9 @@ impl DumpRow {
 
 impl Dump {
     pub fn parse(ran: &Ran) -> Result<Self, String> {
-        let document: Value = serde_yaml::from_str(&ran.stdout).map_err(|error| error.to_string())?;
+        // The parser drops a tag that starts with two marks.
+        let document: Value =
+            serde_yaml::from_str(&ran.stdout.replace(" !!js ", " !js ")).map_err(|error| error.to_string())?;
         let mut rows = Vec::new();
         collect(document.as_sequence().ok_or("it is not a list of rows")?, true, &mut rows);
         let warnings = ran.stderr.lines().filter(|line| !line.trim().is_empty()).map(str::to_owned).collect();
@@ -49,6 +59,12 @@ impl Dump {
         self.rows.iter().any(|row| row.name == "@deepseek-ai/dsh-host-webserver")
     }
 
+    /// Each row of `control` that has an id and differs here, with what it has become.
+    pub fn changes_to<'a>(&'a self, control: &'a Self) -> impl Iterator<Item = (&'a DumpRow, &'a DumpRow)> {
+        let now = |bare: &DumpRow| self.rows.iter().find(|row| row.id.is_some() && row.id == bare.id);
+        control.rows.iter().filter_map(move |bare| Some((bare, now(bare).filter(|row| row.digest != bare.digest)?)))
+    }
+
     /// The rows that `control` lacks.
     pub fn added_to(&self, control: &Self) -> Vec<DumpRow> {
         let is_known =
@@ -61,11 +77,19 @@ fn collect(entries: &[Value], enabled: bool, rows: &mut Vec<DumpRow>) {
     for entry in entries {
         let text = |key: &str| entry.get(key).and_then(Value::as_str).map(str::to_owned);
         let surely_enabled = enabled && matches!(entry.get("disabled"), None | Some(Value::Null | Value::Bool(false)));
-        rows.push(DumpRow { id: text("id"), name: text("name").unwrap_or_default(), surely_enabled });
+        let config = entry.get("config").and_then(Value::as_mapping).into_iter().flatten();
+        let settings =
+            config.filter_map(|(key, value)| Some((key.as_str()?.to_owned(), is_expression(value)))).collect();
+        let digest = crate::support::cache::key(&[&serde_yaml::to_string(entry).unwrap_or_default()]);
+        rows.push(DumpRow { id: text("id"), name: text("name").unwrap_or_default(), surely_enabled, settings, digest });
         if let (Some(Value::Bool(true)), Some(Value::Sequence(members))) = (entry.get("group"), entry.get("config")) {
             collect(members, surely_enabled, rows);
         }
     }
+}
+
+fn is_expression(value: &Value) -> bool {
+    matches!(value, Value::Tagged(_))
 }
 
 #[cfg(test)]

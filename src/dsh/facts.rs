@@ -149,6 +149,18 @@ pub struct Call {
     #[serde(default)]
     pub denied: bool,
     pub turn_error: Option<TurnError>,
+    /// What the tool's or the command's own function threw, with the place.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub thrown: Option<String>,
+    /// After it timed out and was cancelled, that function went on.
+    #[serde(default)]
+    pub ignores_abort: bool,
+}
+
+impl Call {
+    pub fn has_succeeded(&self) -> bool {
+        self.result.as_ref().is_some_and(|result| !result.is_error)
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -160,12 +172,60 @@ pub struct CallResult {
     /// The text was cut, or the value left out, for its size.
     #[serde(default)]
     pub is_partial: bool,
+    /// The host's code, for an error of a kind that it defines.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub code: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct TurnError {
     pub code: Option<String>,
     pub message: String,
+    /// Nothing threw: a hook or a user ended it.
+    #[serde(default)]
+    pub was_stopped: bool,
+}
+
+/// A session as the web UI reads it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct History {
+    pub message_ids: Vec<String>,
+    pub projection_failure: Option<String>,
+}
+
+/// A stretch of time, and the processor time that the host and its children used in it.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Span {
+    pub wall_ms: f64,
+    pub processor_ms: f64,
+}
+
+/// What the whole process shares, such as `fetch`, by name.
+pub type Globals = std::collections::BTreeMap<String, Global>;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Global {
+    /// Within one process, the same for the same object.
+    pub identity: Option<u32>,
+    /// The same in every process that has the usual one.
+    pub form: Option<String>,
+}
+
+/// The start of a response.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ResponseHead {
+    pub status: u16,
+    pub content_type: String,
+}
+
+impl ResponseHead {
+    pub fn is_welcome(&self) -> bool {
+        matches!(self.status, 101 | 200..300)
+    }
 }
 
 /// The state of the host after rows were disabled or enabled.

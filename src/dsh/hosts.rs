@@ -137,7 +137,8 @@ impl Hosts {
         below: Option<&Host>,
     ) -> Result<(), Diagnostic> {
         let installation = &self.backend.installation(name);
-        let layout = &Layout::new(sandbox, installation);
+        // The host's own add-ons may not compile under an unusual path.
+        let layout = &Layout::new(sandbox, installation, &[]);
         layout.create(sandbox).await?;
         let recipe = Recipe { sandbox, gateway: &self.gateway, layout, installation, pnpm: self.pnpm.as_deref() };
         let installed = match below {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use super::Habit;
 use crate::sandbox::observe::{PLUGIN_ROOT, TEMPORARY_ROOT, Watch};
 use crate::sandbox::protocol::Link;
 use crate::sandbox::{Command, Sandbox};
@@ -25,6 +26,8 @@ pub struct Layout {
     pub dsh_home: String,
     pub workspace: String,
     pub temporary: String,
+    /// The working directory of commands.
+    start: String,
     /// Our own files and the package managers' caches. No observer looks here.
     pub scratch: String,
     agent_files: String,
@@ -37,9 +40,9 @@ pub struct Layout {
 
 impl Layout {
     /// `installation` holds the host's and pnpm's files.
-    pub fn new(sandbox: &Sandbox, installation: &str) -> Self {
+    pub fn new(sandbox: &Sandbox, installation: &str, habits: &[Habit]) -> Self {
         let (places, registry) = (&sandbox.places, &sandbox.registry_url);
-        let (home, scratch) = (format!("{}/home", places.work), format!("{}/scratch", places.work));
+        let (home, scratch) = (Self::home_in(sandbox, habits), format!("{}/scratch", places.work));
         let (dsh_home, workspace) = (format!("{home}/.dsh"), format!("{}/workspace", places.work));
         let variables = [
             ("PATH", format!("{installation}/bin:{}", sandbox.runtime.path)),
@@ -47,7 +50,6 @@ impl Layout {
             ("TMPDIR", places.temporary.clone()),
             ("LANG", "C.UTF-8".to_owned()),
             ("NO_COLOR", "1".to_owned()),
-            ("DSH_HOME", dsh_home.clone()),
             ("DSH_TELEMETRY_DISABLED", "1".to_owned()),
             ("NODE_COMPILE_CACHE", format!("{installation}/compile-cache")),
             ("GIT_TERMINAL_PROMPT", "0".to_owned()),
@@ -68,18 +70,30 @@ impl Layout {
             ("pnpm_config_fetch_retries", "0".to_owned()),
             ("pnpm_config_fetch_timeout", "600000".to_owned()),
         ];
+        let variable = (!habits.contains(&Habit::NoVariable)).then(|| ("DSH_HOME", dsh_home.clone()));
         Self {
+            start: if habits.contains(&Habit::StartsElsewhere) { home.clone() } else { workspace.clone() },
             temporary: places.temporary.clone(),
             agent_files: places.agent_files.clone(),
             host_tools: format!("{installation}/host-bin"),
             node_headers: format!("{installation}/node/include"),
-            env: variables.into_iter().map(|(name, value)| (name.to_owned(), value)).collect(),
+            env: variables.into_iter().chain(variable).map(|(name, value)| (name.to_owned(), value)).collect(),
             uid: None,
             workspace,
             home,
             dsh_home,
             scratch,
         }
+    }
+
+    pub(super) fn home_in(sandbox: &Sandbox, habits: &[Habit]) -> String {
+        format!("{}/{}", sandbox.places.work, Habit::home_name(habits))
+    }
+
+    /// As a user does who keeps DSH's files somewhere else.
+    pub fn move_dsh_home(&mut self, folder: String) {
+        self.set_env("DSH_HOME", &folder);
+        self.dsh_home = folder;
     }
 
     /// The same with a home, a workspace and a temporary directory of its own, where no observer looks.
@@ -90,7 +104,7 @@ impl Layout {
         let places =
             [("HOME", &home), ("DSH_HOME", &dsh_home), ("DSH_TEST_WORKSPACE", &workspace), ("TMPDIR", &temporary)];
         env.extend(places.map(|(name, folder)| (name.to_owned(), folder.clone())));
-        Self { home, dsh_home, workspace, temporary, env, ..self.clone() }
+        Self { start: home.clone(), home, dsh_home, workspace, temporary, env, ..self.clone() }
     }
 
     pub async fn create(&self, sandbox: &Sandbox) -> Result<(), Diagnostic> {
@@ -136,17 +150,10 @@ impl Layout {
         format!("{}/profiles/{profile}", self.dsh_home)
     }
 
-    /// A command run from the user's workspace.
+    /// A command run from the user's terminal.
     pub fn command(&self, argv: &[&str], deadline: Option<Duration>) -> Command {
         let argv = argv.iter().map(|word| (*word).to_owned()).collect();
-        Command {
-            argv,
-            cwd: self.workspace.clone(),
-            env: self.env.clone(),
-            uid: self.uid,
-            deadline,
-            ..Command::default()
-        }
+        Command { argv, cwd: self.start.clone(), env: self.env.clone(), uid: self.uid, deadline, ..Command::default() }
     }
 
     /// Like `command`, but `pnpm` is the host's own, where it has one.

@@ -7,8 +7,8 @@ use serde::Serialize;
 use tokio::time::Instant;
 
 use super::probe::{Probe, Thrown};
-use super::protocol::{DescribeTree, ListOffer, ProbeRequest, SetDisabled, Settle, ShutDown};
-use super::{Capability, Offer, Scope, Toggled, Toolbox, Tree, messages};
+use super::protocol::{DescribeTree, ListGlobals, ListOffer, ProbeRequest, SetDisabled, Settle, ShutDown, TakeStall};
+use super::{Capability, Globals, Offer, Scope, Span, Toggled, Toolbox, Tree, messages};
 use crate::sandbox::observe::Ending;
 use crate::sandbox::{Clock, Command, Ran, Running, Sandbox};
 use crate::scenario::Timeouts;
@@ -30,6 +30,7 @@ pub struct LiveHost {
     pub clock: Clock,
     /// By `clock`, as all deadlines are.
     pub settled_at: Instant,
+    pub boot_time: Duration,
 }
 
 pub enum Boot {
@@ -71,12 +72,15 @@ impl LiveHost {
         let (replies, requests) = tokio::io::split(link);
         let (probe, argv) = (Probe::new(replies, requests), command.argv.clone());
         let clock = sandbox.clock.clone();
-        let mut host = Self { probe, running, timeouts: *timeouts, without, argv, settled_at: clock.now(), clock };
+        let (timeouts, start) = (*timeouts, clock.now());
+        let mut host =
+            Self { probe, running, timeouts, without, argv, settled_at: start, boot_time: Duration::ZERO, clock };
         match host.clock.timeout(host.patience(), host.probe.send(Settle {})).await {
             Some(Ok(reply)) => match reply {
                 Ok(tree) if tree.aborted => host.let_end().await.map(Boot::Ended),
                 Ok(tree) => {
                     host.settled_at = host.clock.now();
+                    host.boot_time = host.settled_at - start;
                     Ok(Boot::Settled(Box::new(host), tree))
                 }
                 Err(thrown) => host.kill().await.map(|_| Boot::Undrivable(thrown)),
@@ -120,6 +124,15 @@ impl LiveHost {
         Ok(answer.unwrap_or_else(|error| Toggled { error: Some(error), ..Toggled::default() }))
     }
 
+    pub async fn globals(&self) -> Result<Globals, Diagnostic> {
+        self.ask(ListGlobals {}, "list its globals").await
+    }
+
+    /// The longest time for which its event loop has not turned, since this was last asked.
+    pub async fn take_stall(&self) -> Result<Span, Diagnostic> {
+        self.ask(TakeStall {}, "time its event loop").await
+    }
+
     /// Fails as soon as the host ends.
     pub async fn stay_up_until(&self, deadline: Instant) -> Result<(), Diagnostic> {
         match self.clock.timeout_at(deadline, self.running.ended.clone()).await {
@@ -156,7 +169,7 @@ impl LiveHost {
     }
 
     /// How long the host may take over something that runs plugin code and has no deadline of its own.
-    pub(super) fn patience(&self) -> Duration {
+    pub fn patience(&self) -> Duration {
         Duration::from_millis(self.timeouts.boot_ms)
     }
 

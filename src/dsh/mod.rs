@@ -6,6 +6,8 @@ mod commands;
 mod declaration;
 mod dump;
 mod facts;
+mod habit;
+mod headless;
 mod hosts;
 mod launch;
 mod layout;
@@ -18,6 +20,7 @@ pub mod protocol;
 mod recipe;
 mod release;
 mod toolbox;
+mod tour;
 mod turn;
 mod web;
 
@@ -30,19 +33,24 @@ pub use commands::{DshCli, PROBE_ROW, ProfileState};
 pub use declaration::Declaration;
 pub use dump::{Dump, DumpRow};
 pub use facts::*;
+pub use habit::Habit;
+pub use headless::HeadlessRun;
 pub use hosts::{Host, Hosts, Preparation, host_name};
 pub use launch::Launch;
 pub use layout::Layout;
 pub use live::{Boot, LiveHost, Stopped};
 pub use mcp_row::{MCP_ROW_SETTINGS, McpRow};
-pub use model::ScriptedModel;
+pub use model::{CLOSING_TEXT, ModelRequest, ScriptedModel};
 pub use recipe::{END_PNPM_WHEN_DONE, PNPM_VERSION, recipe_digest};
 pub use release::{NPM_PACKAGE, PYPI_PROJECT, pin};
 pub use toolbox::Toolbox;
-pub use turn::{Conversation, Turn};
-pub use web::{Page, PageLoad, WantedElement};
+pub use tour::{Itinerary, Place, StopKind, TourStop, View};
+pub use turn::{Conversation, Cue, Turn};
+pub use web::{ForeignRequest, Page, PageLoad, WantedElement};
 
 /// The profile that the host gives a web UI.
 pub const WEB_PROFILE: &str = "web";
+/// The profile that runs one task and ends.
+pub const HEADLESS_PROFILE: &str = "headless";
 /// DSH makes a profile of any other name from its base bundle alone.
 pub const DEFAULT_PROFILE: &str = "dsh-testkit";

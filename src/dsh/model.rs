@@ -9,6 +9,7 @@ use hyper::body::Incoming;
 use hyper::service::service_fn;
 use hyper::{Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::Layout;
@@ -17,7 +18,10 @@ use crate::support::diagnostic::Diagnostic;
 use crate::support::text::{decode, well_formed_json};
 
 const MAX_REQUEST_BYTES: usize = 32 * 1024 * 1024;
-const CLOSING_TEXT: &str = "Done.";
+/// Of one turn.
+const REQUESTS_KEPT: usize = 4;
+/// How the scripted model ends each turn.
+pub const CLOSING_TEXT: &str = "Done.";
 
 #[derive(Clone)]
 pub struct ScriptedModel(Arc<Mutex<Script>>);
@@ -31,6 +35,35 @@ pub(super) struct Script {
     pub choices: Vec<(String, Value)>,
     pub requests: u32,
     pub called: Option<String>,
+    pub sent: Vec<ModelRequest>,
+}
+
+/// What an agent sent the model, in the same form for both protocols.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct ModelRequest {
+    pub system: String,
+    pub tools: Vec<Value>,
+    pub messages: Vec<Value>,
+}
+
+impl ModelRequest {
+    fn of(request: &Value) -> Self {
+        let list = |key| request[key].as_array().cloned().unwrap_or_default();
+        let mut messages = list("messages");
+        let leading = messages.iter().take_while(|message| message["role"] == "system").count();
+        let contents = messages.drain(..leading).map(|mut message| message["content"].take());
+        let texts = std::iter::once(request["system"].clone()).chain(contents).flat_map(|content| match content {
+            Value::Array(blocks) => blocks.into_iter().map(|block| block["text"].clone()).collect(),
+            text => vec![text],
+        });
+        let system = texts.filter_map(|text| text.as_str().map(str::to_owned)).collect::<Vec<_>>().join("\n");
+        Self { system, tools: list("tools"), messages }
+    }
+
+    /// As JSON.
+    pub fn text(&self) -> String {
+        json!(self).to_string()
+    }
 }
 
 impl ScriptedModel {
@@ -91,7 +124,13 @@ impl Script {
             return None;
         }
         self.requests += 1;
-        let tools = request.get("tools")?.as_array().filter(|_| self.called.is_none())?;
+        let tools = request.get("tools")?.as_array().filter(|tools| !tools.is_empty())?;
+        if self.sent.len() < REQUESTS_KEPT {
+            self.sent.push(ModelRequest::of(request));
+        }
+        if self.called.is_some() {
+            return None;
+        }
         let offered: Vec<_> =
             tools.iter().filter_map(|tool| tool.pointer("/function/name").or(tool.get("name"))).collect();
         let (name, arguments) = self.choices.iter().find(|(name, _)| offered.iter().any(|tool| *tool == name))?;

@@ -1,10 +1,15 @@
 //! The requests that the probe answers, in `docker/probe/operations.mjs`, and those to the agent that concern DSH.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use super::{Call, Capability, HttpResponse, InstalledPackage, Model, Offer, Scope, Toggled, Tool, Tree};
+use super::{
+    Call, Capability, Globals, History, HttpResponse, InstalledPackage, Model, Offer, ResponseHead, Scope, Span,
+    Toggled, Tool, Tree,
+};
 use crate::sandbox::protocol::requests;
 
 pub trait ProbeRequest: Serialize {
@@ -20,6 +25,8 @@ pub struct InSession {
     pub model: Option<Model>,
     pub preset: Option<String>,
     pub timeout_ms: u64,
+    /// The tool, or the command with its slash, whose own function is watched.
+    pub watched: Option<String>,
 }
 
 requests! { ProbeRequest:
@@ -30,11 +37,20 @@ requests! { ProbeRequest:
     "takeTurn" TakeTurn { #[serde(flatten)] session: InSession, prompt: String, call_id: String, approve: bool } -> Call;
     "callTool" CallTool { #[serde(flatten)] session: InSession, tool: String, arguments: Value, call_id: String } -> Call;
     "runCommand" RunCommand { #[serde(flatten)] session: InSession, line: String } -> Call;
+    "compact" Compact { #[serde(flatten)] session: InSession } -> Call;
+    "history" ReadHistory { #[serde(flatten)] session: InSession } -> History;
+    "otherPresets" OtherPresets {} -> Vec<String>;
     "reopen" Reopen { #[serde(flatten)] session: InSession } -> ();
     "closeSessions" CloseSessions {} -> ();
     "defaultModel" DefaultModel {} -> Option<Model>;
     "setDisabled" SetDisabled { rows: Vec<String>, disabled: bool, timeout_ms: u64 } -> Toggled;
     "get" Get { path: String, timeout_ms: u64 } -> HttpResponse;
+    "knock" Knock { method: &'static str, path: String, headers: BTreeMap<&'static str, String>, timeout_ms: u64 } -> Option<ResponseHead>;
+    "globals" ListGlobals {} -> Globals;
+    /// The longest time for which the event loop has not turned, since this was last asked.
+    "takeStall" TakeStall {} -> Span;
+    /// Since the process started.
+    "work" MeasureWork {} -> Span;
     "webAddress" WebAddress {} -> Value;
     "bundledPackages" BundledPackages {} -> Vec<InstalledPackage>;
     "usedMends" UsedMends {} -> Vec<String>;
@@ -58,7 +74,7 @@ pub mod agent {
     use serde::{Deserialize, Serialize};
     use serde_json::{Map, Value};
 
-    use crate::dsh::{InstalledPackage, PageLoad, WantedElement};
+    use crate::dsh::{InstalledPackage, Itinerary, PageLoad, WantedElement};
     use crate::sandbox::protocol::{AgentRequest, requests};
 
     /// Where Chromium is to go.
@@ -95,6 +111,7 @@ pub mod agent {
             #[serde(flatten)] browser: Browser,
             watch_ms: u64,
             elements: Vec<WantedElement>,
+            tour: Itinerary,
             #[serde(skip_serializing_if = "Option::is_none")] witness: Option<String>,
         } -> PageLoad;
         "act" Act { #[serde(flatten)] browser: Browser, #[serde(flatten)] action: PageAction } -> Acted;

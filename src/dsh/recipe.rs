@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tokio_util::io::SyncIoBridge;
 
 use super::release::{self, NPM_PACKAGE, PYPI_PROJECT};
-use super::{Boot, InstalledPackage, Launch, Layout, Scope, Unproved, WEB_PROFILE, messages};
+use super::{Boot, Habit, InstalledPackage, Launch, Layout, Scope, Unproved, WEB_PROFILE, messages};
 use crate::dsh::protocol::agent::ListPackages;
 use crate::gateway::Gateway;
 use crate::sandbox::backend::docker::SANDBOX_UID;
@@ -133,7 +133,7 @@ impl Recipe<'_> {
 
     /// Hands the installation to the sandbox's user: Node keys its compile cache by user, and install scripts need no root.
     async fn add_user(&self) -> Result<(), Diagnostic> {
-        let (home, places) = (&self.layout.home, &self.sandbox.places);
+        let (home, places) = (Layout::home_in(self.sandbox, Habit::ALL), &self.sandbox.places);
         let script = format!(
             r#"echo 'dsh:x:{SANDBOX_UID}:{SANDBOX_UID}::{home}:/bin/bash' >>/etc/passwd
             echo 'dsh:x:{SANDBOX_UID}:' >>/etc/group

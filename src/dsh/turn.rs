@@ -7,8 +7,10 @@ use serde_json::{Value, json};
 
 use super::live::PROBE_SLACK;
 use super::model::Script;
-use super::protocol::{CallTool, CloseSessions, InSession, ProbeRequest, Reopen, RunCommand, TakeTurn};
-use super::{Call, Layout, LiveHost, Model, ScriptedModel};
+use super::protocol::{
+    CallTool, CloseSessions, Compact, InSession, ProbeRequest, ReadHistory, Reopen, RunCommand, TakeTurn,
+};
+use super::{Call, History, Layout, LiveHost, Model, ModelRequest, ScriptedModel};
 use crate::support::diagnostic::Diagnostic;
 
 /// One session, which can be opened again in a later boot.
@@ -29,6 +31,37 @@ pub struct Turn {
     pub requests: u32,
     /// The tool that the scripted model called. `None` if the host offered none of the choices.
     pub tool: Option<String>,
+    /// A random word in the user's message.
+    pub mark: String,
+    /// The first few requests that carried the agent's tools.
+    pub sent: Vec<ModelRequest>,
+}
+
+/// What the user says in a turn, and what the model then does.
+#[derive(Default)]
+pub struct Cue {
+    /// Follows the sentence that the scripted model knows its turn by.
+    pub words: String,
+    /// Tools with their arguments. The model calls the first that the host offers it.
+    pub choices: Vec<(String, Value)>,
+    /// The user's answer to a request for approval.
+    pub approve: bool,
+}
+
+impl Cue {
+    /// The model calls a built-in tool that changes nothing.
+    pub fn harmless(layout: &Layout, words: &str) -> Self {
+        let choices = vec![
+            ("read".to_owned(), json!({ "file_path": layout.turn_reading() })),
+            ("glob".to_owned(), json!({ "pattern": "*.md" })),
+            ("str_replace_editor".to_owned(), json!({ "command": "view", "path": layout.turn_reading() })),
+        ];
+        Self { words: words.to_owned(), choices, approve: true }
+    }
+
+    pub fn call(tool: &str, arguments: Value, approve: bool) -> Self {
+        Self { words: String::new(), choices: vec![(tool.to_owned(), arguments)], approve }
+    }
 }
 
 impl Conversation {
@@ -38,8 +71,12 @@ impl Conversation {
     }
 
     fn within(&self, limit: Duration) -> InSession {
+        self.watching(None, limit)
+    }
+
+    fn watching(&self, name: Option<&str>, limit: Duration) -> InSession {
         let Self { session, model, preset } = self.clone();
-        InSession { session, model, preset, timeout_ms: limit.as_millis() as u64 }
+        InSession { session, model, preset, timeout_ms: limit.as_millis() as u64, watched: name.map(str::to_owned) }
     }
 }
 
@@ -51,39 +88,34 @@ impl LiveHost {
         layout: &Layout,
         conversation: &Conversation,
     ) -> Result<Turn, Diagnostic> {
-        let choices = vec![
-            ("read".to_owned(), json!({ "file_path": layout.turn_reading() })),
-            ("glob".to_owned(), json!({ "pattern": "*.md" })),
-            ("str_replace_editor".to_owned(), json!({ "command": "view", "path": layout.turn_reading() })),
-        ];
-        let turn = self.turn(model, conversation, choices, true, self.patience()).await?;
+        let turn = self.turn(model, conversation, Cue::harmless(layout, ""), self.patience()).await?;
         if turn.failure().is_some() && turn.call.turn_error.is_none() {
             self.rule_out_crash().await?;
         }
         Ok(turn)
     }
 
-    /// A turn in which the model calls the first of `choices` that the host offers it.
     pub async fn turn(
         &self,
         model: &ScriptedModel,
         conversation: &Conversation,
-        choices: Vec<(String, Value)>,
-        approve: bool,
+        Cue { words, choices, approve }: Cue,
         limit: Duration,
     ) -> Result<Turn, Diagnostic> {
-        let call_id = new_call_id();
-        let prompt = format!("Please make the scripted call {call_id}.");
-        let request =
-            TakeTurn { session: conversation.within(limit), prompt: prompt.clone(), call_id: call_id.clone(), approve };
-        *model.script() = Script { prompt, call_id, choices, ..Script::default() };
+        let mark = new_call_id();
+        let prompt = format!("Please make the scripted call {mark}.");
+        let only_tool = if let [(tool, _)] = choices.as_slice() { Some(tool.as_str()) } else { None };
+        let session = conversation.watching(only_tool, limit);
+        let said = format!("{prompt} {words}").trim_end().to_owned();
+        let request = TakeTurn { session, prompt: said, call_id: mark.clone(), approve };
+        *model.script() = Script { prompt, call_id: mark.clone(), choices, ..Script::default() };
         let call = self.call(request, "take a turn", limit).await;
-        let Script { requests, called, .. } = std::mem::take(&mut *model.script());
+        let Script { requests, called, sent, .. } = std::mem::take(&mut *model.script());
         let call = call?;
         if call.turn_error.is_some() {
             self.rule_out_crash().await?;
         }
-        Ok(Turn { call, requests, tool: called })
+        Ok(Turn { call, requests, tool: called, mark, sent })
     }
 
     pub async fn call_tool(
@@ -94,7 +126,7 @@ impl LiveHost {
         limit: Duration,
     ) -> Result<Call, Diagnostic> {
         let request = CallTool {
-            session: conversation.within(limit),
+            session: conversation.watching(Some(tool), limit),
             tool: tool.to_owned(),
             arguments: arguments.clone(),
             call_id: new_call_id(),
@@ -109,11 +141,20 @@ impl LiveHost {
         limit: Duration,
     ) -> Result<Call, Diagnostic> {
         self.call(
-            RunCommand { session: conversation.within(limit), line: line.to_owned() },
+            RunCommand { session: conversation.watching(line.split_whitespace().next(), limit), line: line.to_owned() },
             &format!("run {line}"),
             limit,
         )
         .await
+    }
+
+    /// The call has no result if no compaction took place.
+    pub async fn compact(&self, conversation: &Conversation) -> Result<Call, Diagnostic> {
+        self.call(Compact { session: conversation.within(self.patience()) }, "compact a session", self.patience()).await
+    }
+
+    pub async fn history(&self, conversation: &Conversation) -> Result<History, Diagnostic> {
+        self.ask(ReadHistory { session: conversation.within(self.patience()) }, "read a session").await
     }
 
     /// The inner error is why the session does not open.
@@ -146,6 +187,16 @@ fn new_call_id() -> String {
 }
 
 impl Turn {
+    /// The characters in its first request.
+    pub fn prompt_size(&self) -> Option<usize> {
+        self.sent.first().map(|request| request.text().chars().count())
+    }
+
+    /// Whether its session cannot be used again.
+    pub fn has_broken_off(&self) -> bool {
+        self.call.timed_out || self.call.turn_error.is_some()
+    }
+
     /// Why a turn that should have gone smoothly did not.
     pub fn failure(&self) -> Option<String> {
         match (&self.call, &self.tool) {

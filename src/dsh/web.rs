@@ -1,16 +1,31 @@
 //! The web profile's server and UI.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::live::PROBE_SLACK;
 use super::protocol::agent::{Act, Browse, Browser, PageAction};
-use super::protocol::{Get, WebAddress};
-use super::{DshCli, HttpResponse, LiveHost};
+use super::protocol::{Get, Knock, WebAddress};
+use super::{DshCli, HttpResponse, Itinerary, LiveHost, Place, ResponseHead, TourStop};
 use crate::support::diagnostic::{Code, Diagnostic};
 
 /// How long a loaded page is watched for errors in effects and timers.
 const WATCH_MS: u64 = 1000;
 const BOOT_SCREEN_TITLE: &str = "Failed to load plugins";
+const START_SCREENSHOT: &str = "screenshot.png";
+const OTHER_SITE: &str = "other-site.invalid";
+/// A route that takes longer may be holding the request open on purpose.
+const KNOCK_MS: u64 = 3000;
+
+/// A request as a page of another site makes it.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct ForeignRequest {
+    pub method: &'static str,
+    /// The site has pointed its own name at this machine, so the browser takes the host for a part of it.
+    pub rebinds: bool,
+    pub upgrades: bool,
+}
 
 /// An element to wait for.
 #[derive(Clone, Serialize)]
@@ -28,6 +43,13 @@ pub struct PageLoad {
     pub console_errors: Vec<String>,
     /// Other hosts that the page asked for.
     pub hosts: Vec<String>,
+    /// What its scripts fetched from the host.
+    #[serde(default)]
+    pub paths: Vec<String>,
+    #[serde(default)]
+    pub places: Vec<Place>,
+    #[serde(default)]
+    pub stops: Vec<TourStop>,
     /// Absent if the page stopped responding.
     pub page: Option<Page>,
     /// For the control: the page once faults were planted in it.
@@ -71,19 +93,43 @@ impl LiveHost {
         self.try_ask(request, &format!("serve {path}"), self.patience() + PROBE_SLACK).await
     }
 
-    /// Loads the UI in Chromium. `allow` is the scenario's `network.allow`.
+    /// `None` if no answer came.
+    pub async fn knock(&self, path: &str, request: ForeignRequest) -> Result<Option<ResponseHead>, Diagnostic> {
+        let ForeignRequest { method, rebinds, upgrades } = request;
+        let mut headers = BTreeMap::from([("origin", format!("http://{OTHER_SITE}"))]);
+        headers.extend(rebinds.then(|| ("host", OTHER_SITE.to_owned())));
+        // A browser asks first before it sends JSON to another site.
+        let content_type = if rebinds { "application/json" } else { "text/plain" };
+        headers.extend((method == "POST").then(|| ("content-type", content_type.to_owned())));
+        headers.insert("sec-fetch-site", if rebinds { "same-origin" } else { "cross-site" }.to_owned());
+        if upgrades {
+            let key = ("sec-websocket-key", "AAAAAAAAAAAAAAAAAAAAAA==");
+            let handshake = [("connection", "upgrade"), ("upgrade", "websocket"), ("sec-websocket-version", "13"), key];
+            headers.extend(handshake.map(|(name, value)| (name, value.to_owned())));
+        }
+        let request = Knock { method, path: path.to_owned(), headers, timeout_ms: KNOCK_MS };
+        Ok(self.try_ask(request, &format!("serve {path}"), self.patience()).await?.ok().flatten())
+    }
+
+    /// Loads the UI in Chromium, and tours it. `allow` is the scenario's `network.allow`.
     ///
     /// With a `witness`, faults that bear that mark are then planted in the page.
     pub async fn load_page(
         &self,
         dsh: &DshCli<'_>,
         elements: &[WantedElement],
+        tour: Itinerary,
         allow: &[String],
         witness: Option<&str>,
     ) -> Result<PageLoad, Diagnostic> {
         let browser = self.browser(dsh, "browse", allow).await?;
-        let request =
-            Browse { browser, watch_ms: WATCH_MS, elements: elements.to_vec(), witness: witness.map(str::to_owned) };
+        let request = Browse {
+            browser,
+            watch_ms: WATCH_MS,
+            elements: elements.to_vec(),
+            tour,
+            witness: witness.map(str::to_owned),
+        };
         dsh.sandbox.agent.call(request).await.map_err(|problem| problem.recoded(Code::HostBrowser))
     }
 
@@ -110,9 +156,12 @@ impl LiveHost {
 }
 
 impl PageLoad {
-    /// A PNG.
-    pub fn screenshot(&self) -> Option<Vec<u8>> {
-        base64::Engine::decode(&base64::prelude::BASE64_STANDARD, &self.page.as_ref()?.screenshot).ok()
+    /// The name of each picture's file, and its bytes. The first is of the start screen.
+    pub fn screenshots(&self) -> Vec<(String, Vec<u8>)> {
+        let start = self.page.iter().map(|page| (START_SCREENSHOT.to_owned(), &page.screenshot));
+        let stops = self.stops.iter().enumerate().filter_map(|(index, stop)| stop.screenshot(index));
+        let decode = |text| base64::Engine::decode(&base64::prelude::BASE64_STANDARD, text).ok();
+        start.chain(stops).filter_map(|(name, text)| Some((name, decode(text)?))).collect()
     }
 
     /// Completes "the web UI …".

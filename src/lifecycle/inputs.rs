@@ -70,6 +70,17 @@ impl std::fmt::Display for PackageId {
     }
 }
 
+impl Installable {
+    /// Those of the sandbox that hold its files.
+    pub fn folders(&self) -> impl Iterator<Item = &str> {
+        let paths = [&self.spec].into_iter().chain(self.siblings.iter().map(|(_, path)| path));
+        paths.filter_map(|spec| match spec.strip_prefix("git+file://") {
+            Some(repository) => repository.split('#').next(),
+            None => spec.rsplit_once('/').map(|(folder, _)| folder).filter(|folder| folder.starts_with('/')),
+        })
+    }
+}
+
 impl Packed {
     pub fn new(package: Arc<Package>, spec: String) -> Self {
         let Manifest { name, version, .. } = &package.manifest;

@@ -1,6 +1,6 @@
 //! Takes a plugin through its lifecycle. Nothing here prints: it emits events and returns outcomes.
 //!
-//! `Options` become a `Plan`, and `run` schedules its attempts. `attempt` has the order of the stages. In each, `driver`
+//! `Options` become a `Plan`, and `run` schedules its attempts. `sequence` has the order of the stages. In each, `driver`
 //! calls `stages` for facts, gives them to `checks`, and hands the result to `recorder`.
 
 mod attempt;
@@ -15,6 +15,7 @@ mod recorder;
 mod replays;
 mod run;
 pub mod scheduler;
+mod sequence;
 mod stages;
 mod testbed;
 #[cfg(test)]

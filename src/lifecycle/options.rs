@@ -42,6 +42,8 @@ pub struct Options {
     pub jobs: Option<u16>,
     pub runner: Runner,
     pub unsafe_local: bool,
+    #[serde(default)]
+    pub unsafe_calls: bool,
     pub base_image: String,
     pub memory_mib: u32,
     pub offline: bool,
@@ -101,6 +103,7 @@ impl Options {
             jobs: None,
             runner: Runner::default(),
             unsafe_local: false,
+            unsafe_calls: false,
             base_image: env.get("DSH_TEST_BASE_IMAGE").map_or(DEFAULT_BASE_IMAGE, String::as_str).to_owned(),
             memory_mib: DEFAULT_MEMORY_MIB,
             offline: false,

@@ -17,7 +17,7 @@ use crate::report::{
 };
 use crate::sandbox::Ran;
 use crate::scenario::ScenarioFile;
-use crate::support::diagnostic::{Code, Diagnostic, Location, Severity, Verdict};
+use crate::support::diagnostic::{Diagnostic, Location, Severity, Verdict};
 use crate::support::text::sorted;
 
 /// The rest are counted in the last one's message.
@@ -208,8 +208,26 @@ impl<'a> Recorder<'a> {
         self.report([problem]);
     }
 
-    pub fn has_found(&self, code: Code) -> bool {
-        self.state.borrow().findings.iter().any(|finding| finding.code == code)
+    /// Of the current stage.
+    pub fn amend_first_error(&self, change: impl FnOnce(&mut Diagnostic)) {
+        self.edit(|open| {
+            let Some(error) = open.problems.iter_mut().find(|problem| problem.is_error()) else { return };
+            let old = error.message.clone();
+            change(error);
+            open.stage.assertions.iter_mut().for_each(|it| it.message = it.message.replacen(&old, &error.message, 1));
+        });
+    }
+
+    /// Whether one whose id starts like this has failed in the current stage.
+    pub fn has_failed_assertion(&self, start: &str) -> bool {
+        let state = self.state.borrow();
+        let mut assertions = state.open.iter().flat_map(|open| &open.stage.assertions);
+        assertions.any(|it| it.status == AssertionStatus::Failed && it.id.starts_with(start))
+    }
+
+    /// In the stages that have ended.
+    pub fn has_found(&self, is_wanted: impl Fn(&Diagnostic) -> bool) -> bool {
+        self.state.borrow().findings.iter().any(|finding| is_wanted(finding))
     }
 
     /// Puts errors first, bounds their number, and makes each ready to be shown.
@@ -330,6 +348,7 @@ fn blank(id: StageId, status: StageStatus, summary: String) -> Stage {
 mod tests {
     use super::*;
     use crate::plugin::testing::{MANIFEST, gzip, tar_of};
+    use crate::support::diagnostic::Code;
 
     #[test]
     fn a_problem_without_a_line_does_not_cost_the_next_one_its_frame() {

@@ -1,6 +1,6 @@
 //! A run: every attempt on every host, and the reports that come of them.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
 use std::path::PathBuf;
 
@@ -12,7 +12,7 @@ use super::control::Controls;
 use super::inputs::Input;
 use super::plan::selection;
 use super::{Plan, checks, matrix, scheduler};
-use crate::dsh::{Declaration, choose_host};
+use crate::dsh::{Declaration, Habit, choose_host};
 use crate::gateway::{Gateway, Settings};
 use crate::plugin::Reason;
 use crate::report::evidence::{Evidence, RunDir, Secrets};
@@ -33,6 +33,7 @@ pub struct Completed {
 }
 
 /// What the attempts on one host share.
+#[derive(Clone)]
 pub(super) struct HostRun {
     pub run_id: String,
     /// With this host alone.
@@ -44,6 +45,8 @@ pub(super) struct HostRun {
     pub reproduction: String,
     /// Once one attempt has found that the plugin needs the web profile, the others start there.
     pub web_reason: RefCell<Option<String>>,
+    /// A failure has been tried again without a user's habits.
+    pub has_retried: Cell<bool>,
 }
 
 impl Completed {
@@ -95,10 +98,10 @@ pub(super) async fn run(plan: &Plan, emit: &dyn Fn(Event), interrupted: &Cancell
     announce(plan, &hosts, &redactor, emit);
 
     let attempts = hosts.iter().flat_map(|host| (1..=plan.attempts).map(move |number| (host, number)));
-    let jobs = match attempts.clone().count() {
-        1 => 1,
-        _ => interrupted.run_until_cancelled(scheduler::jobs(plan.options.jobs, &*plan.backend)).await.unwrap_or(1),
-    };
+    let jobs = interrupted.run_until_cancelled(scheduler::jobs(plan.options.jobs, &*plan.backend)).await.unwrap_or(1);
+    // The attempts share the room for branches, if they get as far as having any.
+    let reaches_exercise = selection::exclusion(&plan.scenario, plan.case, StageId::Exercise).is_none();
+    let branch_jobs = if reaches_exercise { (jobs / attempts.clone().count().max(1)).max(1) } else { 0 };
     // After an interruption, only one more attempt starts on each host, to report that the run was cut short.
     let mut cut_short = HashSet::new();
     let attempts =
@@ -109,7 +112,18 @@ pub(super) async fn run(plan: &Plan, emit: &dyn Fn(Event), interrupted: &Cancell
             _ => (format!("{}-{number:02}", host.run_id), format!("attempts/{number:02}")),
         };
         let evidence = &Evidence::new(plan.output.join(&host.folder).join(&folder), secrets);
-        let attempt = Attempt { plan, host, controls, gateway, evidence, interrupted };
+        let attempt = Attempt {
+            plan,
+            host,
+            controls,
+            gateway,
+            evidence,
+            secrets,
+            interrupted,
+            case: plan.case,
+            habits: Habit::ALL,
+            branch_jobs,
+        };
         (host.folder.clone(), folder, Box::pin(attempt.run(id, run_id, emit)).await)
     };
     let mut outcomes: Vec<_> = scheduler::side_by_side(attempts, jobs, work).collect().await;
@@ -167,6 +181,7 @@ fn host_runs(plan: &Plan, chosen: Option<Result<Dsh, Diagnostic>>) -> Vec<HostRu
         folder: String::new(),
         reproduction: plan.reproduction(flags),
         web_reason: RefCell::default(),
+        has_retried: Cell::default(),
     };
     match chosen {
         Some(Ok(host)) => vec![on(&host, std::slice::from_ref(&host))],

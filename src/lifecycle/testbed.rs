@@ -1,7 +1,7 @@
 //! A sandbox with a user's home in it, and all that the observers have seen there. The stages work on this.
 
 use super::replays::Replays;
-use crate::dsh::{DshCli, Host, Layout, ScriptedModel};
+use crate::dsh::{DshCli, Habit, Host, Layout, ScriptedModel};
 use crate::report::StageId;
 use crate::sandbox::Sandbox;
 use crate::sandbox::observe::{Activity, Files, HostFiles, Resources, Writer};
@@ -17,7 +17,7 @@ pub struct Testbed {
     pub profile: String,
     pub timeouts: Timeouts,
     /// Goes before the name of each log.
-    pub log_prefix: &'static str,
+    pub log_prefix: String,
     pub watches_files: bool,
     /// The package whose own folder is watched too.
     pub watched_package: Option<String>,
@@ -47,8 +47,14 @@ pub enum Sender {
 
 impl Testbed {
     /// The home is empty until `create_home` or `take_home_from`.
-    pub async fn open(sandbox: Sandbox, host: &Host, profile: &str, timeouts: Timeouts) -> Result<Self, Diagnostic> {
-        let mut layout = Layout::new(&sandbox, &host.installation);
+    pub async fn open(
+        sandbox: Sandbox,
+        host: &Host,
+        profile: &str,
+        timeouts: Timeouts,
+        habits: &[Habit],
+    ) -> Result<Self, Diagnostic> {
+        let mut layout = Layout::new(&sandbox, &host.installation, habits);
         let model = ScriptedModel::start(&sandbox, &mut layout).await?;
         Ok(Self {
             sandbox,
@@ -57,7 +63,7 @@ impl Testbed {
             timeouts,
             replays: Replays::default(),
             profile: profile.to_owned(),
-            log_prefix: "",
+            log_prefix: String::new(),
             watches_files: true,
             watched_package: None,
             seen: Observations::default(),

@@ -16,8 +16,12 @@ pub struct Process {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Socket {
     pub protocol: String,
     pub port: u16,
     pub pid: u32,
+    /// It is not bound to loopback.
+    #[serde(default)]
+    pub is_public: bool,
 }

@@ -8,6 +8,7 @@ mod matrix;
 mod model;
 pub mod output;
 mod repeat;
+mod usage;
 
 pub use activity::{Activity, Process, Socket};
 pub use event::Event;
@@ -15,3 +16,4 @@ pub use finding::{Finding, Findings};
 pub use matrix::HostResult;
 pub use model::*;
 pub use repeat::aggregate;
+pub use usage::{Costs, Share, Unsuccessful, Usage};

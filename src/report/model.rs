@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::HostResult;
+use super::{Costs, HostResult, Usage};
 use crate::report::Finding;
 use crate::scenario::Suite;
 use crate::support::diagnostic::{FailureKind, TopicKind, Verdict};
@@ -128,6 +128,13 @@ pub struct Environment {
     /// What the plugin adds to the bare host.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub inventory: Option<Inventory>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub costs: Option<Costs>,
+    /// Why the user's home had a plain path, where it usually has a space and a Chinese character.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub plain_home_reason: Option<String>,
     /// In the summary of a matrix, the result on each host.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub hosts: Vec<HostResult>,

@@ -4,11 +4,13 @@ use std::path::Path;
 use std::sync::Arc;
 
 use serde_json::json;
-use tokio::io::{AsyncRead, AsyncWriteExt, BufReader, DuplexStream};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader, DuplexStream};
 
 use super::connection::Connection;
 use super::protocol::{AgentRequest, Archive, Download, List, Read, Upload, UploadMode, Write};
 use crate::support::diagnostic::{Code, Diagnostic};
+
+const BUFFER_BYTES: usize = 256 * 1024;
 
 #[derive(Clone)]
 pub struct Agent(pub(super) Arc<dyn Connection>);
@@ -54,7 +56,7 @@ impl Agent {
 
     pub async fn upload(&self, source: &Path, path: &str, mode: UploadMode) -> Result<(), Diagnostic> {
         let file = tokio::fs::File::open(source).await.map_err(|error| storage(source, &error))?;
-        self.upload_from(BufReader::with_capacity(256 * 1024, file), path, mode).await
+        self.upload_from(BufReader::with_capacity(BUFFER_BYTES, file), path, mode).await
     }
 
     pub async fn upload_from(
@@ -76,12 +78,17 @@ impl Agent {
 
     /// Copies a regular file of at most `limit` bytes to a place of the caller's choosing.
     pub async fn download(&self, path: &str, limit: u64, destination: &Path) -> Result<(), Diagnostic> {
-        let failed = |error| storage(destination, &error);
-        let mut file = tokio::fs::File::create(destination).await.map_err(failed)?;
         let (channel, stream) = self.open_channel();
         let done = self.call(Download { channel, path: path.to_owned(), limit });
-        tokio::io::copy(&mut tokio::io::AsyncReadExt::take(stream, limit), &mut file).await.map_err(failed)?;
-        file.flush().await.map_err(failed)?;
+        store(stream.take(limit), destination).await?;
+        done.await
+    }
+
+    /// Keeps a folder as a tar archive, which nothing on this side reads.
+    pub async fn download_folder(&self, path: &str, destination: &Path) -> Result<(), Diagnostic> {
+        let (channel, stream) = self.open_channel();
+        let done = self.call(Archive { channel, path: path.to_owned() });
+        store(stream, destination).await?;
         done.await
     }
 
@@ -92,6 +99,13 @@ impl Agent {
         receiver.upload_from(stream, path, UploadMode::Archive).await?;
         sent.await
     }
+}
+
+async fn store(stream: impl AsyncRead + Unpin, destination: &Path) -> Result<(), Diagnostic> {
+    let failed = |error| storage(destination, &error);
+    let mut file = tokio::fs::File::create(destination).await.map_err(failed)?;
+    tokio::io::copy_buf(&mut BufReader::with_capacity(BUFFER_BYTES, stream), &mut file).await.map_err(failed)?;
+    file.flush().await.map_err(failed)
 }
 
 fn storage(path: &Path, error: &std::io::Error) -> Diagnostic {

@@ -150,6 +150,7 @@ impl Scenario {
             mcp: Vec::new(),
             expect: Expect::default(),
             exercise: Vec::new(),
+            calls: Calls::default(),
             http: Http::default(),
             browser: Browser::default(),
             parity: None,
@@ -184,6 +185,19 @@ impl Scenario {
 }
 
 impl Check {
+    /// Those that work on a copy of the home.
+    pub const ON_COPIES: [Self; 9] = [
+        Self::Calls,
+        Self::History,
+        Self::Prompt,
+        Self::Routes,
+        Self::Headless,
+        Self::Homes,
+        Self::Crash,
+        Self::Patches,
+        Self::Idle,
+    ];
+
     /// The name used in `skip`.
     pub fn as_str(self) -> &'static str {
         self.into()

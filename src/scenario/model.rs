@@ -52,6 +52,8 @@ pub struct Scenario {
     /// Tool calls and commands, run in order in an agent's scope.
     #[serde(default)]
     pub exercise: Vec<Exercise>,
+    #[serde(default, skip_serializing_if = "Calls::is_default")]
+    pub calls: Calls,
     #[serde(default)]
     pub http: Http,
     #[serde(default)]
@@ -274,6 +276,22 @@ pub enum ExpectedError {
     Containing(String),
 }
 
+/// The `calls` check, which calls each of the plugin's tools and commands with made-up arguments.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Calls {
+    /// Tools, and commands with their slash, that it must not call. A name that ends in `*` stands for all that start so.
+    #[schemars(inner(length(min = 1)))]
+    pub exclude: Vec<String>,
+}
+
+impl Calls {
+    /// It is then left out, so that a scenario without it keeps its digest.
+    fn is_default(&self) -> bool {
+        self.exclude.is_empty()
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Http {
@@ -417,6 +435,15 @@ pub enum Check {
     Turn,
     Browser,
     Parity,
+    Calls,
+    History,
+    Prompt,
+    Routes,
+    Headless,
+    Homes,
+    Crash,
+    Patches,
+    Idle,
 }
 
 /// Times in milliseconds.

@@ -1,6 +1,6 @@
 //! One test for each row of `scenarios/answers.tsv`: plugins whose right verdicts are known.
 //!
-//! `DSH_TEST_FULL_CORPUS=1` runs every row through all stages, and those marked `npm` on the PyPI host too. The long
+//! `DSH_TEST_FULL_CORPUS=1` runs every row through all stages and checks, and those marked `npm` on the PyPI host too. The long
 //! tier also runs the core group on the stand-in for newer hosts.
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
@@ -102,6 +102,11 @@ fn run(row: &Row, host: &str, is_full: bool) -> Run {
     // The rows for both hosts cover what follows a failure, so the others save time by ending at theirs.
     let last = row.choices("first_failed_stage").pop().filter(|_| !is_full && row.get("hosts") != Some("both"));
     let case = last.map(|stage| ["--case", stage]);
+    // Elsewhere the checks on copies would find nothing, and take as long as all the rest.
+    let needs_copies =
+        is_full || row.get("group") == Some("use") || (row.get("hosts") == Some("both") && row.0["exit"] == "0");
+    let command =
+        if needs_copies || host == "stand-in" && row.0["exit"] == "0" { command } else { command.no_copies() };
     command.args(extra).args(case.into_iter().flatten()).run()
 }
 

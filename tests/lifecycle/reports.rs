@@ -132,7 +132,8 @@ fn the_report_schema_allows_new_keys_only_in_the_environment() {
 fn an_update_and_its_residue_have_the_ids_and_values_of_dsh_testkit() {
     let code = "import { writeFileSync } from 'node:fs'
         export function apply() {
-          for (const file of [`${process.env.DSH_HOME}/left`, 'left', 'kept']) writeFileSync(file, '')
+          const { HOME, DSH_TEST_WORKSPACE: workspace } = process.env
+          for (const file of [`${HOME}/.dsh/left`, `${workspace}/left`, `${workspace}/kept`]) writeFileSync(file, '')
         }";
     let package = Package::plugin("fixture", code);
     let old = package.clone().manifest(json!({ "version": "0.0.1" })).write();

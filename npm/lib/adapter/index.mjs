@@ -1,7 +1,7 @@
 // The adapter: the only code that uses DSH's and Cordis's private API. The probe and the bundle call it.
 //
 // Each need is a named capability, and each form of it is found by feature, never by version. When no form fits, the
-// adapter throws `MissingCapability`. `docs/hosts.md` lists them all. `page.mjs` is the part that runs in the web UI.
+// adapter throws `MissingCapability`. `docs/hosts.md` lists them all. `page.mjs` and `tour.mjs` run in the web UI.
 
 /** The host's objects have no published types that hold across its versions. @typedef {any} Context */
 
@@ -9,6 +9,8 @@ export { createAgent, defaultModel, otherPresets, resumeAgent, saveSession, sess
 export { isOurFault, MissingCapability } from './capability.mjs'
 export { listCommands, listSkills, runCommand } from './commands.mjs'
 export { rootOf } from './cordis.mjs'
+export { watchHandler } from './handlers.mjs'
+export { compact, messageIds, projectionFailure } from './history.mjs'
 export { bundledModules, hostVersion, usedMends } from './installation.mjs'
 export { describeTree, listServices, setRowsDisabled, settle, watchDisposal } from './rows.mjs'
 export { callTool, listTools, onToolDecision, onToolsChange, readImage } from './tools.mjs'

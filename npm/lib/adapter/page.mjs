@@ -63,7 +63,7 @@ export const PAGE_STATE = `({
  * An expression that gives `{ faultsError }` if its statements throw.
  * @param {string} statements They can use `root` and `slots`.
  */
-function withRoot(statements) {
+export function withRoot(statements) {
   return `(async () => {
     const root = ${ROOT}
     if (!root) throw new Error('the root context of the page was not found')
@@ -109,11 +109,14 @@ export function plantFaults(mark) {
 }
 
 /**
- * The host greets a new user with a dialog that would cover the screenshot. One that holds a wanted element stays.
+ * The host greets a new user with a dialog that covers the page. Closing it would write to the user's settings, so it
+ * is hidden. One that holds a wanted element stays.
  * @param {string[]} selectors
  */
 export function hideDialogs(selectors) {
   return `for (const layer of document.querySelectorAll('body > [role=presentation]:has([aria-modal=true])')) {
-    if (!${JSON.stringify(selectors)}.some(selector => layer.querySelector(selector))) layer.style.display = 'none'
+    if (${JSON.stringify(selectors)}.some(selector => layer.querySelector(selector))) continue
+    layer.style.display = 'none'
+    document.querySelector('#root')?.removeAttribute('inert')
   }`
 }

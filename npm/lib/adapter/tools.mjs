@@ -6,7 +6,7 @@ import { listen, service } from './cordis.mjs'
 /** @import { Context } from './index.mjs' */
 
 /** @typedef {{ callId: string, name: string, arguments: object, agent: any, signal: AbortSignal }} ToolCall */
-/** @typedef {{ isError: boolean, content?: any[], value?: unknown, error?: { message: string } }} ToolResult */
+/** @typedef {{ isError: boolean, content?: any[], value?: unknown, error?: { message: string, info?: { code: string } } }} ToolResult */
 /** @typedef {{ kind: string, reason?: string }} Decision */
 
 /**

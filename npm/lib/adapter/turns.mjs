@@ -20,7 +20,7 @@ import { onToolDecision } from './tools.mjs'
  * @property {(result: ToolResult) => void} onResult
  */
 
-/** @typedef {{ code: string | null, message: string }} TurnError */
+/** @typedef {{ code: string | null, message: string, wasStopped: boolean }} TurnError */
 
 /**
  * Sends a user's message and waits for the turn to end.
@@ -65,5 +65,5 @@ export async function takeTurn(root, { agent, prompt, callId, signal, onDecision
   if (failure === undefined && ending?.kind === 'completed') return null
   const unexplained = ending === undefined ? 'the host never said that it had ended' : `it ended as ${JSON.stringify(ending)}`
   const message = failure === undefined ? (ending?.error?.message ?? unexplained) : describeError(failure)
-  return { code: ending?.error?.code ?? null, message }
+  return { code: ending?.error?.code ?? null, message, wasStopped: failure === undefined && ending !== undefined && !ending.error }
 }

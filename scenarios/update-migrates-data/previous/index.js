@@ -1,5 +1,9 @@
 // Version 1, which keeps a note in a text file.
 import { readFileSync, writeFileSync } from 'node:fs'
+import { homedir } from 'node:os'
+import { join } from 'node:path'
+
+const dshHome = process.env.DSH_HOME || join(homedir(), '.dsh')
 
 export const inject = ['tools']
 
@@ -10,7 +14,7 @@ export function apply(ctx) {
     parameters: { type: 'object', properties: { text: { type: 'string' } } },
     output: { schema: { type: 'string' }, render: (_args, value) => [{ type: 'text', text: value }] },
     execute: async ({ text }) => {
-      writeFileSync(`${process.env.DSH_HOME}/case-note.txt`, text)
+      writeFileSync(`${dshHome}/case-note.txt`, text)
       return 'saved'
     },
   })
@@ -19,6 +23,6 @@ export function apply(ctx) {
     description: 'Returns the note.',
     parameters: { type: 'object', properties: {} },
     output: { schema: { type: 'string' }, render: (_args, value) => [{ type: 'text', text: value }] },
-    execute: async () => readFileSync(`${process.env.DSH_HOME}/case-note.txt`, 'utf8'),
+    execute: async () => readFileSync(`${dshHome}/case-note.txt`, 'utf8'),
   })
 }

@@ -141,6 +141,28 @@ pub fn names_a_shortage(text: &str) -> bool {
     pattern(r"\b(ENOSPC|EDQUOT|ENOMEM|ENFILE|EMFILE|EAGAIN)\b|No space left on device")(text)
 }
 
+/// Whether the text is what JavaScript, Node or Cordis says of a mistake in the code, and not of bad input.
+pub fn is_programming_error(text: &str) -> bool {
+    let mistakes = r"(?x)Cannot\ (read|set)\ propert(y|ies)\ |Cannot\ (destructure|assign\ to\ read\ only|convert\ undefined|add\ property)
+        | Cannot\ find\ (module|package)\ '|Cannot\ use\ 'in'\ operator|\ before\ initialization|Assignment\ to\ constant
+        | (^|:\ )[\w$.()\[\]?]+\ is\ not\ (a\ function|a\ constructor|defined|iterable)\b|require\ is\ not\ defined
+        | Maximum\ call\ stack|Converting\ circular\ structure|serialize\ a\ BigInt|\ without\ inject
+        | argument\ must\ be\ .*Received\ (undefined|null)|does\ not\ provide\ an\ export";
+    pattern(mistakes)(text)
+}
+
+/// Whether the text says that a request found no model to answer it.
+pub fn names_a_missing_model(text: &str) -> bool {
+    pattern(r"(?i)adapter|provider|api.?key|credential|fetch failed|transport|unknown model|ENOTFOUND|ECONNREFUSED")(
+        text,
+    )
+}
+
+/// Whether the text comes from building a native add-on.
+pub fn names_a_toolchain(text: &str) -> bool {
+    pattern(r"\bgyp\b|\bg?make(\[\d+\])?: |\b[cC][mM]ake\b|\b(g|c|clang)\+\+: ")(text)
+}
+
 /// The host's refusal of a plugin whose declared range excludes it.
 pub fn incompatibility(output: &str) -> Option<String> {
     captures(r"(Plugin \S+ is incompatible with dsh \S+ requirements \{.*?\})", output).concat().into_iter().next()

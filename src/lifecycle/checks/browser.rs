@@ -51,6 +51,8 @@ pub fn page(Browsed { load, elements, .. }: &Browsed, criteria: &Criteria<'_>) -
     let unknown_slots = unknown_slots(load, bare);
     judgements.extend([unproved.unwrap_or(Judgement::unplanned(failed)), Judgement::unplanned(unknown_slots.clone())]);
 
+    judgements.push(super::tour::faults(load, bare, criteria));
+
     let wanted = &criteria.scenario.browser;
     for (index, (element, texts)) in elements.iter().zip(&page.texts).enumerate() {
         let absent = absent_element(element, texts.as_deref(), &unknown_slots);
@@ -79,7 +81,6 @@ pub fn page(Browsed { load, elements, .. }: &Browsed, criteria: &Criteria<'_>) -
 pub fn page_problems(load: &PageLoad, bare: &PageLoad) -> Vec<Diagnostic> {
     let (exceptions, logged) =
         (new_messages(&load.exceptions, &bare.exceptions), new_messages(&load.console_errors, &bare.console_errors));
-    let details = || exceptions.iter().chain(&logged);
     if let Some(cause) = load.load_failure() {
         return vec![failed_load(&cause, &exceptions, &logged)];
     }
@@ -90,25 +91,40 @@ pub fn page_problems(load: &PageLoad, bare: &PageLoad) -> Vec<Diagnostic> {
         return vec![failed_load(&format!("loads without the client {}", list(inactive)), &exceptions, &logged)];
     }
     let broken = new_messages(&page.slot_errors, &bare.slot_errors);
-    if !broken.is_empty() {
-        let crashes =
-            logged.iter().filter_map(|line| Some(line.strip_prefix("slot entry crashed in ")?.split_once(": ")?.1));
-        let cause = crashes.chain(details().map(String::as_str)).next().map(|cause| format!(": {cause}"));
-        let message = format!("the slot {} failed to render{}", list(broken), cause.unwrap_or_default());
-        return vec![Code::BrowserSlotError.because(message)];
+    if let Some(problem) = slot_error(&broken, &exceptions, &logged) {
+        return vec![problem];
     }
-    // A request that the sandbox blocked is the network observer's to report.
-    let is_fault = |text: &&String| load.hosts.is_empty() || !text.contains("Failed to fetch");
     let failed = &new_messages(&page.failed_fibers, &bare.failed_fibers) - &exceptions;
-    let report = |code: Code, verb: &str, texts: &BTreeSet<String>| -> Vec<Diagnostic> {
-        texts.iter().filter(is_fault).map(|text| code.because(format!("{verb} {text}"))).collect()
-    };
-    [
-        report(Code::BrowserException, "the page threw", &exceptions),
-        report(Code::BrowserException, "a fiber inside the client failed with", &failed),
-        report(Code::BrowserConsoleError, "the page logged", &(&(&logged - &exceptions) - &failed)),
-    ]
-    .concat()
+    let fibers = report(load, Code::BrowserException, "a fiber inside the client failed with", &failed);
+    [fibers, script_problems(load, &exceptions, &(&logged - &failed))].concat()
+}
+
+pub(super) fn slot_error(
+    slots: &BTreeSet<String>,
+    exceptions: &BTreeSet<String>,
+    logged: &BTreeSet<String>,
+) -> Option<Diagnostic> {
+    let crashes =
+        logged.iter().filter_map(|line| Some(line.strip_prefix("slot entry crashed in ")?.split_once(": ")?.1));
+    let cause =
+        crashes.chain(exceptions.iter().chain(logged).map(String::as_str)).next().map(|cause| format!(": {cause}"));
+    let message = format!("the slot {} failed to render{}", list(slots), cause.unwrap_or_default());
+    (!slots.is_empty()).then(|| Code::BrowserSlotError.because(message))
+}
+
+pub(super) fn script_problems(
+    load: &PageLoad,
+    exceptions: &BTreeSet<String>,
+    logged: &BTreeSet<String>,
+) -> Vec<Diagnostic> {
+    let thrown = report(load, Code::BrowserException, "the page threw", exceptions);
+    [thrown, report(load, Code::BrowserConsoleError, "the page logged", &(logged - exceptions))].concat()
+}
+
+/// A request that the sandbox blocked is the network observer's to report.
+fn report(load: &PageLoad, code: Code, verb: &str, texts: &BTreeSet<String>) -> Vec<Diagnostic> {
+    let faults = texts.iter().filter(|text| load.hosts.is_empty() || !text.contains("Failed to fetch"));
+    faults.map(|text| code.because(format!("{verb} {text}"))).collect()
 }
 
 /// A bundle that throws never registers, so the boot screen blames that, and only the exception says why.
@@ -155,7 +171,7 @@ fn unknown_slots(load: &PageLoad, bare: &PageLoad) -> Vec<Diagnostic> {
 }
 
 /// The first line of each message that the bare page does not have.
-fn new_messages(messages: &[String], bare: &[String]) -> BTreeSet<String> {
+pub(super) fn new_messages(messages: &[String], bare: &[String]) -> BTreeSet<String> {
     let headline = |message: &String| excerpt(message.lines().next().unwrap_or_default(), QUOTED_CHARACTERS);
     let known: Vec<_> = bare.iter().map(|message| mask_ids(&headline(message)).into_owned()).collect();
     messages.iter().map(headline).filter(|line| !known.iter().any(|known| *known == mask_ids(line))).collect()

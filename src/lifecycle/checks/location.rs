@@ -14,9 +14,11 @@ pub fn locate(problem: &Diagnostic, package: &Package) -> Option<Location> {
         | Code::InstallNeedsApproval
         | Code::InstallScriptFailed
         | Code::TarballNoBundle => Some(Location::manifest()),
-        Code::AssembleDuplicateRow | Code::AssembleFailed | Code::AssemblePatchIgnored => {
-            package.only_patch().map(|patch| Location::new(patch, None))
-        }
+        Code::AssembleDuplicateRow
+        | Code::AssembleFailed
+        | Code::AssemblePatchIgnored
+        | Code::PatchesSettingLost
+        | Code::PatchesOffFails => package.only_patch().map(|patch| Location::new(patch, None)),
         _ => problem.details.stack.iter().find_map(|frame| in_package(frame, package)),
     }
 }

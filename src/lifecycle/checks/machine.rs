@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::dsh::messages;
 use crate::lifecycle::stages::machine::{BareBoot, Conditions};
-use crate::support::diagnostic::{Blame, Code, Diagnostic, FailureKind};
+use crate::support::diagnostic::{Blame, Code, Diagnostic, FailureKind, Severity};
 
 /// Timers inside the sandbox, the host's and the plugin's, run on during a stall. A shorter one upsets none of the host's.
 pub const HARMFUL_STALL: Duration = Duration::from_secs(3);
@@ -51,6 +51,18 @@ pub fn fault(facts: &Conditions, boot_limit: Duration) -> Option<Diagnostic> {
     };
     let problem = Code::MachineStarved.because(lateness).at_key("timeouts.bootMs");
     Some(problem.with_fix("stop other work, lower --jobs or raise timeouts.bootMs, then run again"))
+}
+
+/// A warning that something is slow stands only if the machine is sound. If it is not, that is said in its place.
+pub fn excusing_slowness(problem: Diagnostic, facts: &Conditions) -> Diagnostic {
+    match fault(facts, Duration::ZERO).filter(|_| is_slowness(&problem)) {
+        Some(fault) => excusing(fault, &[problem]).with_severity(Severity::Warning),
+        None => problem,
+    }
+}
+
+pub fn is_slowness(problem: &Diagnostic) -> bool {
+    !problem.is_error() && problem.code.blame() == Blame::Plugin(FailureKind::Timeout)
 }
 
 /// The machine's fault, in the place of the errors that it explains.

@@ -1,12 +1,16 @@
 //! The table of checks: for each kind of facts, the checks that judge it, in the order of the report.
 
 use super::{
-    Criteria, Rule, browser, calls, contract, install, inventory, leftovers, residue, tarball, testkit, toggle,
+    Criteria, Rule, browser, contract, exercises, headless, history, idle, install, inventory, leftovers, patches,
+    prompt, residue, routes, tarball, testkit, toggle,
 };
+use crate::dsh::{HeadlessRun, Turn};
 use crate::lifecycle::stages::{
-    Assembly, Browsed, Cycled, Disabled, Exercised, FileChanges, Installation, Leftovers, Lingered, Overwritten,
-    Reenabled, Registrations, Removal, RouteAnswer, Tarball, Traces, Updated, Used,
+    Assembly, Braced, Browsed, Compacted, Cycled, Disabled, Exercised, FileChanges, InPresets, Installation, Knocked,
+    Leftovers, Lingered, Overwritten, Prompted, Reenabled, Registrations, Removal, Rested, RouteAnswer, Stalled,
+    Tarball, Traces, Updated, Used,
 };
+use crate::report::Activity;
 use crate::scenario::{BootOutcome, Check, Requirement};
 
 pub const TARBALL: &[Rule<Tarball>] = &[Rule::each(tarball::defects).part_of(Check::Tarball)];
@@ -25,6 +29,7 @@ pub const ASSEMBLY: &[Rule<Assembly>] = &[
     Rule::require("config.mcp", "each row under `mcp` goes to its cassette", install::unbound_rows)
         .only_if(|it| it.is_subject && !it.scenario.mcp.is_empty()),
     Rule::warn(install::patch_warnings),
+    Rule::warn(patches::lost_settings).part_of(Check::Patches),
     // When the boot is meant to fail, this may be the very reason.
     Rule::require("config.unique-ids", "every row id is unique", install::duplicate_rows)
         .only_if(|it| it.scenario.expect.boot == BootOutcome::Success),
@@ -42,14 +47,15 @@ pub const TOOLS: &[Rule<Registrations>] = &[
     Rule::warn(contract::suspect_text).part_of(Check::Inventory),
 ];
 
-pub const ROUTE: &[Rule<RouteAnswer>] = &[Rule::each(calls::route)];
+pub const ROUTE: &[Rule<RouteAnswer>] = &[Rule::each(exercises::route)];
 
 pub const PAGE: &[Rule<Browsed>] = &[Rule::each(browser::page)];
 
-pub const TURN: &[Rule<crate::dsh::Turn>] =
-    &[Rule::assert("turn.completed", "an agent turn calls a built-in tool and completes", calls::turn)];
+pub const TURN: &[Rule<Turn>] =
+    &[Rule::assert("turn.completed", "an agent turn calls a built-in tool and completes", exercises::turn)];
 
-pub const EXERCISE: &[Rule<Exercised>] = &[Rule::each(calls::exercise)];
+pub const EXERCISE: &[Rule<Exercised>] =
+    &[Rule::each(exercises::exercise), Rule::warn(exercises::object_text).part_of(Check::Prompt)];
 
 pub const LINGERING: &[Rule<Lingered>] =
     &[Rule::assert("linger.sound", "nothing fails after the host has settled", inventory::late_failures)];
@@ -63,7 +69,39 @@ pub const DISABLED: &[Rule<Disabled>] =
 pub const REENABLED: &[Rule<Reenabled>] =
     &[Rule::assert("toggle.enable", "the plugin comes back when it is enabled", toggle::not_back)];
 
-pub const CYCLED: &[Rule<Cycled>] = &[Rule::warn(toggle::growth)];
+pub const CYCLED: &[Rule<Cycled>] = &[Rule::warn(toggle::growth), Rule::warn(toggle::replaced_globals)];
+
+pub const STALLED: &[Rule<Stalled>] = &[Rule::warn(idle::stall).part_of(Check::Idle)];
+
+pub const RESTED: &[Rule<Rested>] =
+    &[Rule::assert("idle.processor", "the host rests while nothing happens", idle::busy)];
+
+pub const LISTENERS: &[Rule<Activity>] =
+    &[Rule::assert("routes.listeners", "no server listens on every address", routes::public_listeners)];
+
+pub const KNOCKED: &[Rule<Knocked>] =
+    &[Rule::assert("routes.fence", "no route answers a page of another site", routes::unfenced)];
+
+pub const PROMPTED: &[Rule<Prompted>] = &[
+    Rule::assert("prompt.turns", "later turns and other sessions work", prompt::later_turns),
+    Rule::assert("prompt.stable", "the system prompt and the list of tools stay the same", prompt::unstable),
+    Rule::assert("prompt.sessions", "no session is sent another's words", prompt::mixed_sessions),
+    Rule::warn(prompt::object_text),
+];
+
+pub const BRACED: &[Rule<Braced>] =
+    &[Rule::assert("prompt.braces", "turns work with double braces in the user's text", prompt::braces)];
+
+pub const IN_PRESETS: &[Rule<InPresets>] =
+    &[Rule::assert("prompt.presets", "a turn works in every preset", prompt::presets)];
+
+pub const COMPACTED: &[Rule<Compacted>] = &[
+    Rule::assert("history.shown", "the web UI can read the session", history::unshowable),
+    Rule::each(history::compaction),
+];
+
+pub const HEADLESS: &[Rule<HeadlessRun>] =
+    &[Rule::assert("headless.run", "a headless run ends by itself, and prints only its answer", headless::faults)];
 
 pub const USED: &[Rule<Used>] = &[Rule::warn(residue::writes_in_package).only_if(|it| it.is_subject && sees_files(it))];
 

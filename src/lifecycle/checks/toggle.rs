@@ -2,7 +2,7 @@
 
 use super::boot::inactive_rows;
 use super::inventory::{named, unsound_registrations};
-use crate::dsh::{Capability, Offer};
+use crate::dsh::{Capability, Global, Offer};
 use crate::lifecycle::checks::Criteria;
 use crate::lifecycle::control::Control;
 use crate::lifecycle::stages::{Cycled, Disabled, Reenabled};
@@ -66,7 +66,7 @@ pub fn failed_to_start(
 
 /// Whatever there is more of the second time is the plugin's, however much the host has of its own.
 pub fn growth(
-    Cycled { first: (first, before), second: (second, after) }: &Cycled,
+    Cycled { first: (first, before), second: (second, after), .. }: &Cycled,
     criteria: &Criteria<'_>,
 ) -> Vec<Diagnostic> {
     let observers = &criteria.scenario.observers;
@@ -87,4 +87,17 @@ pub fn growth(
         .map(|socket| format!("{} port {}", socket.protocol, socket.port));
     let leaks = intervals.chain(listeners).chain(processes).chain(ports);
     leaks.map(|leak| Code::ToggleResourceLeak.because(format!("{leak} stays when the plugin is disabled"))).collect()
+}
+
+/// Another object each time, or one that the bare host does not have, is the plugin's.
+pub fn replaced_globals(Cycled { globals: [first, second], .. }: &Cycled, criteria: &Criteria<'_>) -> Vec<Diagnostic> {
+    let is_replaced = |(name, now): &(&String, &Global)| {
+        let identities = first.get(*name).and_then(|it| it.identity).zip(now.identity);
+        let forms = criteria.control.globals.get(*name).and_then(|it| it.form.as_ref()).zip(now.form.as_ref());
+        identities.is_some_and(|(first, second)| first != second) || forms.is_some_and(|(bare, now)| bare != now)
+    };
+    let names = list(second.iter().filter(is_replaced).map(|(name, _)| name));
+    let message =
+        format!("the plugin replaces {names} for the whole host, and does not put it back when it is disabled");
+    Vec::from_iter((!names.is_empty()).then(|| Code::ToggleGlobal.because(message)))
 }

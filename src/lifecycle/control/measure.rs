@@ -12,14 +12,16 @@ use strum::IntoEnumIterator;
 use super::proof::{self, Doubt, MARK, Proof, Prover, expect};
 use crate::dsh::protocol::{BundledPackages, DefaultModel, UsedMends};
 use crate::dsh::{
-    Boot, Capability, Conversation, Host, InstalledPackage, Launch, LiveHost, RowState, Scope, Unproved, messages,
+    Boot, Capability, Conversation, Habit, Host, InstalledPackage, Itinerary, Launch, LiveHost, RowState, Scope, Turn,
+    Unproved, messages,
 };
 use crate::lifecycle::checks::machine;
 use crate::lifecycle::control::Control;
 use crate::lifecycle::inputs::{Installable, PackageId};
 use crate::lifecycle::stages::boot::{self, EXIT_GRACE};
-use crate::lifecycle::stages::calls::Caller;
+use crate::lifecycle::stages::exercises::Caller;
 use crate::lifecycle::stages::machine::conditions;
+use crate::lifecycle::stages::prompt::Speaker;
 use crate::lifecycle::stages::{Removal, assemble, browser, install};
 use crate::lifecycle::testbed::Testbed;
 use crate::sandbox::observe::{Ending, HostFiles, Writer};
@@ -41,14 +43,10 @@ pub struct Measurement<'a> {
     pub control: Control,
 }
 
-pub async fn testbed(
-    sandbox: Sandbox,
-    host: &Host,
-    profile: &str,
-    log_prefix: &'static str,
-) -> Result<Testbed, Diagnostic> {
-    let mut bed = Testbed::open(sandbox, host, profile, Timeouts { boot_ms: BOOT_MS, ..Timeouts::default() }).await?;
-    bed.log_prefix = log_prefix;
+pub async fn testbed(sandbox: Sandbox, host: &Host, profile: &str, log_prefix: &str) -> Result<Testbed, Diagnostic> {
+    let mut bed =
+        Testbed::open(sandbox, host, profile, Timeouts { boot_ms: BOOT_MS, ..Timeouts::default() }, Habit::ALL).await?;
+    log_prefix.clone_into(&mut bed.log_prefix);
     Ok(bed)
 }
 
@@ -111,7 +109,8 @@ impl Measurement<'_> {
         }
         let Control { launch, unproved, model, .. } = &self.control;
         if let Boot::Settled(live, _) = boot::boot(self.bed, "settings", launch, unproved, settings).await? {
-            let _ = Caller::new(self.bed, &live, unproved, model.clone()).harmless_turn().await;
+            let turn = Caller::new(self.bed, &live, unproved, model.clone()).harmless_turn().await.ok();
+            self.control.prompt_size = turn.as_ref().and_then(Turn::prompt_size).or(self.control.prompt_size);
             live.stop().await?;
         }
         boot::clear_up(self.bed, Ending::CutShort).await
@@ -176,6 +175,10 @@ impl Measurement<'_> {
         for capability in Capability::iter() {
             match capability {
                 Capability::Turn => session = self.take_turn(&live).await?,
+                Capability::History => {
+                    let speaker = Speaker { bed: self.bed, live: &live, model: &prover.default_model };
+                    self.control.prove(capability, proof::reads_history(speaker)).await?;
+                }
                 Capability::PackageList => self.list_packages(&live).await?,
                 _ => self.control.prove(capability, prover.prove(capability)).await?,
             }
@@ -259,16 +262,25 @@ impl Measurement<'_> {
         if let Some(failure) = control.offer.failures.iter().find(|failure| failure.preset.is_none()) {
             return Err(Code::InventoryAgentFailed.because("it cannot create an agent").quoting(&failure.error));
         }
+        let session = Conversation::new(control.model.clone(), None);
+        let turn = match control.can(Capability::Turn) {
+            true => Some(live.harmless_turn(&self.bed.model, &self.bed.layout, &session).await?),
+            false => None,
+        };
         if has_browser && control.has_web() && control.can(Capability::WebAddress) {
-            let page = browser::browse(self.bed, live, &Browser::default(), &[], Some(MARK)).await?.load;
+            let tour = Itinerary::new(turn.as_ref().map(|_| &session), None);
+            let page = browser::browse(self.bed, live, &Browser::default(), tour, &[], Some(MARK)).await?.load;
             if let Some(cause) = page.load_failure() {
                 control.unproved.insert(Capability::Page, format!("the web UI {cause}"));
             } else if let Some(cause) = page.unseen_planted_fault(MARK) {
                 control.unproved.insert(Capability::PageFaults, cause);
+            } else if let Some(kind) = page.unreached() {
+                control.unproved.insert(Capability::Tour, format!("the way to the stop `{kind}` was not found"));
             }
             control.page = Some(page);
         }
         control.tree = live.tree().await?;
+        control.note_usual(live, turn.as_ref()).await?;
         self.stop(live).await
     }
 

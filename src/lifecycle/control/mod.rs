@@ -16,12 +16,13 @@ pub use surroundings::Surroundings;
 pub use upgrade::UpgradeControl;
 
 use crate::dsh::{
-    Capability, Dump, FailedChild, InstalledPackage, Launch, Model, Offer, PageLoad, ProfileState, Row, Tree, Unproved,
-    WEB_PROFILE,
+    Capability, Dump, FailedChild, Globals, InstalledPackage, Launch, LiveHost, Model, Offer, PageLoad, ProfileState,
+    Row, Tree, Turn, Unproved, WEB_PROFILE,
 };
-use crate::lifecycle::stages::Registrations;
+use crate::lifecycle::stages::{Registrations, idle};
 use crate::report::Inventory;
 use crate::sandbox::observe::HostFiles;
+use crate::support::diagnostic::Diagnostic;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -39,6 +40,11 @@ pub struct Control {
     pub model: Option<Model>,
     /// The bare web UI, if a browser has looked at it.
     pub page: Option<PageLoad>,
+    /// The characters in the first request of a turn.
+    pub prompt_size: Option<usize>,
+    /// The longest time for which its event loop was blocked.
+    pub stall_ms: f64,
+    pub globals: Globals,
     pub files: HostFiles,
     /// The profile after a plugin has been removed from it.
     pub emptied_profile: ProfileState,
@@ -85,6 +91,14 @@ impl Control {
 
     fn has_web(&self) -> bool {
         self.profile == WEB_PROFILE || self.dump.has_web_server()
+    }
+
+    /// Notes how a host without the plugin has fared. `turn` is a harmless one.
+    pub async fn note_usual(&mut self, live: &LiveHost, turn: Option<&Turn>) -> Result<(), Diagnostic> {
+        self.prompt_size = turn.and_then(Turn::prompt_size).or(self.prompt_size);
+        self.stall_ms = self.stall_ms.max(idle::stall(live).await?.own_ms());
+        self.globals = live.globals().await?;
+        Ok(())
     }
 
     /// Adds what companions register. The control is only ever searched, so an entry that it holds twice does no harm.

@@ -8,10 +8,12 @@ use serde_json::{Value, json};
 use strum::IntoEnumIterator;
 
 use crate::dsh::{
-    Boot, Call, Capability, Conversation, Launch, LiveHost, Model, Offer, Row, RowState, Scope, ScriptedModel, Tree,
-    Unproved,
+    Boot, Call, Capability, Conversation, Cue, ForeignRequest, Launch, LiveHost, Model, Offer, Row, RowState, Scope,
+    ScriptedModel, Tree, Unproved,
 };
 use crate::lifecycle::control::Control;
+use crate::lifecycle::stages::prompt::Speaker;
+use crate::lifecycle::stages::{Compacted, history};
 use crate::lifecycle::testbed::Testbed;
 use crate::support::diagnostic::{Code, Diagnostic};
 
@@ -95,8 +97,8 @@ impl Prover<'_> {
         use Capability::*;
         let is_marked = |names: &[String]| names.iter().any(|name| name == MARK);
         match capability {
-            Root | PackageList | Turn | Sessions | Page | PageFaults => Ok(()),
-            RouteList | ClientList | WebAddress if !self.has_web => Ok(()),
+            Root | PackageList | Turn | Sessions | History | Page | PageFaults | Tour => Ok(()),
+            RouteList | ClientList | WebAddress | Fence if !self.has_web => Ok(()),
             Rows => {
                 expect(self.state_of_witness().await? == Some(RowState::Active), "a running row is not seen as active")
             }
@@ -129,6 +131,14 @@ impl Prover<'_> {
             }
             Approval => self.answers_approvals().await,
             WebAddress => self.reaches_routes().await,
+            Fence => {
+                let answer =
+                    self.live.knock("/api/", ForeignRequest { method: "POST", rebinds: true, upgrades: false }).await?;
+                expect(
+                    answer.is_some_and(|it| matches!(it.status, 401 | 403)),
+                    "its own API does not refuse another site",
+                )
+            }
             Toggle => self.toggles().await,
         }
     }
@@ -170,8 +180,8 @@ impl Prover<'_> {
     async fn answers_approvals(&self) -> Proof {
         let conversation = self.conversation();
         for approve in [true, false] {
-            let choices = vec![(MARK.to_owned(), json!({ "text": MARK, "asks": true }))];
-            let call = self.live.turn(self.model, &conversation, choices, approve, CALL_LIMIT).await?.call;
+            let cue = Cue::call(MARK, json!({ "text": MARK, "asks": true }), approve);
+            let call = self.live.turn(self.model, &conversation, cue, CALL_LIMIT).await?.call;
             if call.timed_out {
                 return Err(Doubt::Late);
             }
@@ -204,6 +214,18 @@ impl Prover<'_> {
         }
         Ok(())
     }
+}
+
+pub async fn reads_history(speaker: Speaker<'_>) -> Proof {
+    let Compacted { turns, history, compaction, .. } = history::compact(speaker, &speaker.new_session()).await?;
+    if compaction.timed_out || turns.iter().any(|turn| turn.call.timed_out) {
+        return Err(Doubt::Late);
+    }
+    history.projection_failure.map_or(Ok(()), Err)?;
+    let ids = crate::support::text::sorted(&history.message_ids);
+    expect(ids.len() > 1 && ids.len() == history.message_ids.len(), "a user's messages are not listed with their ids")?;
+    let result = compaction.result.ok_or_else(|| "/compact is not seen to take place".to_owned())?;
+    expect(!result.is_error, &format!("/compact fails: {}", result.text))
 }
 
 /// Boots with a row that throws and one that waits. The host may stay up or give up, but the failure must show.

@@ -213,7 +213,7 @@ impl Controls {
         surroundings: &Surroundings,
         host: &Host,
         profile: &str,
-        log_prefix: &'static str,
+        log_prefix: &str,
         preparation: Preparation<'_>,
     ) -> Result<Testbed, Diagnostic> {
         let sandbox = self.hosts.open(host, &self.hosts.gateway, preparation.evidence).await?;

@@ -7,7 +7,7 @@ use super::measure::Measurement;
 use crate::dsh::{Capability, Conversation, LiveHost};
 use crate::lifecycle::control::Control;
 use crate::lifecycle::stages::boot::reopen;
-use crate::support::diagnostic::{Blame, Code, Diagnostic};
+use crate::support::diagnostic::{Code, Diagnostic};
 use crate::support::text::sorted;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -75,7 +75,7 @@ fn require_active_rows(upgraded: &Control, fresh: &Control, live: &LiveHost) -> 
 
 /// Each host works on a fresh home, so what would be the plugin's fault is the upgrade's.
 pub fn blame_hosts(problem: Diagnostic, from: &str, to: &str) -> Diagnostic {
-    if !matches!(problem.code.blame(), Blame::Plugin(_)) {
+    if !problem.blames_plugin() {
         return problem;
     }
     problem

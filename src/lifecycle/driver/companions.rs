@@ -16,7 +16,7 @@ use crate::lifecycle::inputs::{Fetched, Packed};
 use crate::lifecycle::recorder::Stop;
 use crate::lifecycle::stages;
 use crate::lifecycle::stages::Registrations;
-use crate::lifecycle::stages::calls::Caller;
+use crate::lifecycle::stages::exercises::Caller;
 use crate::lifecycle::stages::register::{LATE_REGISTRATION, linger};
 use crate::lifecycle::testbed::Sender;
 use crate::scenario::Check;
@@ -122,9 +122,10 @@ async fn boot(driver: &mut Driver<'_>, name: &str, number: usize, count: usize) 
 /// Puts the host through what it will go through with the plugin, so that no fault of a companion first shows then.
 async fn try_out(driver: &mut Driver<'_>, name: &str, live: &LiveHost) -> Result<(), Stop> {
     let (log, scenario) = (driver.log, driver.scenario);
+    let mut turn = None;
     if scenario.runs(Check::Turn) && driver.control.can(Capability::Turn) {
         let mut caller = Caller::new(&driver.bed, live, &driver.control.unproved, driver.control.model.clone());
-        let failure = checks::calls::failed_turn(&caller.harmless_turn().await?);
+        let failure = checks::exercises::failed_turn(turn.insert(caller.harmless_turn().await?));
         log.attribution().denies_turn |= failure.as_ref().is_some_and(|problem| problem.code == Code::TurnDenied);
         log.require(&format!("companion.{name}.turn"), "an agent turn completes", failure)?;
         caller.save_sessions().await?.map_or(Ok(()), |cause| Err(checks::boot::unsaved_session(&cause)))?;
@@ -138,6 +139,7 @@ async fn try_out(driver: &mut Driver<'_>, name: &str, live: &LiveHost) -> Result
     if scenario.runs(Check::Inventory) {
         faults.extend(inventory::unsound_registrations(&seen.tree, &seen.offer, &driver.control));
     }
+    Rc::make_mut(&mut driver.control).note_usual(live, turn.as_ref()).await?;
     faults.extend(driver.stop().await?);
     let sound = Judgement::new(format!("companion.{name}.sound"), inventory::describe_additions(&seen.added), faults);
     log.record_all([sound.required().with_values(None, Some(json!(seen.added)))])?;
@@ -161,16 +163,17 @@ async fn boot_again(driver: &mut Driver<'_>) -> Result<(), Stop> {
     control.default_offer = inventory::intersection(&control.default_offer, &by_default);
     control.take_in(seen);
 
-    if let Some(bare) = control.page.as_mut().filter(|bare| bare.load_failure().is_none()) {
-        let page =
-            stages::browser::browse(&mut driver.bed, &live, &Default::default(), &driver.scenario.network.allow, None)
-                .await?
-                .load;
+    if let Some(bare) = control.page.clone().filter(|bare| bare.load_failure().is_none()) {
+        let (tour, allow) = (super::register::itinerary(driver, &live).await?, &driver.scenario.network.allow);
+        let mut page =
+            stages::browser::browse(&mut driver.bed, &live, &Default::default(), tour, allow, None).await?.load;
         if page.load_failure().is_some() {
-            faults.extend(checks::browser::page_problems(&page, bare));
+            faults.extend(checks::browser::page_problems(&page, &bare));
         }
-        *bare = page;
+        page.stops.extend(bare.stops);
+        Rc::make_mut(&mut driver.control).page = Some(page);
     }
+    Rc::make_mut(&mut driver.control).note_usual(&live, None).await?;
     faults.extend(driver.stop().await?);
     faults.extend(escapes(driver, &known_leaks, Sender::Plugin).await?);
     driver.log.require("companions.sound", "the companions work without the plugin", faults)

@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use super::Driver;
+use super::{Driver, branch, machine};
 use crate::dsh::{Capability, LiveHost};
 use crate::lifecycle::checks::{self, table};
 use crate::lifecycle::inputs::Packed;
 use crate::lifecycle::plan::selection;
 use crate::lifecycle::recorder::Stop;
-use crate::lifecycle::stages::calls::Caller;
-use crate::lifecycle::stages::{Reenabled, Registrations, Used, register, toggle};
+use crate::lifecycle::stages::exercises::Caller;
+use crate::lifecycle::stages::{Reenabled, Registrations, Used, idle, register, toggle};
 use crate::lifecycle::{BridgeSession, HostTools};
 use crate::scenario::Check;
 use crate::support::diagnostic::{Diagnostic, TopicKind};
@@ -31,6 +31,9 @@ pub async fn exercise(driver: &mut Driver<'_>, plugin: &Packed, live: &LiveHost)
         seen = linger(driver, live, seen).await?;
     }
     driver.judge(table::LATE_REGISTRATIONS, &seen, &[])?;
+    if driver.runs(Check::Idle) {
+        judge_stall(driver, live).await?;
+    }
     if driver.runs(Check::Toggle) && is_orderly {
         is_orderly = toggle(driver, live, &seen).await?;
     }
@@ -51,6 +54,10 @@ pub async fn exercise(driver: &mut Driver<'_>, plugin: &Packed, live: &LiveHost)
         driver.dismiss().await?;
     }
     driver.judge(table::USED, &Used::of(&driver.bed.seen.files), &[])?;
+    // After an error the branches would mostly meet the same one again.
+    if log.errors().is_empty() {
+        Box::pin(branch::run(driver, plugin.name(), &seen)).await?;
+    }
     log.summarise(summary(driver));
     Ok(())
 }
@@ -69,17 +76,20 @@ pub async fn serve(driver: &mut Driver<'_>, live: &LiveHost, session: &BridgeSes
 
 /// Returns whether the host can still be stopped in good order.
 async fn make_calls(driver: &mut Driver<'_>, live: &LiveHost, seen: &Registrations) -> Result<bool, Stop> {
+    let mut outcomes = Vec::new();
     let mut caller = Caller::new(&driver.bed, live, &driver.control.unproved, driver.control.model.clone());
     if driver.scenario.runs(Check::Turn) && driver.supports("turn.completed", "the turn check", &[Capability::Turn]) {
         let turn = caller.harmless_turn().await?;
         let has_passed = driver.judge(table::TURN, &turn, &driver.save("turn", &turn))?;
+        let sizes = turn.prompt_size().zip(driver.control.prompt_size);
+        driver.costs().prompt_characters = sizes.map(|(with, without)| with as i64 - without as i64);
         caller.after_turn(&turn, has_passed);
         if has_passed && driver.supports("turn.session", "opening the session again", &[Capability::Sessions]) {
             driver.sessions.push(caller.session.clone());
         }
     }
     for (number, exercise) in selection::exercises(driver.scenario, driver.bed.stage()) {
-        let (id, name) = (checks::calls::exercise_id(number, exercise), exercise.name());
+        let (id, name) = (checks::exercises::exercise_id(number, exercise), exercise.name());
         if !driver.supports(&id, &format!("calling {name}"), caller.needs(exercise)) {
             continue;
         }
@@ -92,9 +102,20 @@ async fn make_calls(driver: &mut Driver<'_>, live: &LiveHost, seen: &Registratio
         let facts = caller.exercise(number, exercise, tool.and_then(|tool| tool.preset.clone())).await?;
         driver.sessions.retain(|kept| !caller.hung_sessions.contains(&kept.session));
         driver.judge(table::EXERCISE, &facts, &driver.save(&format!("call-{number:02}"), &facts))?;
+        outcomes.push((name, checks::calls::outcome_of(&facts.outcome)));
     }
     driver.log.report(caller.save_sessions().await?.as_deref().map(checks::boot::unsaved_session));
-    Ok(caller.hung_sessions.is_empty())
+    let is_orderly = caller.hung_sessions.is_empty();
+    outcomes.into_iter().for_each(|(name, outcome)| driver.note_call(name, outcome));
+    Ok(is_orderly)
+}
+
+/// Covers all that the host has done since it settled.
+async fn judge_stall(driver: &Driver<'_>, live: &LiveHost) -> Result<(), Stop> {
+    let stalled = idle::stall(live).await?;
+    let mut judgements: Vec<_> = checks::judge(table::STALLED, &stalled, driver.criteria()).collect();
+    machine::excuse_slowness(&driver.bed.sandbox, &mut judgements).await;
+    driver.log.record_all(judgements).map(drop)
 }
 
 /// The other checks have used up part of the time. Afterwards, what was registered late is judged too.
@@ -152,5 +173,8 @@ fn summary(driver: &Driver<'_>) -> String {
     }
     let parity = scenario.parity.iter().map(|_| Check::Parity);
     let done = parity.chain([Check::Turn, Check::Linger, Check::Toggle, Check::Restart]).filter(|it| driver.runs(*it));
-    done.fold(text, |text, check| format!("{text}, {}", check.as_str()))
+    let mut text = done.fold(text, |text, check| format!("{text}, {}", check.as_str()));
+    let on_copies = Check::ON_COPIES.into_iter().filter(|it| driver.runs(*it)).count();
+    text.extend((on_copies > 0).then(|| format!(", {on_copies} more on copies")));
+    text
 }

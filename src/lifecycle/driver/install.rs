@@ -5,6 +5,7 @@ use std::rc::Rc;
 use serde_json::Value;
 
 use super::Driver;
+use super::branch::Origin;
 use super::{Booted, companions, machine, prepare};
 use crate::dsh::{Capability, DumpRow, LiveHost, WEB_PROFILE, messages};
 use crate::lifecycle::checks::{self, table};
@@ -13,7 +14,7 @@ use crate::lifecycle::recorder::Stop;
 use crate::lifecycle::stages;
 use crate::lifecycle::stages::{Assembly, Tarball};
 use crate::plugin::Package;
-use crate::scenario::BootOutcome;
+use crate::scenario::{BootOutcome, Check};
 use crate::support::diagnostic::Diagnostic;
 use crate::support::text::counted;
 
@@ -103,6 +104,9 @@ pub async fn assemble(driver: &mut Driver<'_>) -> Result<Vec<DumpRow>, Stop> {
     let suffix = if driver.bed.stage() == crate::report::StageId::Update { "-update" } else { "" };
     driver.log.evidence.save_text(&format!("effective-config{suffix}.yml"), &facts.ran.stdout);
     driver.judge(table::ASSEMBLY, &facts, &[evidence])?;
+    if driver.branch_jobs > 0 && Check::ON_COPIES.into_iter().any(|check| driver.runs(check)) {
+        driver.origin = Some(Origin::save(driver, &facts).await?);
+    }
     let rows = facts.dump.added_to(&driver.control.dump);
     driver.log.summarise(counted(rows.len(), "row") + " added");
     Ok(rows)

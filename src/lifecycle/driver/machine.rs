@@ -4,8 +4,12 @@ use std::time::Duration;
 
 use super::Driver;
 use crate::dsh::Capability;
-use crate::lifecycle::checks::machine::{excusing, fault, is_in_doubt, needs_bare_boot};
+use crate::lifecycle::checks::Judgement;
+use crate::lifecycle::checks::machine::{
+    excusing, excusing_slowness, fault, is_in_doubt, is_slowness, needs_bare_boot,
+};
 use crate::lifecycle::stages::machine::{BareBoot, boot_bare_host, conditions};
+use crate::sandbox::Sandbox;
 use crate::support::diagnostic::Diagnostic;
 
 /// The fault of the machine that explains these errors, if there is one.
@@ -22,4 +26,14 @@ pub async fn excuse(driver: &Driver<'_>, errors: &[Diagnostic]) -> Option<Diagno
     }
     let evidence = driver.save("machine", &facts);
     fault(&facts, boot_limit).map(|fault| excusing(fault.with_evidence(evidence), errors))
+}
+
+/// Puts the machine's fault in the place of each warning of slowness that it explains.
+pub async fn excuse_slowness(sandbox: &Sandbox, judgements: &mut [Judgement]) {
+    if judgements.iter().flat_map(|it| &it.diagnostics).any(is_slowness) {
+        let facts = conditions(sandbox).await;
+        for problem in judgements.iter_mut().flat_map(|it| &mut it.diagnostics) {
+            *problem = excusing_slowness(problem.clone(), &facts);
+        }
+    }
 }

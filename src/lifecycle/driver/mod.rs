@@ -1,5 +1,6 @@
 //! Joins stages to checks: each function here calls a stage, and has the facts that it returns judged and recorded.
 
+mod branch;
 pub mod cleanup;
 pub mod companions;
 pub mod exercise;
@@ -9,12 +10,16 @@ mod parity;
 pub mod prepare;
 pub mod register;
 pub mod remove;
+mod starter;
 pub mod update;
+mod usage;
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use serde::Serialize;
 
+use self::starter::{Started, Starter};
 use super::checks::{self, Rule};
 use super::control::{Control, Controls};
 use super::plan::Attachments;
@@ -22,7 +27,7 @@ use super::recorder::{Recorder, Stop};
 use super::stages::boot;
 use super::stages::register::Lookout;
 use super::testbed::Sender;
-use crate::dsh::{Boot, Capability, Conversation, DumpRow, Host, LiveHost, RowState, WEB_PROFILE};
+use crate::dsh::{Capability, Conversation, DumpRow, Habit, Host, LiveHost, RowState, WEB_PROFILE};
 use crate::gateway::Gateway;
 use crate::lifecycle::checks::{Criteria, Judgement};
 use crate::lifecycle::stages::Registrations;
@@ -56,6 +61,13 @@ pub struct Driver<'a> {
     sessions: Vec<Conversation>,
     /// The last look at what the plugin has registered.
     registered: Option<Registrations>,
+    habits: &'a [Habit],
+    /// How many branches may run at once. It is 0 if the attempt ends before `exercise`.
+    branch_jobs: usize,
+    /// What the branches start from.
+    origin: Option<branch::Origin>,
+    /// The tools and commands that were called, each with its error if it never succeeded.
+    outcomes: BTreeMap<String, Result<(), String>>,
 }
 
 enum Booted {
@@ -136,45 +148,29 @@ impl Driver<'_> {
 
     /// Boots the host and judges it by its rows. `rows` are the plugin's, and `None` while it is not installed.
     async fn start(&mut self, label: &str, rows: Option<&[DumpRow]>) -> Result<Booted, Diagnostic> {
-        let control = Rc::clone(&self.control);
-        control.unproved.require("judging a boot", Capability::Rows)?;
-        let companions = self.log.attribution().rows();
-        let mut settings = self.scenario.row_settings();
-        settings.extend(self.bed.replays.patches());
-        settings.retain(|setting| {
-            rows.is_some() || companions.iter().any(|row| row.id.as_deref() == setting["id"].as_str())
-        });
-        let expected = [rows.unwrap_or_default(), &companions].concat();
-
-        self.bed.replays.rewind().await;
-        let failure = match boot::boot(&self.bed, label, &control.launch, &control.unproved, &settings).await? {
-            Boot::Settled(live, tree) => {
+        let Started { outcome, ran, tree } = self.starter(&self.bed, &self.control, rows).start(label, &[]).await?;
+        ran.iter().for_each(|ran| self.log.ran(ran));
+        let evidence = tree.as_ref().map(|tree| self.save(&format!("{label}-rows"), tree));
+        let failure = match outcome {
+            Ok(live) => {
                 self.log.command(&live.argv);
-                let evidence = self.save(&format!("{label}-rows"), &tree);
-                let mut failure = checks::boot::inactive_rows(&tree, &control, &expected);
-                if failure.problems.is_empty() {
-                    let active_rows = tree.rows.iter().filter(|row| row.state == RowState::Active).count();
-                    return Ok(Booted::Up { live: Rc::clone(self.live.insert(Rc::from(live))), active_rows });
+                if rows.is_some() && self.is_subject {
+                    self.costs().boot_ms = Some(live.boot_time.as_millis() as u64);
                 }
-                let ran = live.stop().await?.ran;
-                failure.explain_refusals(&ran);
-                failure.with_evidence(&evidence).with_evidence(&ran.logs)
+                let active_rows =
+                    tree.iter().flat_map(|tree| &tree.rows).filter(|row| row.state == RowState::Active).count();
+                return Ok(Booted::Up { live: Rc::clone(self.live.insert(Rc::from(live))), active_rows });
             }
-            Boot::Undrivable(thrown) => return Err(thrown.into_problem("see the rows")),
-            Boot::Ended(ran) => {
-                self.log.ran(&ran);
-                checks::boot::ended_boot(&ran).with_evidence(&ran.logs)
-            }
-            Boot::TimedOut(ran, tree) => {
-                self.log.ran(&ran);
-                checks::boot::timed_out_boot(tree.as_ref(), rows.unwrap_or(&expected), self.bed.timeouts.boot_ms)
-                    .with_evidence(&ran.logs)
-            }
+            Err(failure) => failure.with_evidence(evidence.as_slice().as_flattened()),
         };
         // What a failed boot leaves running is not a fault of its own.
         let is_timeout = failure.problems.iter().any(|problem| problem.code == Code::BootTimeout);
         boot::clear_up(&mut self.bed, if is_timeout { Ending::CutShort } else { Ending::Orderly }).await?;
         Ok(Booted::Down(failure))
+    }
+
+    fn starter<'s>(&'s self, bed: &'s Testbed, control: &'s Control, rows: Option<&'s [DumpRow]>) -> Starter<'s> {
+        Starter { bed, control, scenario: self.scenario, rows, companions: self.log.attribution().rows() }
     }
 
     /// A boot that must succeed, recorded as the assertion `id`.
@@ -222,6 +218,7 @@ impl Driver<'_> {
     fn remember(&mut self, seen: Registrations) {
         self.log.identity().environment.inventory = Some(seen.added.clone());
         self.registered = Some(seen);
+        self.count_usage();
     }
 
     /// Every session that was used so far must still open.

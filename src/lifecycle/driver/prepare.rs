@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::Driver;
-use crate::dsh::{DEFAULT_PROFILE, Host, WEB_PROFILE};
+use crate::dsh::{DEFAULT_PROFILE, Habit, Host, WEB_PROFILE};
 use crate::gateway::Gateway;
 use crate::lifecycle::attempt::Attempt;
 use crate::lifecycle::checks::{secrets, setup};
@@ -54,7 +54,7 @@ pub async fn install_dsh<'a>(
     log: &'a Recorder<'a>,
     sources: &Sources<'_>,
 ) -> Result<Driver<'a>, Stop> {
-    let Attempt { plan, host: run, controls, gateway, .. } = attempt;
+    let Attempt { plan, host: run, controls, gateway, habits, branch_jobs, .. } = attempt;
     let (scenario, manifest, preparation) = (&run.scenario, sources.subject.manifest(), log.preparation());
     let with_client = sources.companions.iter().map(|source| source.manifest()).find(|it| it.has_client());
     let web_reason = setup::declared_web_need(scenario, manifest)
@@ -101,7 +101,7 @@ pub async fn install_dsh<'a>(
         log.identity().environment.facts.insert("engineWarnings".into(), warnings.into());
         log.emit(Event::Caution(warnings.join("\n")));
     }
-    let bed = testbed(sandbox, &host, profile, scenario, &plan.attachments).await?;
+    let bed = testbed(sandbox, &host, profile, scenario, &plan.attachments, habits).await?;
     bed.create_home().await?;
     Ok(Driver {
         bed,
@@ -119,6 +119,10 @@ pub async fn install_dsh<'a>(
         live: None,
         sessions: Vec::new(),
         registered: None,
+        habits,
+        branch_jobs,
+        origin: None,
+        outcomes: Default::default(),
     })
 }
 
@@ -129,8 +133,9 @@ pub(super) async fn testbed(
     profile: &str,
     scenario: &Scenario,
     attachments: &Attachments,
+    habits: &[Habit],
 ) -> Result<Testbed, Diagnostic> {
-    let mut bed = Testbed::open(sandbox, host, profile, scenario.timeouts).await?;
+    let mut bed = Testbed::open(sandbox, host, profile, scenario.timeouts, habits).await?;
     bed.replays = Replays::start(&bed.sandbox, scenario, attachments).await?;
     for (name, value) in &scenario.env {
         bed.layout.set_env(name, value);

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::Driver;
-use crate::dsh::{Capability, DumpRow, LiveHost, Scope};
+use crate::dsh::{Capability, Conversation, DumpRow, Itinerary, LiveHost, Scope, StopKind};
 use crate::lifecycle::checks::{self, Criteria, table};
 use crate::lifecycle::inputs::Packed;
 use crate::lifecycle::plan::selection;
@@ -77,9 +77,24 @@ async fn browse(driver: &mut Driver<'_>, live: &LiveHost) -> Result<(), Stop> {
         return Ok(());
     }
     let scenario = driver.scenario;
+    let tour = itinerary(driver, live).await?;
     let facts =
-        stages::browser::browse(&mut driver.bed, live, &scenario.browser, &scenario.network.allow, None).await?;
-    let screenshot = facts.load.screenshot().map(|png| driver.log.evidence.save_bytes("screenshot.png", &png));
-    let evidence: Vec<_> = driver.save("browser", &facts.load).into_iter().chain(screenshot).collect();
+        stages::browser::browse(&mut driver.bed, live, &scenario.browser, tour, &scenario.network.allow, None).await?;
+    let screenshots: Vec<_> =
+        facts.load.screenshots().iter().map(|(name, bytes)| driver.log.evidence.save_bytes(name, bytes)).collect();
+    let evidence: Vec<_> =
+        driver.save("browser", &facts.load).into_iter().chain(screenshots.first().cloned()).collect();
+    driver.usage().settings_pages = checks::tour::opened(&facts.load, StopKind::Section);
+    driver.usage().tabs = checks::tour::opened(&facts.load, StopKind::Tab);
+    driver.origin.iter_mut().for_each(|origin| origin.fetched.clone_from(&facts.load.paths));
     driver.judge(table::PAGE, &facts, &evidence).map(drop)
+}
+
+/// Takes a turn, so that the tour has a session to open. If the turn fails, `exercise` says so.
+pub(super) async fn itinerary(driver: &Driver<'_>, live: &LiveHost) -> Result<Itinerary, Diagnostic> {
+    let Driver { bed, control, scenario, .. } = driver;
+    let session = Conversation::new(control.model.clone(), None);
+    let takes_turn = scenario.runs(Check::Turn) && control.can(Capability::Turn);
+    let has_turn = takes_turn && !live.harmless_turn(&bed.model, &bed.layout, &session).await?.has_broken_off();
+    Ok(Itinerary::new(has_turn.then_some(&session), control.page.as_ref()))
 }

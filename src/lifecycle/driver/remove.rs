@@ -33,6 +33,7 @@ pub async fn uninstall(driver: &mut Driver<'_>, plugin: &Packed) -> Result<(), S
 
 pub async fn reboot(driver: &mut Driver<'_>) -> Result<(), Stop> {
     let live = driver.start_again("reboot.outcome", OCCASION, None).await?;
+    driver.costs().bare_boot_ms = Some(live.boot_time.as_millis() as u64);
     companions::check_survival(driver, &live).await?;
     driver.judge(table::REBOOTED, &driver.lookout(&live, &[]).look(Scope::DefaultPreset).await?, &[])?;
     let live = host_with_sessions(driver, live).await?;

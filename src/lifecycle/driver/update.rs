@@ -54,7 +54,8 @@ async fn upgrade_host(driver: &mut Driver<'_>, subject: &Packed, new_host: Rc<Ho
 
     let sandbox = driver.controls.hosts.open(&new_host, driver.gateway, log.evidence).await?;
     prepare::disclose(log, &bare.control);
-    let mut bed = prepare::testbed(sandbox, &new_host, &profile, driver.scenario, driver.attachments).await?;
+    let mut bed =
+        prepare::testbed(sandbox, &new_host, &profile, driver.scenario, driver.attachments, driver.habits).await?;
     bed.take_home_from(&mut driver.bed).await?;
     driver.control = Rc::new(bare.control.clone());
     driver.host = new_host;
@@ -89,6 +90,8 @@ async fn use_again(
     live: &LiveHost,
 ) -> Result<Option<Updated>, Stop> {
     let before = driver.registered.take();
+    driver.outcomes.clear();
+    *driver.usage() = Default::default();
     register::register(driver, subject, rows, live).await?;
     exercise::exercise(driver, subject, live).await?;
     Ok(before.zip(driver.registered.clone()).map(|(before, after)| Updated { before, after }))

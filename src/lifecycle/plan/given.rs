@@ -124,8 +124,6 @@ fn apply_options(options: &Options, written: Option<Scenario>, mut file: Option<
     if matches!(options.purpose, Purpose::Bridge(_)) {
         narrow_to_bridge(&mut scenario);
     }
-    scenario.skip.sort();
-    scenario.skip.dedup();
     scenario
 }
 
@@ -137,4 +135,5 @@ fn narrow_to_bridge(scenario: &mut Scenario) {
     scenario.more_hosts.clear();
     scenario.exercise.clear();
     scenario.skip.extend([Check::Linger, Check::Toggle, Check::Restart, Check::Turn, Check::Browser, Check::Parity]);
+    scenario.skip.extend(Check::ON_COPIES);
 }

@@ -99,6 +99,7 @@ impl Plan {
         let attachments = given.attachments()?;
 
         let Given { cwd, file, unread_scenarios, mut scenario, .. } = given;
+        selection::complete_skips(&mut scenario, backend.abilities().confines || options.unsafe_calls);
         if file.is_none() {
             scenario.subject.source.clone_from(&inputs.subject.text);
             scenario.name.clone_from(inputs.subject.manifest().map_or(&inputs.subject.text, |manifest| &manifest.name));

@@ -40,6 +40,7 @@ pub fn reproduction(plan: &Plan, hosts: &[Dsh]) -> String {
         ("--no-config", options.no_config),
         ("--strict", options.strict),
         ("--unsafe-local", options.unsafe_local),
+        ("--unsafe-calls", options.unsafe_calls),
         ("--allow-mutable-source", options.allow_mutable_source),
         ("--offline", options.offline),
         ("--allow-private-hosts", options.allow_private_hosts),

@@ -1,7 +1,7 @@
-//! Which stages a scenario asks for.
+//! Which stages and checks a scenario asks for.
 
 use crate::report::StageId::{self, Cleanup, Exercise, Reboot, Recover, Register, Uninstall, Update};
-use crate::scenario::{BootOutcome, Dsh, Exercise as Call, OnBootFailure, Phase, Scenario};
+use crate::scenario::{BootOutcome, Check, Dsh, Exercise as Call, OnBootFailure, Phase, Scenario};
 
 /// Why the scenario, or `--case`, leaves a stage out.
 pub fn exclusion(scenario: &Scenario, case: Option<StageId>, stage: StageId) -> Option<String> {
@@ -19,6 +19,16 @@ pub fn exclusion(scenario: &Scenario, case: Option<StageId>, stage: StageId) -> 
         _ => return None,
     };
     Some(reason.to_owned())
+}
+
+/// Adds the checks that cannot or must not run, so that the report lists them too.
+pub fn complete_skips(scenario: &mut Scenario, may_make_up_calls: bool) {
+    if !scenario.runs(Check::Turn) {
+        scenario.skip.extend([Check::History, Check::Prompt, Check::Headless]);
+    }
+    scenario.skip.extend((!may_make_up_calls).then_some(Check::Calls));
+    scenario.skip.sort();
+    scenario.skip.dedup();
 }
 
 /// The host to start on, if the run goes as far as upgrading it. If not, no stage runs on the old host.

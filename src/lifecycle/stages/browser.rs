@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::dsh::{LiveHost, PageLoad, WantedElement};
+use crate::dsh::{Itinerary, LiveHost, PageLoad, WantedElement};
 use crate::lifecycle::testbed::Testbed;
 use crate::scenario::Browser;
 use crate::support::diagnostic::Diagnostic;
@@ -22,6 +22,7 @@ pub async fn browse(
     bed: &mut Testbed,
     live: &LiveHost,
     wanted: &Browser,
+    tour: Itinerary,
     allow: &[String],
     witness: Option<&str>,
 ) -> Result<Browsed, Diagnostic> {
@@ -33,7 +34,7 @@ pub async fn browse(
         timeout_ms: limit.unwrap_or(ELEMENT_WAIT_MS),
     };
     let elements: Vec<_> = expected.chain(smoke).map(element).collect();
-    let load = bed.in_browser(async |dsh| live.load_page(dsh, &elements, allow, witness).await).await?;
+    let load = bed.in_browser(async |dsh| live.load_page(dsh, &elements, tour, allow, witness).await).await?;
     for host in &load.hosts {
         bed.sandbox.traffic.note(host);
     }

@@ -1,152 +1,92 @@
-//! Turns, tool calls and commands in a running host.
+//! Calls of the plugin's tools and commands with made-up arguments.
 
 use std::time::Duration;
 
 use serde::Serialize;
-use serde_json::Value;
-use serde_json::json;
 
-use crate::dsh::{Call, Capability, Conversation, LiveHost, Model, Turn, Unproved};
-use crate::lifecycle::testbed::Testbed;
-use crate::scenario::{Approval, Exercise};
+use super::arguments::made_up;
+use super::exercises::Caller;
+use super::idle::{Stalled, stall};
+use crate::dsh::{Call, Offer};
+use crate::report::Inventory;
+use crate::scenario::Exercise;
 use crate::support::diagnostic::Diagnostic;
-use crate::support::text::excerpt;
 
-const RESULT_EXCERPT: usize = 2000;
+/// Unless the scenario sets `timeouts.exerciseMs`.
+const LIMIT: Duration = Duration::from_secs(10);
+
+/// A tool or a command, with the calls to make.
+#[derive(Clone)]
+pub struct Target {
+    /// A command's starts with its slash.
+    pub name: String,
+    pub preset: Option<String>,
+    pub inputs: Vec<Exercise>,
+}
 
 #[derive(Serialize)]
-pub struct Exercised {
-    /// Its place in the scenario's list, counted from 1.
-    #[serde(skip)]
-    pub number: usize,
-    pub exercise: Exercise,
-    pub outcome: Call,
-    pub manner: Manner,
+pub struct Called {
+    pub name: String,
+    /// They end at the first that times out or ends the host.
+    pub calls: Vec<MadeUpCall>,
     #[serde(skip)]
     pub limit: Duration,
-    /// The MCP requests that it caused, and that their cassette could not answer.
-    #[serde(skip)]
-    pub misses: Vec<Diagnostic>,
-    /// The start of the result, without secrets.
-    #[serde(skip)]
-    pub shown_result: Option<String>,
 }
 
-#[derive(Clone, Copy, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Manner {
-    /// A tool in a real turn, or a command.
-    Usual,
-    OutsideTurn,
-    /// Outside a turn, because the model was not offered the tool.
-    NotOffered,
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct MadeUpCall {
+    pub input: Exercise,
+    /// The error is how the host ended.
+    pub outcome: Result<Call, Diagnostic>,
+    pub tried_network: bool,
+    pub stalled: Option<Stalled>,
 }
 
-/// Makes calls in one session for as long as that can be used.
-pub struct Caller<'a> {
-    bed: &'a Testbed,
-    live: &'a LiveHost,
-    unproved: &'a Unproved,
-    pub session: Conversation,
-    turns_work: bool,
-    /// The sessions in which a call never returned. They cannot be saved, and keep the host from stopping in good order.
-    pub hung_sessions: Vec<String>,
+/// All that the plugin has added and that can be called.
+pub fn targets(offer: &Offer, added: &Inventory) -> Vec<Target> {
+    let tools = added.tools.iter().filter_map(|name| offer.tool(name)).map(|tool| {
+        let input = |arguments| Exercise { tool: Some(tool.name.clone()), arguments, ..Exercise::default() };
+        let inputs = made_up(&tool.parameters).into_iter().map(input).collect();
+        Target { name: tool.name.clone(), preset: tool.preset.clone(), inputs }
+    });
+    let commands = added.commands.iter().map(|name| {
+        let input = |words| Exercise { command: Some(format!("/{name}{words}")), ..Exercise::default() };
+        Target { name: format!("/{name}"), preset: None, inputs: ["", " sample"].map(input).into() }
+    });
+    tools.chain(commands).collect()
 }
 
-impl<'a> Caller<'a> {
-    /// `model` is the bare host's default.
-    pub fn new(bed: &'a Testbed, live: &'a LiveHost, unproved: &'a Unproved, model: Option<Model>) -> Self {
-        Self {
-            bed,
-            live,
-            unproved,
-            session: Conversation::new(model, None),
-            turns_work: false,
-            hung_sessions: Vec::new(),
-        }
+impl Called {
+    pub fn has_ended_host(&self) -> bool {
+        self.calls.iter().any(|call| call.outcome.is_err())
     }
 
-    /// A turn in which the model calls a built-in tool that changes nothing.
-    pub async fn harmless_turn(&mut self) -> Result<Turn, Diagnostic> {
-        self.live.harmless_turn(&self.bed.model, &self.bed.layout, &self.session).await
+    pub fn has_timed_out(&self) -> bool {
+        self.calls.iter().flat_map(|call| &call.outcome).any(|call| call.timed_out)
     }
 
-    /// Takes the verdict on the harmless turn, which decides how tools are called from now on.
-    pub fn after_turn(&mut self, turn: &Turn, has_passed: bool) {
-        self.turns_work = has_passed;
-        if !has_passed {
-            self.start_afresh(&turn.call);
-        }
+    pub fn has_succeeded(&self) -> bool {
+        self.calls.iter().flat_map(|call| &call.outcome).any(Call::has_succeeded)
     }
+}
 
-    pub fn needs(&self, exercise: &Exercise) -> &'static [Capability] {
-        match (&exercise.tool, exercise.approval) {
-            (None, _) => &[Capability::CommandCall],
-            (Some(_), Some(_)) => &[Capability::ToolList, Capability::Approval],
-            (Some(_), None) if self.turns_work && !self.unproved.includes(Capability::Approval) => {
-                &[Capability::ToolList]
-            }
-            (Some(_), None) => &[Capability::ToolList, Capability::ToolCall],
-        }
-    }
-
-    /// `preset` is the preset that has the tool, or `None` for the default preset.
-    pub async fn exercise(
-        &mut self,
-        number: usize,
-        exercise: &Exercise,
-        preset: Option<String>,
-    ) -> Result<Exercised, Diagnostic> {
-        let (name, timeouts) = (exercise.name(), self.bed.timeouts);
-        let limit = Duration::from_millis(exercise.timeout_ms.or(timeouts.exercise_ms).unwrap_or(timeouts.boot_ms));
-        let called = match &exercise.command {
-            Some(line) => self.live.run_command(&self.session, line, limit).await.map(|call| (call, Manner::Usual)),
-            None => {
-                if preset != self.session.preset {
-                    self.session = Conversation::new(self.session.model.clone(), preset);
-                }
-                self.call_tool(exercise, limit).await
-            }
+pub async fn call(caller: &mut Caller<'_>, target: &Target) -> Result<Called, Diagnostic> {
+    let (bed, live) = (caller.bed, caller.live);
+    let limit = bed.timeouts.exercise_ms.map_or(LIMIT, Duration::from_millis);
+    let mut called = Called { name: target.name.clone(), calls: Vec::new(), limit };
+    for input in &target.inputs {
+        let made = async { Ok((caller.call(input, target.preset.clone(), limit).await?.0, stall(live).await?)) };
+        let (outcome, stalled) = match made.await {
+            Ok((call, stalled)) => (Ok(call), Some(stalled)),
+            Err(problem) if Diagnostic::blames_plugin(&problem) => (Err(problem), None),
+            Err(problem) => return Err(problem),
         };
-        let (outcome, manner) = called.map_err(|problem| problem.when(&format!("during the call of {name}")))?;
-        let evidence = &self.bed.sandbox.evidence;
-        evidence.search_for_leaks(&format!("the result of {name}"), json!(outcome.result).to_string().as_bytes());
-        let shown_result = outcome.result.as_ref().map(|result| excerpt(&evidence.clean(&result.text), RESULT_EXCERPT));
-        if outcome.timed_out || outcome.turn_error.is_some() {
-            self.start_afresh(&outcome);
+        let tried_network = !bed.sandbox.traffic.take_contacts_of_stage().is_empty();
+        called.calls.push(MadeUpCall { input: input.clone(), outcome, tried_network, stalled });
+        if called.has_ended_host() || called.has_timed_out() {
+            break;
         }
-        let misses = self.bed.replays.take_misses();
-        Ok(Exercised { number, exercise: exercise.clone(), outcome, manner, limit, misses, shown_result })
     }
-
-    /// Writes the sessions to disk, if that can be done. Returns why it failed.
-    pub async fn save_sessions(&self) -> Result<Option<String>, Diagnostic> {
-        if !self.hung_sessions.is_empty() || self.unproved.includes(Capability::Sessions) {
-            return Ok(None);
-        }
-        Ok(self.live.close_sessions().await?.err())
-    }
-
-    /// Goes through a real turn when it can, as a model's call does. Approval exists only inside one.
-    async fn call_tool(&self, exercise: &Exercise, limit: Duration) -> Result<(Call, Manner), Diagnostic> {
-        let (tool, arguments) = (exercise.name(), Value::Object(exercise.arguments.clone()));
-        let mut manner = Manner::OutsideTurn;
-        if !self.unproved.includes(Capability::Approval) && (self.turns_work || exercise.approval.is_some()) {
-            let choices = vec![(tool.to_owned(), arguments.clone())];
-            let approve = exercise.approval == Some(Approval::Allow);
-            let turn = self.live.turn(&self.bed.model, &self.session, choices, approve, limit).await?;
-            if turn.tool.is_some() || turn.call.timed_out {
-                return Ok((turn.call, Manner::Usual));
-            }
-            manner = Manner::NotOffered;
-            self.unproved.require("a call outside a turn", Capability::ToolCall)?;
-        }
-        Ok((self.live.call_tool(&self.session, tool, &arguments, limit).await?, manner))
-    }
-
-    /// An agent that has hung or failed cannot be used again.
-    fn start_afresh(&mut self, last: &Call) {
-        self.hung_sessions.extend(last.timed_out.then(|| self.session.session.clone()));
-        self.session = Conversation::new(self.session.model.clone(), None);
-    }
+    Ok(called)
 }

@@ -37,9 +37,10 @@ impl<'a> PackDir<'a> {
         let (sandbox, source) = (&bed.sandbox, format!("{folder}/source"));
         let mut layout = bed.layout.clone();
         let (home, temporary) = (format!("{folder}/home"), format!("{folder}/tmp"));
-        for (name, value) in [("HOME", &home), ("DSH_HOME", &format!("{home}/.dsh")), ("TMPDIR", &temporary)] {
+        for (name, value) in [("HOME", &home), ("TMPDIR", &temporary)] {
             layout.set_env(name, value);
         }
+        layout.move_dsh_home(format!("{home}/.dsh"));
         for (name, value) in packing.environment(&sandbox.registry_url) {
             layout.set_env(name, &value);
         }

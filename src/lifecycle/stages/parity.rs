@@ -12,6 +12,7 @@ use crate::lifecycle::testbed::Testbed;
 use crate::mcp::bridge::{Bridge, Refused};
 use crate::parity::convention::{Fixture, Plan, tool_name};
 use crate::parity::{Action, Case, Confirmation, Surface};
+use crate::sandbox::Command;
 use crate::scenario::Parity;
 use crate::support::diagnostic::{Code, Diagnostic};
 
@@ -125,7 +126,8 @@ impl Surfaces<'_> {
             .into_iter()
             .chain(confirms.then_some("--confirm"))
             .collect();
-        let ran = bed.sandbox.run("parity-cli", &bed.layout.command(&argv, Some(self.limit()))).await?;
+        let command = Command { cwd: bed.layout.workspace.clone(), ..bed.layout.command(&argv, Some(self.limit())) };
+        let ran = bed.sandbox.run("parity-cli", &command).await?;
         Ok(match ran.limit_reached(name) {
             Some(problem) => Err(problem.message),
             None if ran.stdout.trim().is_empty() => {

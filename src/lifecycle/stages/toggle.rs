@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::register::{LATE_REGISTRATION, Lookout};
-use crate::dsh::{LiveHost, Row, RowState, Scope, Toggled, Tree};
+use crate::dsh::{Globals, LiveHost, Row, RowState, Scope, Toggled, Tree};
 use crate::lifecycle::stages::Registrations;
 use crate::lifecycle::testbed::Testbed;
 use crate::report::Inventory;
@@ -20,6 +20,7 @@ const EXIT_GRACE: Duration = Duration::from_millis(500);
 pub struct Disabled {
     pub toggled: Toggled,
     pub activity: Activity,
+    pub globals: Globals,
     /// What the plugin had added while it was enabled.
     pub before: Inventory,
     /// `None` if the plugin could not be disabled.
@@ -40,6 +41,7 @@ pub struct Reenabled {
 pub struct Cycled {
     pub first: (Toggled, Activity),
     pub second: (Toggled, Activity),
+    pub globals: [Globals; 2],
 }
 
 /// The ids of the plugin's rows that are running.
@@ -53,7 +55,7 @@ pub async fn disable(bed: &Testbed, lookout: Lookout<'_>, ids: &[String]) -> Res
     let (toggled, activity) = turn_off(bed, lookout.live, ids, 1).await?;
     let is_off = !toggled.timed_out && toggled.error.is_none();
     let after = if is_off { Some(lookout.look(Scope::Global).await?.added) } else { None };
-    Ok(Disabled { toggled, activity, before, after })
+    Ok(Disabled { toggled, activity, globals: lookout.live.globals().await?, before, after })
 }
 
 /// `is_final` says whether waiting longer for late names could change the verdict.
@@ -85,7 +87,7 @@ pub async fn disable_again(
     first: Disabled,
 ) -> Result<Cycled, Diagnostic> {
     let second = turn_off(bed, live, ids, first.activity.processes.len()).await?;
-    Ok(Cycled { first: (first.toggled, first.activity), second })
+    Ok(Cycled { first: (first.toggled, first.activity), second, globals: [first.globals, live.globals().await?] })
 }
 
 async fn turn_off(

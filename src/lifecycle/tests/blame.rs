@@ -1,11 +1,13 @@
 //! A fault is reported once, by its cause.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::json;
 
-use super::edits::{call, row, then, throw};
+use super::edits::{ROW, busy, call, change, row, stalling, then, throw};
 use super::play::{Play, echo};
+use crate::dsh::Habit;
 use crate::report::StageId;
 use crate::sandbox::backend::fake::Then;
 use crate::support::diagnostic::{Code, Verdict};
@@ -85,4 +87,59 @@ fn an_attempt_that_fails_after_a_stall_is_made_again() {
 fn a_host_that_the_scenarios_variables_break_is_bad_input() {
     let play = echo().scenario(json!({ "env": { "MODE": "odd" } })).edit("control-boot/settle", then(Then::Crash));
     assert_eq!(errors(play.with(|play| play.knows_env = false)), [Code::InputInvalid]);
+}
+
+#[test]
+fn a_starved_machine_is_named_in_the_place_of_a_warning_of_slowness() {
+    for play in [busy(), stalling()] {
+        let found: Vec<_> = starved(play).run().findings.iter().map(|it| (it.code, it.is_error())).collect();
+        assert_eq!(found, [(Code::MachineStarved, false)]);
+    }
+}
+
+/// The plugin's row fails in each sandbox of whose boot command this holds.
+fn fails_where(holds: impl Fn(&serde_json::Value) -> bool + Send + Sync + 'static) -> Play {
+    let fails = Arc::new(AtomicBool::new(false));
+    let noted = Arc::clone(&fails);
+    echo().edit_by_request("boot", move |_, request| noted.store(holds(request), Ordering::SeqCst)).edit(
+        "boot/settle",
+        move |answer| {
+            if fails.load(Ordering::SeqCst) {
+                change("rows", ROW, json!({ "state": "failed", "error": "no" }))(answer);
+            }
+        },
+    )
+}
+
+#[test]
+fn a_failure_that_only_one_of_a_users_habits_causes_says_which() {
+    let home = |request: &serde_json::Value| request["env"]["HOME"].as_str().unwrap().to_owned();
+    let plays = [
+        fails_where(|request| request["env"].get("DSH_HOME").is_none()),
+        fails_where(|request| request["cwd"] != request["env"]["DSH_TEST_WORKSPACE"]),
+        fails_where(move |request| home(request).contains(' ')),
+        fails_where(move |request| !home(request).is_ascii()),
+    ];
+    for (play, habit) in plays.into_iter().zip(Habit::ALL) {
+        let finding = play.run().findings.remove(0);
+        assert_eq!(finding.message, format!("the row {ROW} failed: no\nit fails only when {}", habit.describe()));
+        assert_eq!(finding.fix, habit.fix());
+    }
+    assert_eq!(fails_where(|_| true).run().findings[0].message, format!("the row {ROW} failed: no"));
+}
+
+#[test]
+fn a_toolchains_trouble_with_the_homes_path_is_not_the_plugins() {
+    let output = super::edits::pnpm_says("script-fails").replace("Error: no compiler here", "gyp ERR! `make` failed");
+    let builds_unless = |fails: fn(&str) -> bool| {
+        let output = output.clone();
+        echo().edit_by_request("add", move |answer, request| {
+            if fails(request["env"]["HOME"].as_str().unwrap()) {
+                (answer.reply["code"], answer.stdout) = (1.into(), output.clone());
+            }
+        })
+    };
+    let report = builds_unless(|home| home.contains(' ')).run().report;
+    assert_eq!((report.verdict, report.environment.plain_home_reason.is_some()), (Verdict::Passed, true));
+    assert_eq!(errors(builds_unless(|_| true)), [Code::InstallScriptFailed]);
 }

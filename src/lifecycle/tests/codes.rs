@@ -94,6 +94,7 @@ causes! {
     HostUpgradeSessions: upgraded().edit("upgrade-control-boot/reopen", throw("unknown format"));
     HostDeclared: row(json!({ "state": "failed" })).manifest(json!({ "engines": { "dsh": "*" } })).with(|play| play.options.dsh = hosts(["1.0.0", "2.0.0"]));
     HostBrowser: board().edit("boot/browse", throw("Chromium did not start"));
+    CheckInconclusive: echo().reply("conversation-boot/history", repeated_ids()).reply("control-conversation-boot/history", repeated_ids());
     ProbeFailed: echo().edit("boot/settle", throw("root.loader is undefined"));
 
     CompanionFailed: with_companion().fail("add", "it broke");
@@ -164,6 +165,8 @@ causes! {
     BrowserUnknownSlot: page(json!({ "unknownSlots": ["sidebra"] }));
     BrowserElementMissing: page(json!({ "texts": [[]] })).scenario(json!({ "browser": { "expect": [{ "selector": "#a" }] } }));
     BrowserSmokeUnsupported: page(json!({ "texts": [[]] })).scenario(json!({ "browser": { "smoke": { "kind": "turn-status-text", "expectedText": "a" } } }));
+    BrowserCovered: tour_stop("session", |view| view["controls"][0]["cover"] = "div#tint".into());
+    BrowserMessageBox: tour_stop("command", |view| view["hasMessageBox"] = false.into());
     BrowserNoUi: board().with(|play| play.control.as_mut().unwrap().page = None);
     BrowserHostUi: unproved(board(), Capability::Page);
 
@@ -182,7 +185,35 @@ causes! {
     DisposeStuck: echo().edit("boot/shutDown", then(Then::Hang));
     ToggleLeak: echo().edit("boot/inventory", add("/commands", json!("stays")));
     ToggleResourceLeak: echo().reply("boot/setDisabled", json!({ "intervals": ["index.js:1"] }));
+    ToggleGlobal: echo().reply("boot/globals", json!({ "fetch": { "identity": 0, "form": "another" } }));
     ToggleFailed: echo().reply("boot/setDisabled", json!({ "error": "no" }));
+
+    CallsInvalidOutput: made_up_call(json!({ "result": { "isError": true, "text": "no", "value": null, "code": "INVALID_TOOL_OUTPUT" } }));
+    CallsThrew: made_up_call(refusal("notes.find is not a function"));
+    CallsHang: made_up_call(json!({ "timedOut": true, "ignoresAbort": true }));
+    CallsCrashed: echo().edit("calls-boot/takeTurn", then(Then::Crash));
+    CallsUserMachine: made_up_call(refusal("no such file")).scenario(json!({ "exercise": [] })).reply("calls-habit-boot/takeTurn", refusal("no such file"));
+    HistoryRepeatedId: echo().reply("conversation-boot/history", repeated_ids());
+    HistoryProjection: echo().reply("conversation-boot/history", json!({ "projectionFailure": "no" }));
+    HistoryCompaction: echo().reply("conversation-boot/compact", refusal("no"));
+    PromptBraces: echo().edit_by_request("conversation-boot/takeTurn", |answer, request| fail_turn_if(answer, request["prompt"].as_str().unwrap().contains("{{")));
+    PromptPreset: board().edit_by_request("conversation-boot/takeTurn", |answer, request| fail_turn_if(answer, request["preset"] == "code"));
+    PromptUnstable: echo().edit_by_request("conversation-boot/takeTurn", |answer, request| answer.system = request["id"].to_string());
+    PromptMixed: remembers_prompts();
+    PromptObject: echo().edit("conversation-boot/takeTurn", |answer| answer.system = "Notes: [object Object]".into());
+    RoutesUnfenced: board().edit("calls-boot/knock", |answer| answer.reply = json!({ "status": 200, "contentType": "" }));
+    RoutesListener: echo().edit("conversation-boot/sockets", add("", json!({ "protocol": "tcp", "port": 80, "pid": 9, "isPublic": true })));
+    HeadlessFailed: echo().fail("headless-task", "");
+    HeadlessNoExit: echo().edit_by_request("headless-task", answer_and_stay);
+    HeadlessStdout: echo().edit("headless-task", |answer| answer.stdout += "ready\n");
+    HomesIgnored: scanned("homes-boot/scan", "~/.dsh/notes.db", file());
+    HomesFailed: echo().edit("homes-boot/settle", then(Then::Crash));
+    CrashSecondHost: echo().edit("crash-second-host/settle", then(Then::Crash));
+    CrashNoRecovery: echo().edit("crash-after-kill/settle", then(Then::Crash));
+    PatchesSettingLost: patched_host_row();
+    PatchesOffFails: patched_host_row().edit("patches-boot/settle", then(Then::Crash));
+    IdleBusy: busy();
+    IdleStall: stalling();
     StateInsidePackage: scanned("boot/scan", "$PLUGIN/data.json", file());
 
     ParityEvidence: board().file("core.js", "export {}");

@@ -1,6 +1,8 @@
 //! The faults that several tests put into a recorded run.
 
 use std::fs;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use serde_json::Value;
 use serde_json::json;
@@ -113,4 +115,63 @@ pub fn upgraded() -> Play {
 pub fn with_companion() -> Play {
     let manifest = json!({ "name": "other", "version": "1.0.0", "dsh": { "bundle": { "patch": "patch.yml" } } });
     echo().file("../other/package.json", &manifest.to_string()).scenario(json!({ "with": ["../other"] }))
+}
+
+/// The call of the plugin's tool with made-up arguments ends like this.
+pub fn made_up_call(fields: Value) -> Play {
+    echo().reply("calls-boot/takeTurn", fields)
+}
+
+pub fn refusal(text: &str) -> Value {
+    json!({ "result": { "isError": true, "text": text, "value": null } })
+}
+
+pub fn repeated_ids() -> Value {
+    json!({ "messageIds": ["hint", "other", "hint"] })
+}
+
+pub fn fail_turn_if(answer: &mut Answer, fails: bool) {
+    if fails {
+        answer.reply["turnError"] = json!({ "message": "unknown prompt variable" });
+    }
+}
+
+/// Each turn's system prompt quotes the turn before it, whatever its session.
+pub fn remembers_prompts() -> Play {
+    let last = Mutex::new(String::new());
+    echo().edit_by_request("conversation-boot/takeTurn", move |answer, request| {
+        answer.system = std::mem::replace(&mut last.lock().unwrap(), request["prompt"].to_string());
+    })
+}
+
+pub fn answer_and_stay(answer: &mut Answer, request: &Value) {
+    let body = json!({ "messages": [request["argv"].as_array().unwrap().last()] });
+    (answer.visit, answer.then) = (Some(Visit::Post { service: "model", path: "/messages", body }), Then::Hang);
+}
+
+/// On the bare host, the first row has a setting.
+pub fn patched_host_row() -> Play {
+    echo().with(|play| {
+        let row = &mut play.control.as_mut().unwrap().dump.rows[0];
+        (row.settings, row.digest) = ([("port".to_owned(), true)].into(), String::new());
+    })
+}
+
+/// The host uses half of a processor.
+pub fn busy() -> Play {
+    let seconds = AtomicU32::new(0);
+    echo().edit("conversation-boot/work", move |answer| {
+        let now = seconds.fetch_add(1, Ordering::SeqCst);
+        answer.reply = json!({ "wallMs": now * 1000, "processorMs": now * 500 });
+    })
+}
+
+pub fn stalling() -> Play {
+    echo().reply("boot/takeStall", json!({ "wallMs": 9000, "processorMs": 9000 }))
+}
+
+pub fn tour_stop(kind: &'static str, change: fn(&mut Value)) -> Play {
+    board().edit("boot/browse", move |answer| {
+        change(&mut answer.reply["stops"].as_array_mut().unwrap().iter_mut().find(|it| it["kind"] == kind).unwrap()["view"]);
+    })
 }

@@ -11,10 +11,11 @@ use serde_json::Value;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
-use crate::dsh::{Host, Preparation, WEB_PROFILE};
+use crate::dsh::{Dump, Host, Preparation, WEB_PROFILE};
 use crate::lifecycle::control::{Control, Controls};
 use crate::lifecycle::{Options, Plan, complete};
 use crate::report::evidence::Evidence;
+use crate::sandbox::Ran;
 use crate::sandbox::backend::fake::{Answer, Recording, Tap};
 use crate::support::cache::Entry;
 use crate::support::diagnostic::Diagnostic;
@@ -66,7 +67,7 @@ async fn record(plugin: &str) -> Result<(), Diagnostic> {
         Plan::new(options, environment()).unwrap()
     };
     let run = async |plan: &Plan| Box::pin(complete(plan, &|_| {}, &CancellationToken::new())).await.unwrap().outcome;
-    // This one builds the host and measures its control, so that the next has one sandbox.
+    // This one builds the host and measures its control, so that the next does neither.
     let first = plan("first");
     let profile = run(&first).await.report.scenario.profile;
     let mut control: Value = control_entries(&first, &profile).await.unwrap()[0].read().unwrap();
@@ -84,6 +85,9 @@ async fn record(plugin: &str) -> Result<(), Diagnostic> {
     let mut host: Value = serde_json::from_str(recording.host.as_ref().unwrap()).unwrap();
     host["packages"] = json!([]);
     recording.host = Some(host.to_string());
+
+    let dump = Dump::parse(&Ran { stdout: recording.answer("dump-config", 0).stdout, ..Ran::default() }).unwrap();
+    control["dump"]["rows"] = json!(dump.rows.iter().filter(|row| bare.dump.has(row.label())).collect::<Vec<_>>());
 
     let lines = [control, json!(recording)].into_iter().chain(recording.answers.iter().map(|answer| json!(answer)));
     let text: String = lines.map(|line| format!("{line}\n")).collect();
@@ -103,7 +107,12 @@ fn trim(key: &str, answer: &mut Answer, bare: &Control) {
     );
     answer.stdout = answer.stdout.split_inclusive('\n').filter(|line| !line.contains(HOST_LINKS)).collect();
     answer.reply.pointer_mut("/page/screenshot").into_iter().for_each(|picture| *picture = "".into());
-    if key == "dump-config" {
+    let stops = answer.reply.get_mut("stops").and_then(Value::as_array_mut).into_iter().flatten();
+    stops.filter_map(|stop| stop.pointer_mut("/view/screenshot")).for_each(|picture| *picture = "".into());
+    if key.ends_with("/archive") {
+        answer.stdout.clear();
+    }
+    if key.ends_with("dump-config") {
         let is_identity = |line: &&str| ["- id:", "  name:", "  disabled:"].iter().any(|start| line.starts_with(start));
         answer.stdout = answer.stdout.lines().filter(is_identity).map(|line| format!("{line}\n")).collect();
     }

@@ -24,7 +24,8 @@ pub struct Exhibits {
     /// What was left after each orderly stop of the host.
     pub stops: Option<Exhibit<Vec<Activity>>>,
     pub network: Option<Exhibit<Traffic>>,
-    pub screenshot: Option<Exhibit<Vec<u8>>>,
+    /// In the order of the tour.
+    pub screenshots: Vec<Exhibit<Vec<u8>>>,
     /// Those that are not empty, by name.
     pub logs: Vec<Exhibit<Log>>,
     pub empty_logs: Vec<String>,
@@ -98,11 +99,14 @@ impl Exhibits {
             cited.chain(written.iter().rev().copied()).filter(|path| path.ends_with(".log") && seen.insert(*path));
         let (empty_logs, logs): (Vec<_>, Vec<_>) =
             logs.cloned().partition(|path| directory.join(path).metadata().is_ok_and(|file| file.len() == 0));
+        let screenshots = written.iter().filter(|path| path.ends_with(".png"));
         Self {
             files,
             stops: find(&["cleanup-processes-and-ports.json"]).map(Exhibit::parse),
             network: find(&["cleanup-network.json"]).map(Exhibit::parse),
-            screenshot: find(&["screenshot.png"]),
+            screenshots: screenshots
+                .map(|path| Exhibit { content: read_whole(&directory.join(path)), path: (*path).clone() })
+                .collect(),
             logs: read_logs(directory, logs),
             empty_logs,
         }
@@ -197,7 +201,7 @@ mod tests {
     fn what_is_too_large_or_damaged_is_only_named() {
         let large = "x".repeat(FILE_BYTES as usize + 1);
         let read = exhibits(&[("screenshot.png".into(), large), ("cleanup-network.json".into(), "{".into())]);
-        assert!(read.screenshot.unwrap().content.is_none() && read.network.unwrap().content.is_none());
+        assert!(read.screenshots[0].content.is_none() && read.network.unwrap().content.is_none());
         assert!(read.files.is_none());
     }
 }

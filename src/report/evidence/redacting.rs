@@ -1,6 +1,8 @@
 //! Which parts of a report can hold a secret. The others are our own words, times, digests and file names.
 
-use crate::report::{Assertion, Environment, Inventory, Report, ScenarioIdentity, Stage, SubjectIdentity};
+use crate::report::{
+    Assertion, Environment, Inventory, Report, ScenarioIdentity, Stage, SubjectIdentity, Unsuccessful,
+};
 use crate::support::redact::{Redact, Redactor};
 
 impl Redact for Report {
@@ -42,13 +44,18 @@ impl Redact for Environment {
             host_changes,
             unproved,
             inventory,
+            usage,
+            plain_home_reason,
             facts,
+            costs: _,
             runner: _,
             strict: _,
             skipped_checks: _,
             hosts: _,
         } = self;
-        redactor.redact_each([profile_reason, companions, host_changes, inventory]);
+        redactor.redact_each([profile_reason, companions, host_changes, inventory, plain_home_reason]);
+        let unsuccessful = usage.iter_mut().flat_map(|usage| &mut usage.never_succeeded);
+        unsuccessful.for_each(|Unsuccessful { name, error }| redactor.redact_each([name, error]));
         unproved.values_mut().for_each(|cause| cause.redact(redactor));
         facts.values_mut().for_each(|fact| fact.redact(redactor));
     }

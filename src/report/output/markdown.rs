@@ -26,6 +26,10 @@ pub(super) fn page(outcome: &Outcome, file: fn(&str) -> String) -> String {
         ("Findings", findings(&outcome.findings, file)),
         ("Stages", stages(report)),
         ("What the plugin adds", inventory(report)),
+        (
+            "What was proved",
+            bullets(super::usage::proved(report).into_iter().map(|(label, text)| (label, prose(&text)))),
+        ),
         ("Skipped checks", skipped_checks(report)),
         ("Observers", coverage(report)),
         ("Attempts", attempts(report, file)),

@@ -18,6 +18,7 @@ mod progress;
 pub mod samples;
 pub mod sarif;
 mod summary;
+mod usage;
 pub mod wording;
 
 pub use html::html;

@@ -117,7 +117,7 @@ pub fn exhibits(text: &str) -> Exhibits {
         files: exhibit(text, json!({ "count": 1, "changes": [change] })),
         stops: exhibit(text, json!([stop, stop])),
         network: exhibit(text, json!({ "hosts": [contact], "bareAddresses": [["boot", 2]] })),
-        screenshot: exhibit(text, json!(text.as_bytes())),
+        screenshots: Vec::from_iter(exhibit(text, json!(text.as_bytes()))),
         logs: [Some(log), None].map(|content| Exhibit { path: text.into(), content }).into(),
         empty_logs: Vec::new(),
     }

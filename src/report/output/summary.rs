@@ -82,6 +82,7 @@ pub(super) fn notes(outcome: &Outcome, run_dir: &Path) -> Vec<(&'static str, Str
         notes.push(("with", inline(&companions(report).join(", "))));
     }
     notes.extend(report.environment.inventory.as_ref().map(|inventory| ("adds", additions(inventory))));
+    notes.extend(super::usage::proved(report).into_iter().map(|(label, text)| (label, inline(&text))));
     if !report.environment.host_changes.is_empty() {
         let changes = inline(&report.environment.host_changes.join("; "));
         notes.push(("host", format!("not as its users have it: {changes}")));

@@ -142,6 +142,7 @@ pub fn environment_facts(report: &Report) -> impl Iterator<Item = (&str, String)
         ("source digest", report.subject.source_digest.clone()),
         ("host integrity", report.dsh.integrity.clone().unwrap_or_default()),
         ("changes to the host", report.environment.host_changes.join("; ")),
+        ("plain home, since", report.environment.plain_home_reason.clone().unwrap_or_default()),
         ("not proved on the host", report.environment.unproved.keys().cloned().collect::<Vec<_>>().join(", ")),
     ];
     let facts = report.environment.facts.iter().map(|(key, value)| (key.as_str(), fact(value)));

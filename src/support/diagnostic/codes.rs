@@ -106,6 +106,9 @@ codes! {
     HostUndrivable "host.undrivable" Error Unsupported,
         "A check needs a capability that could not be proved on the bare host, so it did not run.",
         "upgrade dsh-test, or choose another host version; `dsh-test selftest` lists the checks that work on a host";
+    CheckInconclusive "check.inconclusive" Error Unsupported,
+        "A check on a copy of the home fails in the same way without the plugin, so it says nothing of the plugin.",
+        "skip that check, or choose another host version or other companions";
     ProbeFailed "probe.failed" Error Unsupported,
         "The code of dsh-test inside the host threw an error, so a check has no result.",
         "upgrade dsh-test; if the error stays, report it to dsh-test's maintainers";
@@ -313,6 +316,12 @@ codes! {
     BrowserElementMissing "browser.element-missing" Error Plugin(Assertion),
         "An expected element or text is not on the page.",
         "check the slot's name on this host, and the selector";
+    BrowserCovered "browser.covered" Warning Plugin(Subject),
+        "Something takes the clicks of the host's controls. An error if none of them can be clicked.",
+        "give the layer `pointer-events: none`, or move it off the controls; the screenshot shows where";
+    BrowserMessageBox "browser.message-box" Error Plugin(Subject),
+        "The message box goes away when a command is typed.",
+        "leave the nodes that React owns alone, and add to the message box through its slots";
     BrowserNoUi "browser.no-ui" Error Unsupported,
         "The plugin has a client, or the scenario checks the page, and the chosen profile has no web UI.",
         "use the web profile, or pass --skip browser";
@@ -365,9 +374,92 @@ codes! {
     ToggleResourceLeak "toggle.resource-leak" Warning Plugin(Cleanup),
         "Each time the plugin is enabled, it leaves another timer, listener, process or port.",
         "start it inside ctx.effect(() => ...) and stop it in the disposer";
+    ToggleGlobal "toggle.global" Warning Plugin(Cleanup),
+        "Something that the whole process shares, such as `fetch` or its dispatcher, stays replaced when the plugin is disabled.",
+        "use your own for your own requests; if you must replace it, put the old one back in the disposer";
     ToggleFailed "toggle.failed" Error Plugin(Subject),
         "The plugin does not come back after being disabled and enabled.",
         "release on dispose all that `apply` takes, and keep no state at module level";
+
+    CallsInvalidOutput "calls.invalid-output" Warning Plugin(Subject),
+        "The host refuses what a tool returns. An error if the tool needs no arguments and never succeeded.",
+        "make the result and `output.schema` agree; return only JSON, with no undefined value";
+    CallsThrew "calls.threw" Warning Plugin(Subject),
+        "A call with made-up arguments hit a programming error, or misused the host. An error if a programming error stops a tool that needs no arguments and never succeeded.",
+        "correct the error; for input that cannot be used, throw an error that says why";
+    CallsHang "calls.hang" Warning Plugin(Timeout),
+        "A call with made-up arguments does not return, even when it is cancelled.",
+        "make it return and honour its abort signal, or list it under calls.exclude";
+    CallsCrashed "calls.crashed" Error Plugin(Subject),
+        "The host died of a call with made-up arguments. Only a warning if it printed no error, since that may be meant.",
+        "catch errors in promises, streams and child processes; if it is meant to end the host, list it under calls.exclude";
+    CallsUserMachine "calls.user-machine" Warning Plugin(Subject),
+        "A call fails only because the sandbox is like a user's machine, such as by having no `DSH_HOME`.",
+        "do not rely on DSH_HOME, on the working directory or on a plain path";
+    HistoryRepeatedId "history.repeated-id" Error Plugin(Subject),
+        "Two messages of a session have the same id, so the web UI cannot show the session as it is.",
+        "give each message an id of its own, such as crypto.randomUUID()";
+    HistoryProjection "history.projection" Error Plugin(Subject),
+        "A view of the session throws, so the web UI cannot open the session.",
+        "make each projection accept every event, and return what its schema says";
+    HistoryCompaction "history.compaction" Error Plugin(Subject),
+        "`/compact` fails. Only a warning if the plugin compacts by itself, or needs a model that is not here.",
+        "check what the plugin's hooks do to a request that is not a turn's, and the messages that it adds";
+    PromptBraces "prompt.braces" Error Plugin(Subject),
+        "Turns fail once the user has written double braces, which the host reads as a variable in a prompt.",
+        "put quoted text into the prompt through ctx.systemPrompt.variable, whose value the host does not scan";
+    PromptPreset "prompt.preset" Error Plugin(Subject),
+        "A turn fails in one of the host's other presets, such as the one that puts tool descriptions in the prompt.",
+        "take double braces out of the descriptions of tools and parameters, or correct the error";
+    PromptUnstable "prompt.unstable" Warning Plugin(Subject),
+        "The system text or the tool list changes at every turn, so the provider's prefix cache is never used.",
+        "give what changes with ctx.systemPrompt.context, which the host adds after the history";
+    PromptMixed "prompt.mixed-sessions" Warning Plugin(Subject),
+        "A request of one session holds what the user said in another. A memory plugin does so on purpose.",
+        "unless that is meant, keep the state for each session, such as in a WeakMap by agent";
+    PromptObject "prompt.object-text" Warning Plugin(Subject),
+        "The model is sent `[object Object]`.",
+        "turn the value into text with JSON.stringify, or pick the field that is meant";
+    RoutesUnfenced "routes.unfenced" Warning Plugin(Subject),
+        "A route answers a page of another site, which the host's own API refuses.",
+        "answer 403 unless the Host header is loopback, and an Origin header, if there is one, names that same host";
+    RoutesListener "routes.public-listener" Warning Plugin(Subject),
+        "A server listens on every address, so other machines can reach it.",
+        "listen on 127.0.0.1, unless the user has asked for more";
+    HeadlessFailed "headless.failed" Warning Plugin(Subject),
+        "A run of `dsh --profile headless` fails with the plugin.",
+        "correct the error, or pass --skip headless if the plugin is not meant for that profile";
+    HeadlessNoExit "headless.no-exit" Warning Plugin(Timeout),
+        "A run of `dsh --profile headless` has its answer, and does not exit.",
+        "close each socket, watcher, child process and timer on dispose, or unref() it";
+    HeadlessStdout "headless.stdout" Warning Plugin(Subject),
+        "The plugin prints to standard output, which is the answer in a headless run and the protocol under ACP.",
+        "log with ctx.logger or console.error";
+    HomesIgnored "homes.ignored" Warning Plugin(Subject),
+        "The plugin writes under `~/.dsh`, although `DSH_HOME` names another folder.",
+        "find the DSH home as the host does: process.env.DSH_HOME || join(homedir(), '.dsh')";
+    HomesFailed "homes.failed" Warning Plugin(Subject),
+        "The host does not work with the plugin once `DSH_HOME` names another folder.",
+        "find the DSH home as the host does: process.env.DSH_HOME || join(homedir(), '.dsh')";
+    CrashSecondHost "crash.second-host" Warning Plugin(Subject),
+        "A second host does not work beside the first, in the same home.",
+        "when the lock or the port is taken, go on without that part, or take a free port";
+    CrashNoRecovery "crash.no-recovery" Warning Plugin(Subject),
+        "The host does not work again after it was killed.",
+        "take over a lock whose process has gone, and replace files by renaming a finished copy";
+    PatchesSettingLost "patches.setting-lost" Warning Plugin(Subject),
+        "A patch replaces the whole `config` of a row of the host, and so drops a setting or an expression of that row.",
+        "repeat the row's other settings in the patch, with their !!js expressions";
+    PatchesOffFails "patches.off-fails" Warning Plugin(Subject),
+        "With the plugin's rows turned off, what its patch does to the host's rows keeps the host from working.",
+        "leave the host's row on and extend it, or tell users to remove the plugin and not to turn it off";
+    IdleBusy "idle.busy" Warning Plugin(Timeout),
+        "The host keeps using the processor while nothing is happening.",
+        "wait for events, or poll less often";
+    IdleStall "idle.stall" Warning Plugin(Timeout),
+        "The host's event loop was blocked for a second or more, in which it answers nobody.",
+        "use asynchronous calls, or move the work into a worker";
+
     StateInsidePackage "state.inside-package" Warning Plugin(Subject),
         "The plugin writes into its own package folder, which an update replaces.",
         "keep data under $DSH_HOME, and declare it in expect.keeps";

@@ -212,6 +212,10 @@ impl Diagnostic {
         self.severity == Severity::Error
     }
 
+    pub fn blames_plugin(&self) -> bool {
+        matches!(self.code.blame(), Blame::Plugin(_))
+    }
+
     pub fn headline(&self) -> &str {
         self.message.lines().next().unwrap_or_default()
     }

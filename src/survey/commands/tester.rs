@@ -84,7 +84,7 @@ impl Tester<'_> {
             no_config: true,
             anonymous: true,
             allow_mutable_source: subject.source.is_mutable(),
-            jobs: None,
+            jobs: Some(1),
             output: Some(output),
             ..self.options.clone()
         };

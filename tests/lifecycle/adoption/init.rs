@@ -189,8 +189,8 @@ fn an_observation_that_fails_writes_nothing() {
 #[ignore = "long tier"]
 fn observe_writes_what_the_plugin_registers_and_keeps() {
     let prelude = "import { mkdirSync, writeFileSync } from 'node:fs'
-mkdirSync(`${process.env.DSH_HOME}/notes`, { recursive: true })
-writeFileSync(`${process.env.DSH_HOME}/notes/n${Math.random().toString(36).slice(2, 8)}.json`, '{}')
+mkdirSync(`${process.env.HOME}/.dsh/notes`, { recursive: true })
+writeFileSync(`${process.env.HOME}/.dsh/notes/n${Math.random().toString(36).slice(2, 8)}.json`, '{}')
 writeFileSync(`${process.env.TMPDIR}/notes.lock`, '')";
     let code = tool(prelude, "return 'hi'").replace("apply(ctx) {", "apply(ctx) { ctx.provide('fixtureNotes', {})");
     let plugin = Package::plugin("fixture", &code).scenario("expect: { tools: [stale] }").write();

@@ -74,7 +74,7 @@ const UNTIDY_STORE: &str = "
 import { spawn } from 'node:child_process'
 import { appendFileSync, mkdirSync, writeFileSync } from 'node:fs'
 export function apply(ctx, { folder }) {
-  const data = `${process.env.DSH_HOME}/${folder.toLowerCase()}`
+  const data = `${process.env.HOME}/.dsh/${folder.toLowerCase()}`
   mkdirSync(data, { recursive: true })
   appendFileSync(`${process.env.HOME}/.bashrc`, '# store\\n')
   spawn('sleep', ['300'], { detached: true, stdio: 'ignore' }).unref()
@@ -87,7 +87,7 @@ import { writeFileSync } from 'node:fs'
 export const inject = ['memory']
 export function apply(ctx) {
   ctx.memory.save('note')
-  writeFileSync(`${process.env.DSH_HOME}/notes.log`, '')
+  writeFileSync(`${process.env.HOME}/.dsh/notes.log`, '')
   ctx.provide('notes', {})
 }";
 

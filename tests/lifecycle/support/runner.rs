@@ -83,7 +83,12 @@ impl DshTest {
 
     /// Skips the checks that cost the most.
     pub fn cheap(self) -> Self {
-        self.args(["--skip", "linger,restart,toggle,turn"])
+        self.args(["--skip", "linger,restart,toggle,turn"]).no_copies()
+    }
+
+    /// Skips the checks that work on a copy of the home.
+    pub fn no_copies(self) -> Self {
+        self.args(["--skip", "calls,history,prompt,routes,headless,homes,crash,patches,idle"])
     }
 
     /// An empty cache. Host images are still shared, but the control boots again.

@@ -4,7 +4,8 @@ use crate::lifecycle::checks::boot::row_problem;
 use crate::lifecycle::checks::install::repeated_ids;
 
 fn row(id: &str) -> DumpRow {
-    DumpRow { id: Some(id.to_owned()), name: format!("module-{id}"), surely_enabled: true }
+    let (settings, digest) = Default::default();
+    DumpRow { id: Some(id.to_owned()), name: format!("module-{id}"), surely_enabled: true, settings, digest }
 }
 
 fn names(names: &[&str]) -> Vec<String> {

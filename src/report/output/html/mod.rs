@@ -30,10 +30,11 @@ pub fn html(outcome: &Outcome, attempts: &[(String, Outcome)], exhibits: &Exhibi
     let sections = [
         ("findings", "Findings", findings::findings(&outcome.findings, exhibits)),
         ("attempts", "Attempts", attempts::attempts(report, attempts)),
+        ("proved", "Proved", proved(report)),
         ("stages", "Stages", Some(stages::stages(outcome, exhibits))),
         ("inventory", "Inventory", inventory(report)),
         ("differences", "Differences", Some(differences::differences(report, exhibits))),
-        ("screenshot", "Screenshot", exhibits.screenshot.as_ref().map(screenshot)),
+        ("screenshots", "Screenshots", screenshots(&exhibits.screenshots)),
         ("logs", "Logs", logs::logs(outcome, exhibits)),
         ("environment", "Environment", Some(environment(report))),
     ];
@@ -129,11 +130,23 @@ fn inventory(report: &Report) -> Option<Markup> {
     })
 }
 
-fn screenshot(exhibit: &Exhibit<Vec<u8>>) -> Markup {
-    let Some(png) = &exhibit.content else { return not_embedded(&exhibit.path) };
-    html! {
-        img alt="The web UI with the plugin installed" src={ "data:image/png;base64," (BASE64_STANDARD.encode(png)) };
-    }
+fn proved(report: &Report) -> Option<Markup> {
+    let lines = super::usage::proved(report);
+    (!lines.is_empty())
+        .then(|| html! { dl.card.pairs { @for (label, text) in lines { dt { (label) } dd { (prose(&text)) } } } })
+}
+
+fn screenshots(exhibits: &[Exhibit<Vec<u8>>]) -> Option<Markup> {
+    let figure = |(index, Exhibit { path, content }): (usize, &Exhibit<Vec<u8>>)| {
+        let Some(bytes) = content else { return not_embedded(path) };
+        html! {
+            figure id=(parts::screenshot_id(index)) {
+                img alt="The web UI with the plugin installed" src={ "data:image/png;base64," (BASE64_STANDARD.encode(bytes)) };
+                figcaption.note { (parts::file_link(path)) }
+            }
+        }
+    };
+    (!exhibits.is_empty()).then(|| html! { div.gallery { @for one in exhibits.iter().enumerate() { (figure(one)) } } })
 }
 
 fn environment(report: &Report) -> Markup {

@@ -141,10 +141,14 @@ fn anchor(path: &str, exhibits: &Exhibits) -> Option<String> {
         ("files", exhibits.files.iter().any(|it| holds(it, path))),
         ("processes", exhibits.stops.iter().any(|it| holds(it, path))),
         ("network", exhibits.network.iter().any(|it| holds(it, path))),
-        ("screenshot", exhibits.screenshot.iter().any(|it| holds(it, path))),
     ];
     let section = sections.into_iter().find_map(|(id, is_there)| is_there.then(|| id.to_owned()));
-    section.or_else(|| exhibits.logs.iter().position(|log| holds(log, path)).map(log_id))
+    let screenshot = exhibits.screenshots.iter().position(|it| holds(it, path)).map(screenshot_id);
+    section.or(screenshot).or_else(|| exhibits.logs.iter().position(|log| holds(log, path)).map(log_id))
+}
+
+pub fn screenshot_id(index: usize) -> String {
+    format!("screenshot-{}", index + 1)
 }
 
 pub fn log_id(index: usize) -> String {

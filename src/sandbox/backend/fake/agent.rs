@@ -34,8 +34,8 @@ struct State {
     label: String,
     turns: HashMap<String, usize>,
     channels: Vec<Option<DuplexStream>>,
-    /// Kills the host that was started last.
-    kill: CancellationToken,
+    /// Kills a host, which is known by the channel of its standard output.
+    kills: HashMap<String, CancellationToken>,
 }
 
 impl Connection for FakeAgent {
@@ -88,16 +88,24 @@ impl FakeAgent {
         self.state.lock().unwrap().channels[id.as_u64()? as usize].take()
     }
 
+    fn kill(&self, process: &Value) -> CancellationToken {
+        self.state.lock().unwrap().kills.entry(process.to_string()).or_default().clone()
+    }
+
     async fn perform(&self, operation: &str, request: &Value, mut answer: Answer) -> Reply {
         self.visit(answer.visit.take()).await;
         if answer.then == Then::Stall {
             self.stall().await;
         }
         if let Some(link) = self.channel(&request["link"]) {
-            answer.reply = self.play_host(request["label"].as_str().unwrap(), link).await;
+            answer.reply =
+                self.play_host(request["label"].as_str().unwrap(), self.kill(&request["stdout"]), link).await;
+        }
+        if operation == "run" && answer.then == Then::Hang {
+            self.kill(&request["stdout"]).cancelled().await;
         }
         if operation == "signal" {
-            self.state.lock().unwrap().kill.cancel();
+            self.kill(&request["process"]).cancel();
         }
         let content = if operation == "download" { &self.script.tarball } else { answer.stdout.as_bytes() };
         for (name, bytes) in [("channel", content), ("stdout", content), ("stderr", answer.stderr.as_bytes())] {
@@ -109,15 +117,14 @@ impl FakeAgent {
     }
 
     /// Answers the probe's requests. Returns how the host ended.
-    async fn play_host(&self, label: &str, link: DuplexStream) -> Value {
-        let kill = CancellationToken::new();
-        self.state.lock().unwrap().kill = kill.clone();
+    async fn play_host(&self, label: &str, kill: CancellationToken, link: DuplexStream) -> Value {
         let (requests, mut replies) = tokio::io::split(link);
         let (mut requests, mut tools) = (BufReader::new(requests).lines(), json!([{ "name": "read" }]));
         while let Some(Ok(Some(line))) = kill.run_until_cancelled(requests.next_line()).await {
             let request: Value = serde_json::from_str(&line).unwrap();
             let operation = request["op"].as_str().unwrap();
-            let Answer { reply, error, then, visit, .. } = self.answer(&format!("{label}/{operation}"), &request);
+            let Answer { reply, error, then, visit, system, .. } =
+                self.answer(&format!("{label}/{operation}"), &request);
             match then {
                 Then::Reply => self.visit(visit).await,
                 Then::DieSoon => {
@@ -132,7 +139,7 @@ impl FakeAgent {
                 "inventory" => tools = reply["tools"].clone(),
                 // A real host asks the scripted model, which is how a run learns what was called.
                 "takeTurn" => {
-                    let body = json!({ "messages": [request["prompt"]], "tools": tools });
+                    let body = json!({ "system": system, "messages": [request["prompt"]], "tools": tools });
                     self.visit(Some(Visit::Post { service: "model", path: "/chat/completions", body })).await;
                 }
                 _ => {}

@@ -36,6 +36,9 @@ pub struct Answer {
     /// What a program in the sandbox does first.
     #[serde(skip)]
     pub visit: Option<Visit>,
+    /// The system prompt that the model is sent in a turn.
+    #[serde(skip)]
+    pub system: String,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]

@@ -23,7 +23,8 @@ type Bytes = Arc<Mutex<Vec<u8>>>;
 pub struct Tap {
     real: Rc<dyn Backend>,
     host: RefCell<Option<String>>,
-    heard: Arc<Mutex<Heard>>,
+    /// Of each sandbox.
+    heard: RefCell<Vec<Arc<Mutex<Heard>>>>,
 }
 
 #[derive(Default)]
@@ -39,22 +40,28 @@ struct TappedConnection(Arc<dyn Connection>, Arc<Mutex<Heard>>);
 
 impl Tap {
     pub fn new(real: Rc<dyn Backend>) -> Self {
-        Self { real, host: RefCell::default(), heard: Arc::default() }
+        Self { real, host: RefCell::default(), heard: RefCell::default() }
     }
 
-    /// For an attempt that had one sandbox. `trim` may cut from each answer what no check reads.
+    /// For one attempt. `trim` may cut from each answer what no check reads.
     pub fn recording(&self, trim: impl Fn(&str, &mut Answer)) -> Recording {
-        let (heard, mut recording) =
-            (self.heard.lock().unwrap(), Recording { host: self.host.take(), ..Recording::default() });
+        let mut recording = Recording { host: self.host.take(), ..Recording::default() };
+        self.heard.borrow().iter().for_each(|heard| heard.lock().unwrap().add_to(&mut recording, &trim));
+        recording
+    }
+}
+
+impl Heard {
+    fn add_to(&self, recording: &mut Recording, trim: &impl Fn(&str, &mut Answer)) {
         let text = |id: &Value, way: usize| {
-            let bytes = id.as_u64().map(|id| heard.channels[&(id as u32)][way].lock().unwrap().clone());
+            let bytes = id.as_u64().map(|id| self.channels[&(id as u32)][way].lock().unwrap().clone());
             String::from_utf8(bytes.unwrap_or_default()).unwrap_or_default()
         };
         let mut add = |key: String, mut answer: Answer| {
             trim(&key, &mut answer);
             recording.add(key, answer);
         };
-        for (key, request, reply) in &heard.calls {
+        for (key, request, reply) in &self.calls {
             let (reply, error) =
                 reply.clone().map_or((Value::Null, None), |it| (it.clone().unwrap_or_default(), it.err()));
             let (stdout, stderr) =
@@ -73,7 +80,6 @@ impl Tap {
                 add(format!("{key}/{}", request["op"].as_str().unwrap()), answer);
             }
         }
-        recording
     }
 }
 
@@ -123,7 +129,9 @@ async fn copy(from: impl AsyncRead + Unpin, mut to: impl AsyncWriteExt + Unpin, 
 impl Backend for Tap {
     async fn start(&self, host: &str) -> Result<Started, Diagnostic> {
         let started = self.real.start(host).await?;
-        Ok(Started { connection: Arc::new(TappedConnection(started.connection, Arc::clone(&self.heard))), ..started })
+        let heard = Arc::<Mutex<Heard>>::default();
+        self.heard.borrow_mut().push(Arc::clone(&heard));
+        Ok(Started { connection: Arc::new(TappedConnection(started.connection, heard)), ..started })
     }
 
     async fn find(&self, name: &HostName) -> Result<Option<StoredHost>, Diagnostic> {

@@ -7,6 +7,7 @@ use serde_json::json;
 use serde_json::value::to_raw_value;
 
 use super::json::{Difference, Keys, child, difference, is_structured, parse};
+use super::prompt::object_text_in;
 use crate::dsh::{Call, CallResult, Turn};
 use crate::lifecycle::checks::{Criteria, Judgement};
 use crate::lifecycle::stages::{Exercised, Manner, RouteAnswer};
@@ -38,6 +39,12 @@ pub fn failed_turn(turn: &Turn) -> Option<Diagnostic> {
     })
 }
 
+/// For a turn after the harmless one has passed. A plugin may deny, stop or reroute it on purpose.
+pub fn broken_turn(turn: &Turn) -> Option<Diagnostic> {
+    let has_failed = turn.call.timed_out || turn.call.turn_error.as_ref().is_some_and(|error| !error.was_stopped);
+    failed_turn(turn).filter(|problem| has_failed && problem.code == Code::TurnFailed)
+}
+
 pub fn exercise(facts: &Exercised, _: &Criteria<'_>) -> Vec<Judgement> {
     let Exercised { number, exercise, outcome, manner, limit, misses, shown_result } = facts;
     let (name, key) = (exercise.name(), format!("exercise[{}]", number - 1));
@@ -63,6 +70,11 @@ pub fn exercise(facts: &Exercised, _: &Criteria<'_>) -> Vec<Judgement> {
     let judgement =
         Judgement::new(exercise_id(*number, exercise), format!("{name} answers as expected{manner}"), placed);
     vec![judgement.with_values(Some(json!(exercise.expect)), actual)]
+}
+
+pub fn object_text(Exercised { exercise, outcome, .. }: &Exercised, _: &Criteria<'_>) -> Vec<Diagnostic> {
+    let sent = exercise.tool.as_ref().zip(outcome.result.as_ref());
+    Vec::from_iter(sent.and_then(|(tool, result)| object_text_in(&format!("the result of {tool}"), &result.text)))
 }
 
 pub fn exercise_id(number: usize, exercise: &Exercise) -> String {
@@ -234,7 +246,7 @@ mod tests {
     fn messages(expect: Value, is_error: bool, text: &str, value: Value) -> Vec<String> {
         let exercise = Exercise { expect: serde_json::from_value(expect).unwrap(), ..Exercise::default() };
         let call = Call {
-            result: Some(CallResult { is_error, text: text.to_owned(), value, is_partial: false }),
+            result: Some(CallResult { is_error, text: text.to_owned(), value, ..CallResult::default() }),
             ..Call::default()
         };
         call_problems("t", &exercise, &call, Duration::ZERO).into_iter().map(|problem| problem.message).collect()

@@ -1,0 +1,86 @@
+//! A copy of a user's files, and the changes that a check makes to one before it starts a host there.
+
+use std::path::PathBuf;
+
+use crate::dsh::messages;
+use crate::lifecycle::testbed::Testbed;
+use crate::sandbox::UploadMode;
+use crate::sandbox::observe::{Files, Watch, Writer};
+use crate::support::diagnostic::{Code, Diagnostic};
+use crate::support::scratch::Scratch;
+
+/// The home, the workspace and the temporary directory. They are kept outside, so they take none of the sandbox's disk.
+pub struct SavedHome(Scratch);
+
+impl SavedHome {
+    pub async fn of(bed: &Testbed) -> Result<Self, Diagnostic> {
+        let saved = Self(Scratch::new().map_err(|error| Diagnostic::no_storage(&std::env::temp_dir(), error))?);
+        for (archive, folder) in saved.folders(bed) {
+            bed.sandbox.agent.download_folder(folder, &archive).await?;
+        }
+        Ok(saved)
+    }
+
+    /// Fills an empty testbed.
+    pub async fn restore(&self, bed: &Testbed) -> Result<(), Diagnostic> {
+        for (archive, folder) in self.folders(bed) {
+            bed.sandbox.agent.upload(&archive, folder, UploadMode::Archive).await?;
+        }
+        Ok(())
+    }
+
+    fn folders<'a>(&self, Testbed { layout, .. }: &'a Testbed) -> [(PathBuf, &'a str); 3] {
+        [("home.tar", &layout.home), ("workspace.tar", &layout.workspace), ("temporary.tar", &layout.temporary)]
+            .map(|(name, folder)| (self.0.path().join(name), folder.as_str()))
+    }
+}
+
+/// The package stays installed, and is no longer loaded.
+pub async fn leave_out(bed: &Testbed, package: &str) -> Result<(), Diagnostic> {
+    let mut state = bed.dsh().state().await?;
+    let bundles = state.bundles().into_iter().filter(|name| *name != package).map(str::to_owned).collect();
+    state.manifest.get_mut("dependencies").and_then(|table| table.as_object_mut()?.remove(package));
+    bed.dsh().load_bundles(state, bundles).await
+}
+
+/// Moves the installed plugins into another of the host's profiles, which saves installing them again.
+pub async fn change_profile(bed: &mut Testbed, profile: &str) -> Result<(), Diagnostic> {
+    if bed.profile == profile {
+        return Ok(());
+    }
+    let modules = |bed: &Testbed| format!("{}/node_modules", bed.layout.profile_dir(&bed.profile));
+    let (old, old_modules) = (bed.dsh().state().await?, modules(bed));
+    profile.clone_into(&mut bed.profile);
+    // Any command makes the profile from the host's template, and this is the quickest.
+    bed.dsh().dump("dump-config", &[]).await?;
+    let mut new = bed.dsh().state().await?;
+    replace(bed, &old_modules, &modules(bed)).await?;
+    let plugins = old.bundles().into_iter().filter(|name| old.dependencies().contains(name));
+    let bundles = new.bundles().into_iter().chain(plugins).map(str::to_owned).collect();
+    new.manifest.as_object_mut().map(|it| it.insert("dependencies".to_owned(), old.manifest["dependencies"].clone()));
+    bed.dsh().load_bundles(new, bundles).await
+}
+
+/// Moves the DSH home, and names it in `DSH_HOME`. Returns where it was.
+pub async fn move_dsh_home(bed: &mut Testbed) -> Result<String, Diagnostic> {
+    let (usual, moved) = (bed.layout.dsh_home.clone(), format!("{}/moved-dsh", bed.sandbox.places.work));
+    replace(bed, &usual, &moved).await?;
+    bed.layout.move_dsh_home(moved);
+    Ok(usual)
+}
+
+/// What is in the folder where the DSH home was.
+pub async fn strays(bed: &Testbed, usual: String) -> Result<Vec<String>, Diagnostic> {
+    let (mut files, watch) = (Files::default(), Watch { roots: vec![("~/.dsh", usual)], ..Watch::default() });
+    files.update(&bed.sandbox.agent, &watch, bed.stage(), Writer::Host).await?;
+    let is_innermost = |path: &&str| files.under(path).next().is_none();
+    Ok(files.under("~/.dsh").map(|(path, _)| path).filter(is_innermost).map(str::to_owned).collect())
+}
+
+async fn replace(bed: &Testbed, source: &str, target: &str) -> Result<(), Diagnostic> {
+    let command = bed.layout.command(&["sh", "-c", r#"rm -rf "$2" && mv "$1" "$2""#, "sh", source, target], None);
+    let ran = bed.sandbox.run(&bed.dsh().log_name("move"), &command).await?;
+    let failed =
+        || Code::EngineFailed.because(format!("cannot move {source}")).quoting(messages::command_failure(&ran));
+    if ran.exit.is_success() { Ok(()) } else { Err(failed()) }
+}
