@@ -1,0 +1,3 @@
+- insert:
+    - id: case-braces-in-description
+      name: case-braces-in-description

@@ -1,0 +1,3 @@
+- insert:
+    - id: case-careless-calls
+      name: case-careless-calls

@@ -1,0 +1,3 @@
+- insert:
+    - id: case-guarded-calls
+      name: case-guarded-calls

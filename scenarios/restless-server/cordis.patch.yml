@@ -1,0 +1,3 @@
+- insert:
+    - id: case-restless-server
+      name: case-restless-server

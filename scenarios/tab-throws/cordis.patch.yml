@@ -1,0 +1,3 @@
+- insert:
+    - id: case-tab-throws
+      name: case-tab-throws

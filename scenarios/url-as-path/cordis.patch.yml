@@ -1,0 +1,3 @@
+- insert:
+    - id: case-url-as-path
+      name: case-url-as-path
