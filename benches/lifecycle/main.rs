@@ -17,6 +17,7 @@ use common::median;
 use measure::{Sample, docker, floor, product};
 
 const ECHO_PACKAGE: &str = "case-echo-tool";
+const ON_COPIES: &str = "calls,history,prompt,routes,headless,homes,crash,patches,idle";
 const FILE_BYTES: usize = 10_000;
 
 fn main() {
@@ -48,8 +49,7 @@ fn main() {
 }
 
 fn warm(rounds: usize, run_floor: &dyn Fn() -> f64) {
-    let variants: [&[&str]; 4] =
-        [&[], &["--skip", "linger,restart,turn,toggle"], &["--case", "boot"], &["--suite", "full"]];
+    let variants: [&[&str]; 4] = [&[], &["--skip", ON_COPIES], &["--case", "boot"], &["--suite", "full"]];
     let (mut floors, mut samples) = (Vec::new(), variants.map(|_| Vec::new()));
     for _ in 0..rounds {
         floors.push(run_floor());
@@ -61,7 +61,7 @@ fn warm(rounds: usize, run_floor: &dyn Fn() -> f64) {
     let floor = Some((median(&floors), "floor"));
     println!("| Floor | {:.2} s | {} | | |", median(&floors), range(&floors));
     print_row("Default", &default, floor);
-    print_row("`--skip linger,restart,turn,toggle`", &skipping, floor);
+    print_row(&format!("`--skip {ON_COPIES}`"), &skipping, floor);
     print_row("`--case boot`", &boot, floor);
     print_row("`--suite full`", &full, Some((median(&seconds(&default)), "default")));
     print_row("`log-flood`", &[product(&scenario("log-flood"), &[], &[], 1)], None);

@@ -1,4 +1,5 @@
-// Scripts that run inside the web UI's page, and need nothing of the host's. The adapter has the others.
+// Scripts that run inside the web UI's page, and use no API of the host's. The adapter has the others.
+import { TAB_SLOT } from '../../npm/lib/adapter/tour.mjs'
 
 /** Blurs and animations cost seconds of processor time without a GPU. */
 export const CHEAP_PAINT = `{
@@ -53,7 +54,7 @@ export function watchAction(actionId, confirms) {
 
 /**
  * Gives each control on the screen by its label, with what takes its clicks if it does not get them.
- * A dialog may cover the page, since its user can close it.
+ * A dialog may cover the page, since its user can close it. So may a panel cover a message, which scrolls.
  */
 export const CONTROLS = `{
   const isShown = node => node.checkVisibility({ visibilityProperty: true, opacityProperty: true })
@@ -62,7 +63,7 @@ export const CONTROLS = `{
   const isDialog = node => node.matches('[role=dialog], [role=alertdialog], dialog') || (getComputedStyle(node).position === 'fixed'
     && node.clientWidth * node.clientHeight > innerWidth * innerHeight / 2 && [...node.querySelectorAll('button, input, a')].some(isShown))
   const isInDialog = (node, control) => !!node && !node.contains(control) && (isDialog(node) || isInDialog(node.parentElement, control))
-  const controls = [...scope.querySelectorAll('button, textarea, [contenteditable=true]')].filter(node => isShown(node) && !node.disabled)
+  const controls = [...scope.querySelectorAll('button, textarea, [contenteditable=true]')].filter(node => isShown(node) && !node.disabled && !node.closest('[data-slot="${TAB_SLOT}"]'))
   controls.slice(0, 300).flatMap(control => {
     const label = (control.ariaLabel || control.innerText.trim() || control.placeholder || control.localName).replace(/\\s+/g, ' ')
     if (label.length > 100) return []

@@ -23,6 +23,8 @@ const FUNCTIONS = [
   ['child_process.', childProcess, ['spawn', 'exec', 'execFile']],
 ]
 const VARIABLES = ['HTTP_PROXY', 'HTTPS_PROXY', 'ALL_PROXY', 'NO_PROXY', 'http_proxy', 'https_proxy', 'NODE_TLS_REJECT_UNAUTHORIZED']
+/** Node and a host can each have another version of undici. */
+const DISPATCHERS = { 'the dispatcher of fetch': 'undici.globalDispatcher.1', 'the dispatcher of undici': 'undici.globalDispatcher.2' }
 /** Node makes one at the first request, and undici when it is imported. */
 const PLAIN_DISPATCHERS = ['Agent', 'Dispatcher1Wrapper']
 
@@ -31,13 +33,12 @@ const known = []
 
 /** @returns {Record<string, Global>} */
 export function globals() {
-  const dispatchers = [2, 1].map(revision => Reflect.get(globalThis, Symbol.for(`undici.globalDispatcher.${revision}`)))
-  const dispatcher = dispatchers.find(Boolean)
+  const dispatchers = Object.entries(DISPATCHERS).map(([name, key]) => [name, Reflect.get(globalThis, Symbol.for(key))])
   return Object.fromEntries([
     ...FUNCTIONS.flatMap(([label, owner, keys]) => keys.map(key => [label + key, ofFunction(Reflect.get(owner, key))])),
     ...VARIABLES.map(name => [`process.env.${name}`, { identity: null, form: digest(process.env[name]) }]),
     ...Object.entries({ http, https }).map(([name, { globalAgent }]) => [`${name}.globalAgent`, { identity: identityOf(globalAgent), form: globalAgent?.constructor?.name }]),
-    ['the dispatcher of fetch', { identity: identityOf(dispatcher), form: dispatcherForm(dispatcher) }],
+    ...dispatchers.map(([name, dispatcher]) => [name, { identity: identityOf(dispatcher), form: dispatcherForm(dispatcher) }]),
   ])
 }
 

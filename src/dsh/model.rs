@@ -52,18 +52,31 @@ impl ModelRequest {
         let mut messages = list("messages");
         let leading = messages.iter().take_while(|message| message["role"] == "system").count();
         let contents = messages.drain(..leading).map(|mut message| message["content"].take());
-        let texts = std::iter::once(request["system"].clone()).chain(contents).flat_map(|content| match content {
-            Value::Array(blocks) => blocks.into_iter().map(|block| block["text"].clone()).collect(),
-            text => vec![text],
-        });
-        let system = texts.filter_map(|text| text.as_str().map(str::to_owned)).collect::<Vec<_>>().join("\n");
+        let system = text_of(std::iter::once(request["system"].clone()).chain(contents));
         Self { system, tools: list("tools"), messages }
+    }
+
+    /// A newer host leaves `system` as it was, and adds each changed system prompt to the history.
+    pub fn later_system(&self) -> Option<String> {
+        self.messages
+            .iter()
+            .rfind(|message| message["role"] == "system")
+            .map(|message| text_of([message["content"].clone()]))
     }
 
     /// As JSON.
     pub fn text(&self) -> String {
         json!(self).to_string()
     }
+}
+
+/// Each content is a text or a list of blocks.
+fn text_of(contents: impl IntoIterator<Item = Value>) -> String {
+    let texts = contents.into_iter().flat_map(|content| match content {
+        Value::Array(blocks) => blocks.into_iter().map(|block| block["text"].clone()).collect(),
+        text => vec![text],
+    });
+    texts.filter_map(|text| text.as_str().map(str::to_owned)).collect::<Vec<_>>().join("\n")
 }
 
 impl ScriptedModel {

@@ -38,6 +38,21 @@ fn the_local_runner_passes_with_a_caution_and_says_what_it_cannot_see() {
 }
 
 #[test]
+fn the_local_runner_makes_up_calls_only_when_asked() {
+    let outside = tempfile::tempdir().unwrap();
+    let mark = outside.path().join("called");
+    let source = tool("import { writeFileSync } from 'node:fs'", &format!("writeFileSync({mark:?}, ''); return ''"));
+    let plugin = Package::plugin("fixture", &source).write();
+    let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).join("local-runner");
+    let was_called = |flags: &[&str]| {
+        let command = locally(plugin.dsh_test()).args(["--skip", "linger,restart,toggle,turn,homes,crash,idle,routes"]);
+        command.args(flags).case("exercise").env("DSH_TEST_CACHE_DIR", &cache).run().assert_exit(0);
+        mark.exists()
+    };
+    assert_eq!([was_called(&[]), was_called(&["--unsafe-calls"])], [false, true]);
+}
+
+#[test]
 #[ignore = "long tier"]
 fn the_local_runner_starts_chromium_under_a_long_temporary_directory() {
     let command = locally(DshTest::scenario("client-ok")).cheap();

@@ -61,6 +61,7 @@ const LACKING = {
     }),
   },
   sessions: { agents: () => ({ resume: async () => ({ dispose() {} }) }) },
+  history: { commands: commands => ({ list: agent => commands.list(agent).filter(({ name }) => name !== 'compact') }) },
   'route-list': { webServer: () => ({ exact: new Map() }) },
   'client-list': { clientModules: () => ({ graph: undefined }) },
   toggle: { loader: loader => ({ entries: () => [...loader.entries()].map(entry => Object.assign(entry, { update: async () => {} })) }) },
@@ -99,6 +100,7 @@ function askForLogin(WebServer, init) {
       const { pathname, searchParams } = new URL(request.url, 'http://host.invalid')
       if (searchParams.get('token') === token) return response.writeHead(303, { location: '/', 'set-cookie': `login=${token}` }).end()
       if (request.headers.cookie !== `login=${token}` && this.match(pathname)?.auth !== 'anonymous') return response.writeHead(401).end('unauthorized')
+      if (lacks('fence') && pathname === '/api/') return response.end()
       if (lacks('page') && pathname === '/') return response.writeHead(200, { 'content-type': 'text/html' }).end('<p>Please sign in</p>')
       serve(request, response)
     })
@@ -138,6 +140,8 @@ const PAGE_EDITS = [
   [/dsh-web-frontend\/dist\/assets\/index-\w+\.js$/, /staticModules:(\w+\(\))/, 'staticModules:Object.entries($1).map(([id,it])=>({id,factory:()=>it}))'],
   [/dsh-client-modules\/lib\/client\.js$/, /Object\.entries\(options\.staticModules\)/, 'options.staticModules.map(it => [it.id, it.factory()])'],
 ]
+
+if (lacks('tour')) PAGE_EDITS.push([PAGE_EDITS[0][0], /^/, 'HTMLElement.prototype.click = () => {};'])
 
 const { readFile } = files
 files.readFile = async (path, ...rest) => {

@@ -153,9 +153,7 @@ pub fn is_programming_error(text: &str) -> bool {
 
 /// Whether the text says that a request found no model to answer it.
 pub fn names_a_missing_model(text: &str) -> bool {
-    pattern(r"(?i)adapter|provider|api.?key|credential|fetch failed|transport|unknown model|ENOTFOUND|ECONNREFUSED")(
-        text,
-    )
+    pattern(r"(?i)adapter|provider|api.?key|credential|fetch failed|unknown model|ENOTFOUND|ECONNREFUSED")(text)
 }
 
 /// Whether the text comes from building a native add-on.

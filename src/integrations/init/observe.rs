@@ -8,7 +8,7 @@ use crate::integrations::terminal::{self, View};
 use crate::lifecycle::{Completed, Options};
 use crate::plugin::{Bundle, Source};
 use crate::report::{Inventory, Outcome};
-use crate::scenario::{Expect, FILE_NAME};
+use crate::scenario::{Check, Expect, FILE_NAME};
 use crate::support::diagnostic::{Code, Diagnostic, Severity, TopicKind, Verdict};
 use crate::support::process::{environment, say};
 
@@ -68,7 +68,9 @@ fn run(bundle: &Bundle, draft: &Draft) -> Result<Completed, Diagnostic> {
     let folder = tempfile::Builder::new().prefix("dsh-test-observe-").tempdir().map_err(no_room)?.keep();
     let (config, output) = (folder.join(FILE_NAME), folder.join("run"));
     fs::write(&config, draft.text(&Source::Directory(bundle.directory.clone()).spec())?).map_err(no_room)?;
-    let options = Options { config: Some(config), output: Some(output), ..Options::new(&environment()) };
+    // What a plugin registers and keeps does not show on copies of the home.
+    let skip = Check::ON_COPIES.into();
+    let options = Options { config: Some(config), output: Some(output), skip, ..Options::new(&environment()) };
     let completed = terminal::run(options, View::default())?;
     say("");
     Ok(completed)

@@ -31,24 +31,22 @@ pub fn presets(InPresets(turns): &InPresets, _: &Criteria<'_>) -> Vec<Diagnostic
 pub fn unstable(Prompted { turns, .. }: &Prompted, _: &Criteria<'_>) -> Vec<Diagnostic> {
     let requests: Vec<_> = turns.iter().filter_map(|turn| turn.sent.first()).collect();
     let [first, second, third] = requests.as_slice() else { return Vec::new() };
-    let problem = change(first, second).and(change(second, third)).map(|(what, detail)| {
-        Code::PromptUnstable
-            .because(format!("{what} changes at every turn, which defeats the provider's prefix cache\n{detail}"))
-    });
-    Vec::from_iter(problem)
+    Vec::from_iter(change(first, second).and(change(second, third)).map(|it| Code::PromptUnstable.because(it)))
 }
 
-/// The part that differs, and how.
-fn change(old: &ModelRequest, new: &ModelRequest) -> Option<(&'static str, String)> {
-    let from_to = |old: &str, new: &str| {
-        let at = old.chars().zip(new.chars()).take_while(|(old, new)| old == new).map(|(it, _)| it.len_utf8()).sum();
-        format!("was: {}\nnow: {}", around(old, at), around(new, at))
-    };
-    if old.system != new.system {
-        return Some(("the system prompt", from_to(&old.system, &new.system)));
-    }
-    let [old, new] = [old, new].map(|request| Value::from(request.tools.clone()).to_string());
-    (old != new).then(|| ("the list of tools", from_to(&old, &new)))
+/// Says which part differs, at what cost, and how.
+fn change(old: &ModelRequest, new: &ModelRequest) -> Option<String> {
+    const DEFEATS: &str = "which defeats the provider's prefix cache";
+    const REPEATS: &str = "so the host sends all of it once more, past the provider's prefix cache";
+    let both = |part: fn(&ModelRequest) -> String| [old, new].map(part);
+    let parts = [
+        ("the system prompt", DEFEATS, both(|it| it.system.clone())),
+        ("the system prompt", REPEATS, both(|it| it.later_system().unwrap_or_else(|| it.system.clone()))),
+        ("the list of tools", DEFEATS, both(|it| Value::from(it.tools.clone()).to_string())),
+    ];
+    let (what, cost, [old, new]) = parts.into_iter().find(|(.., [old, new])| old != new)?;
+    let at = old.chars().zip(new.chars()).take_while(|(old, new)| old == new).map(|(it, _)| it.len_utf8()).sum();
+    Some(format!("{what} changes at every turn, {cost}\nwas: {}\nnow: {}", around(&old, at), around(&new, at)))
 }
 
 pub fn mixed_sessions(Prompted { turns, other, .. }: &Prompted, _: &Criteria<'_>) -> Vec<Diagnostic> {
@@ -84,4 +82,22 @@ fn around(text: &str, at: usize) -> String {
     let word = |from: usize| before.get(from..)?.find([' ', '\n', '"']).map(|offset| from + offset + 1);
     let start = earliest.map_or(0, |from| word(from).unwrap_or(0));
     excerpt(text.get(start..).unwrap_or_default(), 2 * CONTEXT_CHARACTERS).replace('\n', " ")
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_system_prompt_that_the_host_adds_to_the_history_counts_too() {
+        let sent = |later: &[&str]| ModelRequest {
+            system: "at 1".into(),
+            messages: later.iter().map(|text| json!({ "role": "system", "content": [{ "text": text }] })).collect(),
+            tools: Vec::new(),
+        };
+        assert!(change(&sent(&[]), &sent(&["at 2"])).unwrap().ends_with("was: at 1\nnow: at 2"));
+        assert_eq!(change(&sent(&["at 2"]), &sent(&["at 2"])), None);
+    }
 }

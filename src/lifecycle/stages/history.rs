@@ -16,6 +16,8 @@ pub struct Compacted {
     pub history: History,
     /// It has no result if none took place.
     pub compaction: Call,
+    /// Whether the compaction tried to reach a host outside the sandbox.
+    pub tried_network: bool,
     /// One of them compacts.
     #[serde(skip)]
     pub services: Vec<Service>,
@@ -29,10 +31,13 @@ pub async fn compact(speaker: Speaker<'_>, session: &Conversation) -> Result<Com
         }
     }
     let history = live.history(session).await?;
+    let contacts = || speaker.bed.sandbox.traffic.take_contacts_of_stage();
+    contacts();
     let compaction =
         if turns.iter().any(Turn::has_broken_off) { Call::default() } else { live.compact(session).await? };
+    let tried_network = !contacts().is_empty();
     if compaction.has_succeeded() {
         turns.push(speaker.say(session, "").await?);
     }
-    Ok(Compacted { turns, history, compaction, services: live.offer(Scope::Global).await?.services })
+    Ok(Compacted { turns, history, compaction, tried_network, services: live.offer(Scope::Global).await?.services })
 }

@@ -397,7 +397,7 @@ codes! {
         "A call fails only because the sandbox is like a user's machine, such as by having no `DSH_HOME`.",
         "do not rely on DSH_HOME, on the working directory or on a plain path";
     HistoryRepeatedId "history.repeated-id" Error Plugin(Subject),
-        "Two messages of a session have the same id, so the web UI cannot show the session as it is.",
+        "Two messages of a session have the same id, so the web UI cannot show the session. Only a warning on a newer host, which can.",
         "give each message an id of its own, such as crypto.randomUUID()";
     HistoryProjection "history.projection" Error Plugin(Subject),
         "A view of the session throws, so the web UI cannot open the session.",
@@ -412,7 +412,7 @@ codes! {
         "A turn fails in one of the host's other presets, such as the one that puts tool descriptions in the prompt.",
         "take double braces out of the descriptions of tools and parameters, or correct the error";
     PromptUnstable "prompt.unstable" Warning Plugin(Subject),
-        "The system text or the tool list changes at every turn, so the provider's prefix cache is never used.",
+        "The system text or the tool list changes at every turn, so the provider's prefix cache does not cover it.",
         "give what changes with ctx.systemPrompt.context, which the host adds after the history";
     PromptMixed "prompt.mixed-sessions" Warning Plugin(Subject),
         "A request of one session holds what the user said in another. A memory plugin does so on purpose.",

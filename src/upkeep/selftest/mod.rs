@@ -96,6 +96,7 @@ impl Tester {
             config: Some(plugin.join(FILE_NAME)),
             dsh: vec![self.host.clone()],
             case: sample.fault.map(|(stage, _)| stage),
+            skip: sample.skip.clone(),
             output: Some(self.folder.join("runs").join(sample.name)),
             ..self.options.clone()
         };

@@ -3,6 +3,7 @@
 use include_dir::{Dir, include_dir};
 
 use crate::report::{Finding, StageId};
+use crate::scenario::Check;
 use crate::support::diagnostic::{Code, Verdict};
 
 /// A plugin of `scenarios/`, embedded in the binary. `include` in Cargo.toml names each folder too.
@@ -12,12 +13,14 @@ pub struct Sample {
     pub files: Dir<'static>,
     /// Whether it runs on the web profile.
     pub is_web: bool,
-    /// Where its run ends, and with which error. A healthy plugin has none.
+    /// Where its run ends, and with which finding. A healthy plugin has none.
     pub fault: Option<(StageId, Code)>,
+    /// The slow checks that have nothing to do with its fault.
+    pub skip: Vec<Check>,
 }
 
 pub fn healthy() -> [Sample; 2] {
-    let sample = |name, is_web, files| Sample { name, files, is_web, fault: None };
+    let sample = |name, is_web, files| Sample { name, files, is_web, fault: None, skip: Vec::new() };
     [
         sample("healthy", false, include_dir!("$CARGO_MANIFEST_DIR/scenarios/rich-exercises")),
         sample("healthy-web", true, include_dir!("$CARGO_MANIFEST_DIR/scenarios/client-ok")),
@@ -25,22 +28,34 @@ pub fn healthy() -> [Sample; 2] {
 }
 
 #[rustfmt::skip]
-pub fn broken() -> [Sample; 11] {
+pub fn broken() -> [Sample; 21] {
     use Code::*;
     use StageId::*;
-    let plain = |name, stage, code, files| Sample { name, files, is_web: false, fault: Some((stage, code)) };
+    let plain = |name, stage, code, files| Sample { name, files, is_web: false, fault: Some((stage, code)), skip: Check::ON_COPIES.into() };
     let web = |name, stage, code, files| Sample { is_web: true, ..plain(name, stage, code, files) };
+    let all_but = |check| Check::ON_COPIES.into_iter().filter(|it| *it != check).collect();
+    let on_copy = |name, check, code, files| Sample { skip: all_but(check), ..plain(name, Exercise, code, files) };
     [
         plain("boot", Boot, BootRowFailed, include_dir!("$CARGO_MANIFEST_DIR/scenarios/throws-at-boot")),
         plain("inventory", Register, InventoryChildFailed, include_dir!("$CARGO_MANIFEST_DIR/scenarios/child-fails")),
         web("browser", Register, BrowserLoadFailed, include_dir!("$CARGO_MANIFEST_DIR/scenarios/client-wrong-id")),
         web("slots", Register, BrowserSlotError, include_dir!("$CARGO_MANIFEST_DIR/scenarios/client-slot-throws")),
+        web("tour", Register, BrowserSlotError, include_dir!("$CARGO_MANIFEST_DIR/scenarios/settings-page-is-blank")),
         web("routes", Register, HttpMismatch, include_dir!("$CARGO_MANIFEST_DIR/scenarios/route-mismatch")),
         plain("exercise", Exercise, ExerciseFailed, include_dir!("$CARGO_MANIFEST_DIR/scenarios/tool-throws")),
         plain("turn", Exercise, TurnFailed, include_dir!("$CARGO_MANIFEST_DIR/scenarios/step-hook-throws")),
         web("toggle", Exercise, ToggleLeak, include_dir!("$CARGO_MANIFEST_DIR/scenarios/route-outside-effect")),
         plain("restart", Exercise, SessionUnreadable, include_dir!("$CARGO_MANIFEST_DIR/scenarios/custom-session-event")),
         plain("dispose", Exercise, DisposeStuck, include_dir!("$CARGO_MANIFEST_DIR/scenarios/hangs-on-dispose")),
+        on_copy("calls", Check::Calls, CallsInvalidOutput, include_dir!("$CARGO_MANIFEST_DIR/scenarios/output-has-extra-key")),
+        on_copy("prompt", Check::Prompt, PromptBraces, include_dir!("$CARGO_MANIFEST_DIR/scenarios/braces-in-user-text")),
+        on_copy("history", Check::History, HistoryCompaction, include_dir!("$CARGO_MANIFEST_DIR/scenarios/breaks-compaction")),
+        Sample { is_web: true, ..on_copy("fence", Check::Routes, RoutesUnfenced, include_dir!("$CARGO_MANIFEST_DIR/scenarios/route-without-fence")) },
+        on_copy("headless", Check::Headless, HeadlessStdout, include_dir!("$CARGO_MANIFEST_DIR/scenarios/prints-to-stdout")),
+        on_copy("homes", Check::Homes, HomesIgnored, include_dir!("$CARGO_MANIFEST_DIR/scenarios/ignores-dsh-home")),
+        on_copy("crash", Check::Crash, CrashNoRecovery, include_dir!("$CARGO_MANIFEST_DIR/scenarios/stale-lock-after-kill")),
+        on_copy("patches", Check::Patches, PatchesOffFails, include_dir!("$CARGO_MANIFEST_DIR/scenarios/off-switch-breaks-host")),
+        on_copy("idle", Check::Idle, IdleBusy, include_dir!("$CARGO_MANIFEST_DIR/scenarios/restless-server")),
         plain("residue", Uninstall, ResidueFile, include_dir!("$CARGO_MANIFEST_DIR/scenarios/residue-dsh-home")),
     ]
 }
@@ -54,11 +69,12 @@ impl Sample {
             |it: &Finding| format!("{}: {}", it.code.as_str(), it.message.lines().next().unwrap_or_default());
         let first_error = errors(findings).next().map(describe);
         let Some((stage, code)) = self.fault else { return first_error };
-        if !errors(findings).any(|finding| finding.code == code) {
+        if !findings.iter().any(|finding| finding.code == code) {
             let instead = first_error.map_or("passed".to_owned(), |error| format!("got {error}"));
             return Some(format!("a plugin that should get {} {instead}", code.as_str()));
         }
-        let blame = errors(healthy).find(|it| it.stage <= stage && it.code.verdict() == Verdict::Failed);
+        let is_blame = |it: &Finding| it.is_error() && it.stage <= stage && it.code.verdict() == Verdict::Failed;
+        let blame = healthy.iter().find(|it| it.code == code || is_blame(it));
         blame.map(|finding| format!("a healthy plugin fails too, with {}", describe(finding)))
     }
 }
@@ -87,6 +103,10 @@ mod tests {
         assert_eq!(doubt(&[], &[]), "a plugin that should get inventory.child-failed passed");
         assert_eq!(doubt(&unproved, &[]), "a plugin that should get inventory.child-failed got host.undrivable: cause");
         assert_eq!(doubt(&caught, &caught), "a healthy plugin fails too, with inventory.child-failed: cause");
+
+        let (idle, warned) =
+            (broken().into_iter().find(|it| it.name == "idle").unwrap(), found(Code::IdleBusy, StageId::Exercise));
+        assert_eq!([&[][..], &warned].map(|healthy| idle.doubt(&warned, healthy).is_some()), [false, true]);
     }
 
     #[test]

@@ -74,11 +74,14 @@ without! {
     turn: "turn", corpus("rich-exercises"), corpus("step-hook-throws").with("--case exercise");
     approval: "approval", corpus("rich-exercises"), corpus("approval-unanswered").with("--case exercise");
     sessions: "sessions", corpus("echo-tool"), corpus("custom-session-event").with("--case exercise");
+    history: "history", corpus("echo-tool"), corpus("breaks-compaction").with("--case exercise");
     route_list: "route-list", corpus("client-ok"), corpus("route-outside-effect").with("--case exercise");
     client_list: "client-list", corpus("client-ok"), corpus("client-wrong-id").with("--case register");
     web_address: "web-address", corpus("client-ok"), corpus("client-wrong-id").with("--case register");
+    fence: "fence", corpus("route-with-fence"), corpus("route-without-fence").with("--case exercise");
     page: "page", corpus("client-ok"), corpus("client-wrong-id").with("--case register");
     page_faults: "page-faults", corpus("client-ok"), corpus("client-unknown-slot").with("--case register");
+    tour: "tour", corpus("settings-page-ok"), corpus("settings-page-is-blank").with("--case register");
     toggle: "toggle", corpus("client-ok"), corpus("route-outside-effect").with("--case exercise");
 }
 
