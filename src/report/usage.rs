@@ -36,7 +36,7 @@ pub struct Costs {
     /// How many more characters the first request of a turn has than without the plugin.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub prompt_characters: Option<i64>,
-    /// The last boot with the plugin.
+    /// The first boot with the plugin.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub boot_ms: Option<u64>,
     /// The boot after its removal, in the same sandbox.

@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use super::{Driver, branch, machine};
+use futures_util::future::{OptionFuture, join};
+
+use super::branch::{PATIENCE, Trunk};
+use super::{Driver, machine};
 use crate::dsh::{Capability, LiveHost};
 use crate::lifecycle::checks::{self, table};
 use crate::lifecycle::inputs::Packed;
@@ -20,13 +23,48 @@ const LONGEST_BRIDGE: Duration = Duration::from_secs(24 * 60 * 60);
 
 pub async fn exercise(driver: &mut Driver<'_>, plugin: &Packed, live: &LiveHost) -> Result<(), Stop> {
     let log = driver.log;
-    let mut seen = driver.registered.clone().ok_or(Stop::Recorded)?;
+    let seen = driver.registered.clone().ok_or(Stop::Recorded)?;
     live.tree().await?;
     log.check("exercise.runtime-probe", "the host answers its probe", []);
-    let mut is_orderly = make_calls(driver, live, &seen).await?;
+    let is_orderly = make_calls(driver, live, &seen).await?;
     if driver.runs(Check::Parity) {
         Box::pin(super::parity::verify(driver, plugin, live, &seen.offer)).await?;
     }
+
+    // After an error the branches would mostly meet the same one again.
+    let trunk = Trunk::of(driver, plugin.name(), &seen).filter(|_| log.errors().is_empty());
+    // Hosts that are not confined would take each other's ports.
+    let early = trunk.as_ref().filter(|_| driver.bed.sandbox.abilities.confines);
+    let boot_ms = driver.bed.timeouts.boot_ms;
+    driver.bed.timeouts.boot_ms *= early.map_or(1, |_| PATIENCE);
+    let growing = OptionFuture::from(early.map(Trunk::grow));
+    let (outlasted, harvest) = Box::pin(join(outlast(driver, live, seen, is_orderly), growing)).await;
+    driver.bed.timeouts.boot_ms = boot_ms;
+    let seen = outlasted?;
+
+    if let Some(mut trunk) = trunk.filter(|_| log.errors().is_empty()) {
+        // What was registered late must be used too.
+        let harvest = match harvest.filter(|_| seen.added == trunk.seen.added) {
+            Some(harvest) => harvest,
+            None => {
+                trunk.seen = seen;
+                Box::pin(trunk.grow()).await
+            }
+        };
+        harvest.record(driver)?;
+    }
+    log.summarise(summary(driver));
+    Ok(())
+}
+
+/// Waits, turns the plugin off and on, and restarts the host. Returns all that the plugin has registered by then.
+async fn outlast(
+    driver: &mut Driver<'_>,
+    live: &LiveHost,
+    mut seen: Registrations,
+    mut is_orderly: bool,
+) -> Result<Registrations, Stop> {
+    let log = driver.log;
     if driver.runs(Check::Linger) {
         seen = linger(driver, live, seen).await?;
     }
@@ -54,12 +92,7 @@ pub async fn exercise(driver: &mut Driver<'_>, plugin: &Packed, live: &LiveHost)
         driver.dismiss().await?;
     }
     driver.judge(table::USED, &Used::of(&driver.bed.seen.files), &[])?;
-    // After an error the branches would mostly meet the same one again.
-    if log.errors().is_empty() {
-        Box::pin(branch::run(driver, plugin.name(), &seen)).await?;
-    }
-    log.summarise(summary(driver));
-    Ok(())
+    Ok(seen)
 }
 
 /// In place of the exercises, serves the host's tools until the client has gone.

@@ -2,10 +2,11 @@
 
 use std::rc::Rc;
 
+use futures_util::future::join;
 use serde_json::Value;
 
 use super::Driver;
-use super::branch::Origin;
+use super::branch::{self, Origin};
 use super::{Booted, companions, machine, prepare};
 use crate::dsh::{Capability, DumpRow, LiveHost, WEB_PROFILE, messages};
 use crate::lifecycle::checks::{self, table};
@@ -14,7 +15,7 @@ use crate::lifecycle::recorder::Stop;
 use crate::lifecycle::stages;
 use crate::lifecycle::stages::{Assembly, Tarball};
 use crate::plugin::Package;
-use crate::scenario::{BootOutcome, Check};
+use crate::scenario::BootOutcome;
 use crate::support::diagnostic::Diagnostic;
 use crate::support::text::counted;
 
@@ -88,7 +89,10 @@ async fn switch_to_web(driver: &mut Driver<'_>, user: &str, package: &Package) -
 pub async fn install(driver: &mut Driver<'_>, plugin: &Packed) -> Result<(), Stop> {
     driver.bed.watched_package = Some(plugin.name().to_owned());
     driver.log.trace_to(Some(&plugin.package).filter(|_| driver.is_subject));
-    let facts = stages::install::install(&mut driver.bed, &plugin.installable).await?;
+    let opening = branch::open_early(driver);
+    let (facts, opened) = join(stages::install::install(&mut driver.bed, &plugin.installable), opening).await;
+    driver.opened = opened;
+    let facts = facts?;
     driver.log.ran(&facts.ran);
     driver.judge(table::INSTALLATION, &facts, &driver.save("profile", &facts.state))?;
     driver.log.summarise(checks::install::describe(&facts, &driver.control));
@@ -104,7 +108,7 @@ pub async fn assemble(driver: &mut Driver<'_>) -> Result<Vec<DumpRow>, Stop> {
     let suffix = if driver.bed.stage() == crate::report::StageId::Update { "-update" } else { "" };
     driver.log.evidence.save_text(&format!("effective-config{suffix}.yml"), &facts.ran.stdout);
     driver.judge(table::ASSEMBLY, &facts, &[evidence])?;
-    if driver.branch_jobs > 0 && Check::ON_COPIES.into_iter().any(|check| driver.runs(check)) {
+    if driver.has_branches() {
         driver.origin = Some(Origin::save(driver, &facts).await?);
     }
     let rows = facts.dump.added_to(&driver.control.dump);

@@ -33,6 +33,7 @@ use crate::lifecycle::checks::{Criteria, Judgement};
 use crate::lifecycle::stages::Registrations;
 use crate::lifecycle::testbed::Testbed;
 use crate::report::StageId;
+use crate::sandbox::Sandbox;
 use crate::sandbox::observe::{Ending, Writer};
 use crate::scenario::{Check, Scenario};
 use crate::support::diagnostic::{Code, Diagnostic};
@@ -66,6 +67,8 @@ pub struct Driver<'a> {
     branch_jobs: usize,
     /// What the branches start from.
     origin: Option<branch::Origin>,
+    /// Sandboxes that wait for the branches.
+    opened: Vec<Sandbox>,
     /// The tools and commands that were called, each with its error if it never succeeded.
     outcomes: BTreeMap<String, Result<(), String>>,
 }
@@ -121,6 +124,10 @@ impl Driver<'_> {
         self.criteria().runs(check)
     }
 
+    fn has_branches(&self) -> bool {
+        self.branch_jobs > 0 && Check::ON_COPIES.into_iter().any(|check| self.runs(check))
+    }
+
     /// Whether a check can run. If it cannot, that is recorded as the assertion `id`.
     fn supports(&self, id: &str, what: &str, needs: &[Capability]) -> bool {
         Judgement::unless_proved(&self.control, id, what, needs).is_none_or(|unproved| self.log.record(unproved))
@@ -148,13 +155,16 @@ impl Driver<'_> {
 
     /// Boots the host and judges it by its rows. `rows` are the plugin's, and `None` while it is not installed.
     async fn start(&mut self, label: &str, rows: Option<&[DumpRow]>) -> Result<Booted, Diagnostic> {
-        let Started { outcome, ran, tree } = self.starter(&self.bed, &self.control, rows).start(label, &[]).await?;
+        let companions = self.log.attribution().rows();
+        let starter = Starter { bed: &self.bed, control: &self.control, scenario: self.scenario, rows, companions };
+        let Started { outcome, ran, tree } = starter.start(label, &[]).await?;
         ran.iter().for_each(|ran| self.log.ran(ran));
         let evidence = tree.as_ref().map(|tree| self.save(&format!("{label}-rows"), tree));
         let failure = match outcome {
             Ok(live) => {
                 self.log.command(&live.argv);
-                if rows.is_some() && self.is_subject {
+                // A restart shares the processors with the branches.
+                if rows.is_some() && self.is_subject && label != "restart" {
                     self.costs().boot_ms = Some(live.boot_time.as_millis() as u64);
                 }
                 let active_rows =
@@ -167,10 +177,6 @@ impl Driver<'_> {
         let is_timeout = failure.problems.iter().any(|problem| problem.code == Code::BootTimeout);
         boot::clear_up(&mut self.bed, if is_timeout { Ending::CutShort } else { Ending::Orderly }).await?;
         Ok(Booted::Down(failure))
-    }
-
-    fn starter<'s>(&'s self, bed: &'s Testbed, control: &'s Control, rows: Option<&'s [DumpRow]>) -> Starter<'s> {
-        Starter { bed, control, scenario: self.scenario, rows, companions: self.log.attribution().rows() }
     }
 
     /// A boot that must succeed, recorded as the assertion `id`.

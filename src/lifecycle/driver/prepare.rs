@@ -122,6 +122,7 @@ pub async fn install_dsh<'a>(
         habits,
         branch_jobs,
         origin: None,
+        opened: Vec::new(),
         outcomes: Default::default(),
     })
 }

@@ -191,7 +191,7 @@ causes! {
     CallsInvalidOutput: made_up_call(json!({ "result": { "isError": true, "text": "no", "value": null, "code": "INVALID_TOOL_OUTPUT" } }));
     CallsThrew: made_up_call(refusal("notes.find is not a function"));
     CallsHang: made_up_call(json!({ "timedOut": true, "ignoresAbort": true }));
-    CallsCrashed: echo().edit("calls-boot/takeTurn", then(Then::Crash));
+    CallsCrashed: calls_alone().edit("calls-boot/takeTurn", then(Then::Crash));
     CallsUserMachine: made_up_call(refusal("no such file")).scenario(json!({ "exercise": [] })).reply("calls-habit-boot/takeTurn", refusal("no such file"));
     HistoryRepeatedId: echo().reply("conversation-boot/history", repeated_ids());
     HistoryProjection: echo().reply("conversation-boot/history", json!({ "projectionFailure": "no" }));
@@ -201,7 +201,7 @@ causes! {
     PromptUnstable: echo().edit_by_request("conversation-boot/takeTurn", |answer, request| answer.system = request["id"].to_string());
     PromptMixed: remembers_prompts();
     PromptObject: echo().edit("conversation-boot/takeTurn", |answer| answer.system = "Notes: [object Object]".into());
-    RoutesUnfenced: board().edit("calls-boot/knock", |answer| answer.reply = json!({ "status": 200, "contentType": "" }));
+    RoutesUnfenced: board().edit("conversation-boot/knock", |answer| answer.reply = json!({ "status": 200, "contentType": "" }));
     RoutesListener: echo().edit("conversation-boot/sockets", add("", json!({ "protocol": "tcp", "port": 80, "pid": 9, "isPublic": true })));
     HeadlessFailed: echo().fail("headless-task", "");
     HeadlessNoExit: echo().edit_by_request("headless-task", answer_and_stay);

@@ -119,7 +119,12 @@ pub fn with_companion() -> Play {
 
 /// The call of the plugin's tool with made-up arguments ends like this.
 pub fn made_up_call(fields: Value) -> Play {
-    echo().reply("calls-boot/takeTurn", fields)
+    calls_alone().reply("calls-boot/takeTurn", fields)
+}
+
+/// The calls get a host of their own, so its turns are only theirs.
+pub fn calls_alone() -> Play {
+    echo().scenario(json!({ "skip": ["prompt", "idle", "history", "routes"] }))
 }
 
 pub fn refusal(text: &str) -> Value {

@@ -12,6 +12,7 @@ use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use crate::dsh::{Dump, Host, Preparation, WEB_PROFILE};
+use crate::lifecycle::checks::history::STRICT_READER;
 use crate::lifecycle::control::{Control, Controls};
 use crate::lifecycle::{Options, Plan, complete};
 use crate::report::evidence::Evidence;
@@ -81,7 +82,7 @@ async fn record(plugin: &str) -> Result<(), Diagnostic> {
     control["packages"]
         .as_array_mut()
         .unwrap()
-        .retain(|it| it["name"].as_str().unwrap().starts_with("@deepseek-ai/cordis"));
+        .retain(|it| it["name"] == STRICT_READER || it["name"].as_str().unwrap().starts_with("@deepseek-ai/cordis"));
     let mut host: Value = serde_json::from_str(recording.host.as_ref().unwrap()).unwrap();
     host["packages"] = json!([]);
     recording.host = Some(host.to_string());

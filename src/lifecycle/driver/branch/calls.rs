@@ -5,7 +5,7 @@ use crate::dsh::{Capability, Conversation, Habit, LiveHost, Scope};
 use crate::lifecycle::checks::{self, Judgement, table};
 use crate::lifecycle::stages::calls::{Target, targets};
 use crate::lifecycle::stages::exercises::Caller;
-use crate::lifecycle::stages::register::LATE_REGISTRATION;
+use crate::lifecycle::stages::register::{LATE_REGISTRATION, Lookout};
 use crate::lifecycle::stages::{self, Called, Registrations, history, idle};
 use crate::sandbox::observe::kill_all;
 use crate::scenario::Check;
@@ -15,7 +15,7 @@ use crate::support::diagnostic::{Diagnostic, TopicKind};
 const SETBACKS: usize = 4;
 
 pub async fn call(branch: &Branch<'_>, found: &mut Found) -> Result<(), Diagnostic> {
-    let Trunk { driver, seen, .. } = branch.trunk;
+    let (trunk, seen) = (branch.trunk, &branch.trunk.seen);
     let live = ready_host(branch, "boot").await?;
     if !seen.added.routes.is_empty() && branch.runs(Check::Routes, &[Capability::Fence], found) {
         knock(branch, &live, found).await?;
@@ -26,14 +26,14 @@ pub async fn call(branch: &Branch<'_>, found: &mut Found) -> Result<(), Diagnost
     if all.is_empty() || !branch.runs(Check::Calls, &needs, found) {
         return live.kill().await.map(drop);
     }
-    let (excluded, names) = (&driver.scenario.calls.exclude, Vec::from_iter(all.iter().map(|it| it.name.clone())));
+    let (excluded, names) = (&trunk.scenario.calls.exclude, Vec::from_iter(all.iter().map(|it| it.name.clone())));
     found.judgements.push(Judgement::unplanned(checks::calls::unknown_exclusions(excluded, &names)));
     let is_wanted = |target: &Target| !excluded.iter().any(|it| checks::calls::is_excluded_by(it, &target.name));
     let (called, intact) = call_each(branch, live, all.into_iter().filter(is_wanted)).await?;
 
     let evidence = branch.save("calls", &called);
-    let faults = called.iter().filter_map(|it| checks::calls::fault(it, driver.has_worked(&it.name)));
-    let texts = called.iter().filter(|_| driver.runs(Check::Prompt)).filter_map(checks::calls::object_text);
+    let faults = called.iter().filter_map(|it| checks::calls::fault(it, trunk.working.contains(&it.name)));
+    let texts = called.iter().filter(|_| trunk.runs(Check::Prompt)).filter_map(checks::calls::object_text);
     let stalls = called.iter().filter_map(|it| {
         let mut judged = it
             .calls
@@ -54,7 +54,7 @@ pub async fn call(branch: &Branch<'_>, found: &mut Found) -> Result<(), Diagnost
         .collect();
 
     let Some((live, session)) = intact else { return Ok(()) };
-    if driver.runs(Check::History) && branch.control.can(Capability::History) {
+    if trunk.runs(Check::History) && branch.control.can(Capability::History) {
         read_history(branch, &live, &session, found).await?;
     }
     live.kill().await.map(drop)
@@ -62,8 +62,8 @@ pub async fn call(branch: &Branch<'_>, found: &mut Found) -> Result<(), Diagnost
 
 /// A host that has all that the plugin adds, and no network: made-up arguments must not reach a real service.
 async fn ready_host(branch: &Branch<'_>, label: &str) -> Result<Box<LiveHost>, Diagnostic> {
-    let Trunk { driver, seen, .. } = branch.trunk;
-    branch.bed.sandbox.traffic.allow(&driver.scenario.network.allow);
+    let (trunk, seen) = (branch.trunk, &branch.trunk.seen);
+    branch.bed.sandbox.traffic.allow(&trunk.scenario.network.allow);
     let live = branch.start(label, &[]).await?;
     let count = |seen: &Registrations| {
         [TopicKind::Tool, TopicKind::Command, TopicKind::Route].map(|it| seen.added.of(it).len())
@@ -74,17 +74,18 @@ async fn ready_host(branch: &Branch<'_>, label: &str) -> Result<Box<LiveHost>, D
     } else {
         Scope::DefaultPreset
     };
-    driver.lookout(&live, &seen.rows).look_until(scope, live.settled_at + LATE_REGISTRATION, is_complete).await?;
+    let lookout = Lookout { live: &live, rows: &seen.rows, bare: &branch.control.offer };
+    lookout.look_until(scope, live.settled_at + LATE_REGISTRATION, is_complete).await?;
     branch.bed.sandbox.traffic.allow(&[]);
     branch.bed.sandbox.traffic.take_contacts_of_stage();
     live.take_stall().await.map(|_| live)
 }
 
 async fn knock(branch: &Branch<'_>, live: &LiveHost, found: &mut Found) -> Result<(), Diagnostic> {
-    let Trunk { driver, seen, origin, .. } = branch.trunk;
-    let may_post = branch.bed.sandbox.abilities.confines || driver.runs(Check::Calls);
+    let Trunk { seen, origin, .. } = branch.trunk;
+    let may_post = branch.bed.sandbox.abilities.confines || branch.trunk.runs(Check::Calls);
     let facts = stages::routes::knock(live, &seen.added.routes, &origin.fetched, may_post).await?;
-    driver.usage().routes.used = facts.routes;
+    found.routes_requested = facts.routes;
     found.judgements.extend(branch.judge(table::KNOCKED, "routes", &facts));
     let stalled = idle::stall(live).await?;
     let stalls = checks::judge(table::STALLED, &stalled, branch.criteria()).flat_map(|it| it.diagnostics);
@@ -163,18 +164,17 @@ async fn read_history(
 
 /// Makes the calls that never succeeded again in a sandbox with none of a user's habits, and then with each alone.
 pub async fn try_plain_machine(
-    trunk: Trunk<'_>,
+    trunk: &Trunk<'_>,
     outcomes: &[(String, Result<(), String>)],
 ) -> Result<Option<Judgement>, Diagnostic> {
     let mut failing = targets(&trunk.seen.offer, &trunk.seen.added);
     failing.retain(|it| {
-        outcomes.iter().any(|(name, outcome)| *name == it.name && outcome.is_err())
-            && !trunk.driver.has_worked(&it.name)
+        outcomes.iter().any(|(name, outcome)| *name == it.name && outcome.is_err()) && !trunk.working.contains(&it.name)
     });
     let plain = call_again(trunk, "calls-plain", &[], &failing).await?;
     failing.retain(|it| plain.iter().any(|called| called.name == it.name && called.has_succeeded()));
     let mut problems = Vec::new();
-    for habit in trunk.driver.habits {
+    for habit in trunk.habits {
         let called = call_again(trunk, "calls-habit", &[*habit], &failing).await?;
         for called in called.iter().filter(|called| !called.has_succeeded()) {
             failing.retain(|it| it.name != called.name);
@@ -186,7 +186,7 @@ pub async fn try_plain_machine(
 
 /// A host that does not start in that sandbox shows nothing.
 async fn call_again(
-    trunk: Trunk<'_>,
+    trunk: &Trunk<'_>,
     name: &str,
     habits: &[Habit],
     targets: &[Target],
@@ -194,7 +194,8 @@ async fn call_again(
     if targets.is_empty() {
         return Ok(Vec::new());
     }
-    let branch = trunk.open(name, habits, true).await?;
+    let mut branch = trunk.open(habits, true).await?;
+    branch.bed.log_prefix = format!("{name}-");
     let calls = async {
         let (called, intact) = call_each(&branch, ready_host(&branch, "boot").await?, targets.iter().cloned()).await?;
         if let Some((live, _)) = intact {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Branch, Found};
+use super::{Branch, Found, Trunk};
 use crate::dsh::{Capability, LiveHost, WEB_PROFILE};
 use crate::lifecycle::checks::table;
 use crate::lifecycle::stages::{copy, history, idle};
@@ -21,7 +21,7 @@ pub async fn converse(branch: &Branch<'_>, found: &mut Found) -> Result<(), Diag
     if let Some(opened) = opened {
         found.judgements.extend(branch.judge(table::PROMPTED, "prompt", &speaker.go_on(opened).await?));
         // Any further turn would only fail again.
-        if found.judgements.iter().flat_map(|it| &it.diagnostics).any(Diagnostic::is_error) {
+        if found.problems().any(Diagnostic::is_error) {
             return Ok(());
         }
     }
@@ -35,18 +35,19 @@ pub async fn converse(branch: &Branch<'_>, found: &mut Found) -> Result<(), Diag
         let activity = Activity::observe(&branch.bed.sandbox.agent, Duration::ZERO, 0).await?;
         found.judgements.extend(branch.judge(table::LISTENERS, "listeners", &activity));
     }
-    if branch.trunk.driver.runs(Check::Prompt) && branch.takes_turns() {
+    if branch.trunk.runs(Check::Prompt) && branch.takes_turns() {
         try_presets(branch, &live, found).await?;
         // Last, since a plugin that keeps the user's words may fail in every session from then on.
         found.judgements.extend(branch.judge(table::BRACED, "prompt-braces", &speaker.write_braces().await?));
     }
-    live.kill().await.map(drop)
+    branch.spare.set(Some(live));
+    Ok(())
 }
 
 /// Users add a plugin that needs no web UI to the web profile too, and only that one has presets.
 pub async fn try_web_presets(branch: &mut Branch<'_>, found: &mut Found) -> Result<(), Diagnostic> {
-    let Some(web) = branch.trunk.driver.web_control().await? else { return Ok(()) };
-    branch.control = web;
+    let Trunk { controls, host, log, .. } = branch.trunk;
+    branch.control = controls.control(host, WEB_PROFILE, log.preparation()).await?;
     copy::change_profile(&mut branch.bed, WEB_PROFILE).await?;
     // One that does not start there is not meant for it.
     let Ok(live) = branch.starter().start("boot", &[]).await?.outcome else { return Ok(()) };

@@ -6,38 +6,30 @@
 mod calls;
 mod conversation;
 mod starts;
+mod trunk;
 
+use std::cell::Cell;
 use std::rc::Rc;
 
 use futures_util::StreamExt;
 use serde::Serialize;
 use serde_json::Value;
 
+pub use self::trunk::{Origin, Trunk, open_early};
 use super::starter::Starter;
 use super::{Driver, machine, prepare};
-use crate::dsh::{Capability, Dump, Habit, LiveHost, WEB_PROFILE};
+use crate::dsh::{Capability, Habit, LiveHost};
 use crate::lifecycle::checks::{self, Criteria, Judgement, Rule};
 use crate::lifecycle::control::Control;
 use crate::lifecycle::scheduler::side_by_side;
-use crate::lifecycle::stages::copy::{self, SavedHome};
+use crate::lifecycle::stages::copy;
 use crate::lifecycle::stages::prompt::Speaker;
-use crate::lifecycle::stages::{Assembly, Registrations};
 use crate::lifecycle::testbed::Testbed;
 use crate::scenario::Check;
 use crate::support::diagnostic::{Code, Diagnostic};
 
 /// Branches share the processors, so each boot gets this many times the scenario's limit.
-const PATIENCE: u64 = 2;
-
-/// What every branch starts from.
-pub struct Origin {
-    home: SavedHome,
-    /// The output of `--dump-config`.
-    config: String,
-    dump: Dump,
-    /// What the page has fetched from the host.
-    pub fetched: Vec<String>,
-}
+pub const PATIENCE: u64 = 2;
 
 /// In the order of the report.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
@@ -55,54 +47,13 @@ enum Kind {
     Patches,
 }
 
-/// What the branches of one stage share.
-#[derive(Clone, Copy)]
-struct Trunk<'a> {
-    driver: &'a Driver<'a>,
-    origin: &'a Origin,
-    package: &'a str,
-    seen: &'a Registrations,
-}
-
 struct Branch<'a> {
-    trunk: Trunk<'a>,
+    trunk: &'a Trunk<'a>,
     bed: Testbed,
     control: Rc<Control>,
     has_plugin: bool,
-}
-
-impl Origin {
-    pub async fn save(driver: &Driver<'_>, Assembly { ran, dump }: &Assembly) -> Result<Self, Diagnostic> {
-        Ok(Self {
-            home: SavedHome::of(&driver.bed).await?,
-            config: ran.stdout.clone(),
-            dump: dump.clone(),
-            fetched: Vec::new(),
-        })
-    }
-}
-
-/// Runs the branches that the scenario and the plugin call for, and records what they find.
-pub async fn run(driver: &mut Driver<'_>, package: &str, seen: &Registrations) -> Result<(), Diagnostic> {
-    let Some(origin) = driver.origin.take() else { return Ok(()) };
-    let trunk = Trunk { driver, origin: &origin, package, seen };
-    let work = async |kind| (kind, Box::pin(trunk.examine(kind)).await);
-    let mut results: Vec<_> = side_by_side(trunk.wanted().into_iter(), driver.branch_jobs, work).collect().await;
-    results.sort_by_key(|(kind, _)| *kind);
-
-    let mut reported = Vec::new();
-    for (_, result) in results {
-        let Found { judgements, outcomes } = result?;
-        let earlier = reported.len();
-        for mut judgement in judgements {
-            // Branches meet the same fault, and the first tells of it.
-            judgement.diagnostics.retain(|problem| !reported.iter().take(earlier).any(|code| *code == problem.code));
-            reported.extend(judgement.diagnostics.iter().map(|problem| problem.code));
-            driver.log.record(judgement);
-        }
-        outcomes.into_iter().for_each(|(name, outcome)| driver.note_call(&name, outcome));
-    }
-    Ok(())
+    /// A host that one kind has finished with, and that the next takes in place of its first boot.
+    spare: Cell<Option<Box<LiveHost>>>,
 }
 
 #[derive(Default)]
@@ -110,81 +61,142 @@ struct Found {
     judgements: Vec<Judgement>,
     /// Of each tool and command that was called.
     outcomes: Vec<(String, Result<(), String>)>,
+    routes_requested: usize,
 }
 
-impl<'a> Trunk<'a> {
-    /// The slowest come first.
-    fn wanted(self) -> Vec<Kind> {
-        let Self { driver, origin, seen, .. } = self;
-        let (added, runs, is_web) = (&seen.added, |check| driver.runs(check), driver.bed.profile == WEB_PROFILE);
-        let can_be_called = !added.tools.is_empty() || !added.commands.is_empty();
-        let has_braces = checks::prompt::has_braces(seen.offer.tools_added_to(&driver.control.offer));
-        let kinds = [
-            (Kind::Crash, runs(Check::Crash)),
-            (Kind::Conversation, [Check::Prompt, Check::Idle, Check::History, Check::Routes].into_iter().any(runs)),
-            (Kind::Calls, runs(Check::Calls) && can_be_called || runs(Check::Routes) && !added.routes.is_empty()),
-            (Kind::Presets, runs(Check::Prompt) && has_braces && !is_web && driver.scenario.profile.is_none()),
-            // A plugin that only adds to the web UI is not installed anywhere else.
-            (Kind::Headless, runs(Check::Headless) && !(is_web && added.tools.is_empty())),
-            (Kind::Homes, runs(Check::Homes)),
-            // With the host's rows as they were and its own off, the plugin is not there at all.
-            (Kind::Patches, runs(Check::Patches) && origin.dump.changes_to(&driver.control.dump).next().is_some()),
-        ];
-        kinds.into_iter().filter(|(_, is_wanted)| *is_wanted).map(|(kind, _)| kind).collect()
+impl Found {
+    fn problems(&self) -> impl Iterator<Item = &Diagnostic> {
+        self.judgements.iter().flat_map(|it| &it.diagnostics)
+    }
+}
+
+/// What all the branches have found. Nothing of it is recorded yet.
+pub struct Harvest(Vec<(Kind, Result<Found, Diagnostic>)>);
+
+impl Harvest {
+    pub fn record(mut self, driver: &mut Driver<'_>) -> Result<(), Diagnostic> {
+        self.0.sort_by_key(|(kind, _)| *kind);
+        let mut reported = Vec::new();
+        for (_, result) in self.0 {
+            let Found { judgements, outcomes, routes_requested } = result?;
+            let earlier = reported.len();
+            for mut judgement in judgements {
+                // Branches meet the same fault, and the first tells of it.
+                judgement
+                    .diagnostics
+                    .retain(|problem| !reported.iter().take(earlier).any(|code| *code == problem.code));
+                reported.extend(judgement.diagnostics.iter().map(|problem| problem.code));
+                driver.log.record(judgement);
+            }
+            outcomes.into_iter().for_each(|(name, outcome)| driver.note_call(&name, outcome));
+            if routes_requested > 0 {
+                driver.usage().routes.used = routes_requested;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Trunk<'_> {
+    /// Runs the branches that the scenario and the plugin call for.
+    pub async fn grow(&self) -> Harvest {
+        let work = async |kinds: Vec<Kind>| Box::pin(self.examine(&kinds)).await;
+        Harvest(side_by_side(self.plan().into_iter(), self.jobs, work).concat().await)
     }
 
-    async fn examine(self, kind: Kind) -> Result<Found, Diagnostic> {
-        let mut found = self.visit(kind, true).await?;
+    async fn examine(&self, mut kinds: &[Kind]) -> Vec<(Kind, Result<Found, Diagnostic>)> {
+        let mut results = Vec::new();
+        while let Some(first) = kinds.first() {
+            match self.visit(kinds, true).await {
+                Ok(visited) => {
+                    let (done, rest) = kinds.split_at(visited.len());
+                    for (kind, found) in done.iter().zip(visited) {
+                        results.push((*kind, self.compare(*kind, found).await));
+                    }
+                    kinds = rest;
+                }
+                Err(problem) => return vec![(*first, Err(problem))],
+            }
+        }
+        results
+    }
+
+    async fn compare(&self, kind: Kind, mut found: Found) -> Result<Found, Diagnostic> {
         // Without the plugin there is nothing to call.
         if kind == Kind::Calls {
             found.judgements.extend(calls::try_plain_machine(self, &found.outcomes).await?);
-        } else if found.judgements.iter().flat_map(|it| &it.diagnostics).any(Diagnostic::blames_plugin) {
-            found.judgements = checks::comparison::less(found.judgements, &self.visit(kind, false).await?.judgements);
+        } else if found.problems().any(Diagnostic::blames_plugin) {
+            let bare = self.visit(&[kind], false).await?.pop().unwrap_or_default();
+            found.judgements = checks::comparison::less(found.judgements, &bare.judgements);
         }
         Ok(found)
     }
 
-    async fn visit(self, kind: Kind, has_plugin: bool) -> Result<Found, Diagnostic> {
-        let name = if has_plugin { kind.to_string() } else { format!("control-{kind}") };
-        let mut branch = self.open(&name, self.driver.habits, has_plugin).await?;
-        let mut found = Found::default();
-        let done = match kind {
-            Kind::Conversation => conversation::converse(&branch, &mut found).await,
-            Kind::Presets => conversation::try_web_presets(&mut branch, &mut found).await,
-            Kind::Calls => calls::call(&branch, &mut found).await,
-            Kind::Crash => starts::crash(&branch, &mut found).await,
-            Kind::Headless => starts::headless(&mut branch, &mut found).await,
-            Kind::Homes => starts::move_home(&mut branch, &mut found).await,
-            Kind::Patches => starts::turn_off(&branch, &mut found).await,
-        };
-        machine::excuse_slowness(&branch.bed.sandbox, &mut found.judgements).await;
-        match branch.close_after(done).await {
-            Err(problem) if problem.blames_plugin() => {
-                found.judgements.push(Judgement::unplanned([problem.when("on a copy of the home")]));
-                Ok(found)
+    /// Does the kinds in one sandbox, up to the first that finds something. The others then need a fresh one.
+    async fn visit(&self, kinds: &[Kind], has_plugin: bool) -> Result<Vec<Found>, Diagnostic> {
+        let mut branch = self.open(self.habits, has_plugin).await?;
+        let (mut visited, mut done) = (Vec::new(), Ok(()));
+        for kind in kinds {
+            let mut found = Found::default();
+            done = branch.work(*kind, &mut found).await;
+            let is_clean = done.is_ok() && found.problems().next().is_none();
+            machine::excuse_slowness(&branch.bed.sandbox, &mut found.judgements).await;
+            visited.push(found);
+            if !is_clean {
+                break;
             }
-            done => done.map(|()| found),
+        }
+        match (branch.close_after(done).await, visited.last_mut()) {
+            (Err(problem), Some(found)) if problem.blames_plugin() => {
+                found.judgements.push(Judgement::unplanned([problem.when("on a copy of the home")]));
+                Ok(visited)
+            }
+            (done, _) => done.map(|()| visited),
         }
     }
 
-    async fn open(self, name: &str, habits: &[Habit], has_plugin: bool) -> Result<Branch<'a>, Diagnostic> {
-        let Driver { controls, host, gateway, log, scenario, attachments, bed: main, control, .. } = self.driver;
-        let sandbox = controls.hosts.open(host, gateway, log.evidence).await?;
-        let mut bed = prepare::testbed(sandbox, host, &main.profile, scenario, attachments, habits).await?;
-        bed.enter(main.stage());
-        bed.log_prefix = format!("{name}-");
+    async fn open(&self, habits: &[Habit], has_plugin: bool) -> Result<Branch<'_>, Diagnostic> {
+        let Self { controls, host, gateway, log, scenario, attachments, profile, .. } = self;
+        let waiting = self.opened.borrow_mut().pop().filter(|sandbox| !sandbox.agent.is_gone());
+        let sandbox = match waiting {
+            Some(sandbox) => sandbox,
+            None => controls.hosts.open(host, gateway, log.evidence).await?,
+        };
+        let mut bed = prepare::testbed(sandbox, host, profile, scenario, attachments, habits).await?;
+        bed.enter(self.stage);
         bed.timeouts.boot_ms *= PATIENCE;
         bed.replays.bind(&self.origin.config);
         self.origin.home.restore(&bed).await?;
         if !has_plugin {
-            copy::leave_out(&bed, self.package).await?;
+            copy::leave_out(&bed, &self.package).await?;
         }
-        Ok(Branch { trunk: self, bed, control: Rc::clone(control), has_plugin })
+        Ok(Branch { trunk: self, bed, control: Rc::clone(&self.control), has_plugin, spare: Cell::default() })
     }
 }
 
 impl Branch<'_> {
-    async fn close_after<T>(self, outcome: Result<T, Diagnostic>) -> Result<T, Diagnostic> {
+    async fn work(&mut self, kind: Kind, found: &mut Found) -> Result<(), Diagnostic> {
+        self.bed.log_prefix = format!("{}{kind}-", self.prefix());
+        match kind {
+            Kind::Conversation => conversation::converse(self, found).await,
+            Kind::Presets => conversation::try_web_presets(self, found).await,
+            Kind::Calls => calls::call(self, found).await,
+            Kind::Crash => starts::crash(self, found).await,
+            Kind::Headless => starts::headless(self, found).await,
+            Kind::Homes => starts::move_home(self, found).await,
+            Kind::Patches => starts::turn_off(self, found).await,
+        }
+    }
+
+    fn prefix(&self) -> &'static str {
+        if self.has_plugin { "" } else { "control-" }
+    }
+
+    async fn close_after<T>(self, mut outcome: Result<T, Diagnostic>) -> Result<T, Diagnostic> {
+        // Its logs are whole only once it has ended.
+        if let Some(live) = self.spare.take() {
+            outcome = live.kill().await.and(outcome);
+        }
         let was_killed = self.bed.sandbox.agent.is_gone();
         let killed = || {
             Code::SandboxAgentKilled.because("the sandbox's agent was killed or stopped while plugin code was running")
@@ -193,11 +205,16 @@ impl Branch<'_> {
     }
 
     fn starter(&self) -> Starter<'_> {
-        self.trunk.driver.starter(&self.bed, &self.control, self.has_plugin.then_some(&self.trunk.seen.rows))
+        let Trunk { scenario, seen, log, .. } = self.trunk;
+        let (rows, companions) = (self.has_plugin.then_some(&*seen.rows), log.attribution().rows());
+        Starter { bed: &self.bed, control: &self.control, scenario, rows, companions }
     }
 
     /// The error may be why the boot failed.
     async fn start(&self, label: &str, patches: &[Value]) -> Result<Box<LiveHost>, Diagnostic> {
+        if let Some(live) = self.spare.take() {
+            return Ok(live);
+        }
         let outcome = self.starter().start(label, patches).await?.outcome;
         outcome.map_err(|failure| {
             failure.problems.into_iter().next().unwrap_or_else(|| Code::BootExited.because("the boot failed"))
@@ -209,17 +226,18 @@ impl Branch<'_> {
     }
 
     fn takes_turns(&self) -> bool {
-        self.trunk.driver.runs(Check::Turn) && self.control.can(Capability::Turn)
+        self.trunk.runs(Check::Turn) && self.control.can(Capability::Turn)
     }
 
     fn criteria(&self) -> Criteria<'_> {
-        Criteria { control: &self.control, ..self.trunk.driver.criteria() }
+        let Trunk { scenario, attachments, .. } = self.trunk;
+        Criteria { scenario, control: &self.control, contract: attachments.contract.as_ref(), is_subject: true }
     }
 
     /// Whether a check is on and can run. If it is on and cannot, that is among what was found.
     fn runs(&self, check: Check, needs: &[Capability], found: &mut Found) -> bool {
         let (id, what) = (format!("{}.supported", check.as_str()), format!("the {} check", check.as_str()));
-        let is_on = self.trunk.driver.runs(check);
+        let is_on = self.trunk.runs(check);
         let unproved = Judgement::unless_proved(&self.control, &id, &what, needs).filter(|_| is_on);
         is_on && unproved.map(|unproved| found.judgements.push(unproved)).is_none()
     }
@@ -231,6 +249,10 @@ impl Branch<'_> {
     }
 
     fn save(&self, name: &str, facts: &impl Serialize) -> [String; 1] {
-        self.trunk.driver.save(&format!("{}{name}", if self.has_plugin { "" } else { "control-" }), facts)
+        [self
+            .trunk
+            .log
+            .evidence
+            .save_json(&format!("{}-{}{name}.json", self.trunk.stage.as_str(), self.prefix()), facts)]
     }
 }

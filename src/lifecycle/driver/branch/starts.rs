@@ -27,7 +27,8 @@ pub async fn crash(branch: &Branch<'_>, found: &mut Found) -> Result<(), Diagnos
     let next = working_host(branch, "after-kill", &[]).await;
     let fault = blamed(&next, "after the host was killed", Code::CrashNoRecovery)?;
     found.judgements.push(Judgement::new("crash.recovery", "the host works again after it was killed", fault));
-    end(next).await
+    branch.spare.set(next.ok());
+    Ok(())
 }
 
 pub async fn move_home(branch: &mut Branch<'_>, found: &mut Found) -> Result<(), Diagnostic> {
@@ -36,7 +37,8 @@ pub async fn move_home(branch: &mut Branch<'_>, found: &mut Found) -> Result<(),
     let fault = blamed(&host, "with DSH_HOME set to another folder", Code::HomesFailed)?;
     let strays = checks::homes::strays(&copy::strays(&branch.bed, usual).await?);
     found.judgements.push(Judgement::new("homes.moved", "the plugin follows DSH_HOME", fault.or(strays)));
-    end(host).await
+    branch.spare.set(host.ok());
+    Ok(())
 }
 
 pub async fn turn_off(branch: &Branch<'_>, found: &mut Found) -> Result<(), Diagnostic> {
@@ -45,7 +47,8 @@ pub async fn turn_off(branch: &Branch<'_>, found: &mut Found) -> Result<(), Diag
     let host = working_host(branch, "boot", &patches).await;
     let fault = blamed(&host, "with the plugin's rows turned off", Code::PatchesOffFails)?;
     found.judgements.push(Judgement::new("patches.off", "the host works with the plugin's rows turned off", fault));
-    end(host).await
+    branch.spare.set(host.ok());
+    Ok(())
 }
 
 pub async fn headless(branch: &mut Branch<'_>, found: &mut Found) -> Result<(), Diagnostic> {
@@ -74,13 +77,5 @@ fn blamed<T>(host: &Result<T, Diagnostic>, occasion: &str, code: Code) -> Result
         Ok(_) => Ok(None),
         Err(problem) if problem.blames_plugin() => Ok(Some(problem.clone().when(occasion).recoded(code))),
         Err(problem) => Err(problem.clone()),
-    }
-}
-
-/// Its logs are whole only once it has ended.
-async fn end(host: Result<Box<LiveHost>, Diagnostic>) -> Result<(), Diagnostic> {
-    match host {
-        Ok(live) => live.kill().await.map(drop),
-        Err(_) => Ok(()),
     }
 }
