@@ -1,5 +1,5 @@
 // Scripts that run inside the web UI's page, and use no API of the host's. The adapter has the others.
-import { TAB_SLOT } from '../../npm/lib/adapter/tour.mjs'
+import { SESSION_VIEW } from '../../npm/lib/adapter/tour.mjs'
 
 /** Blurs and animations cost seconds of processor time without a GPU. */
 export const CHEAP_PAINT = `{
@@ -63,7 +63,7 @@ export const CONTROLS = `{
   const isDialog = node => node.matches('[role=dialog], [role=alertdialog], dialog') || (getComputedStyle(node).position === 'fixed'
     && node.clientWidth * node.clientHeight > innerWidth * innerHeight / 2 && [...node.querySelectorAll('button, input, a')].some(isShown))
   const isInDialog = (node, control) => !!node && !node.contains(control) && (isDialog(node) || isInDialog(node.parentElement, control))
-  const controls = [...scope.querySelectorAll('button, textarea, [contenteditable=true]')].filter(node => isShown(node) && !node.disabled && !node.closest('[data-slot="${TAB_SLOT}"]'))
+  const controls = [...scope.querySelectorAll('button, textarea, [contenteditable=true]')].filter(node => isShown(node) && !node.disabled && !node.closest('${SESSION_VIEW}'))
   controls.slice(0, 300).flatMap(control => {
     const label = (control.ariaLabel || control.innerText.trim() || control.placeholder || control.localName).replace(/\\s+/g, ' ')
     if (label.length > 100) return []

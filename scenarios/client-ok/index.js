@@ -6,6 +6,10 @@ export function apply(ctx) {
   ctx.effect(() => ctx.webServer.register({
     kind: 'exact',
     path: '/case-client-ok/health',
-    handler: (_request, response) => { response.end(JSON.stringify(health)) },
+    handler: (request, response) => {
+      const { host = '', origin = `http://${host}` } = request.headers
+      if (!/^(127\.0\.0\.1|localhost):\d+$/.test(host) || origin !== `http://${host}`) response.writeHead(403).end()
+      else response.end(JSON.stringify(health))
+    },
   }))
 }

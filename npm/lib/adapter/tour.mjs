@@ -4,6 +4,7 @@ import { withRoot } from './page.mjs'
 /** @typedef {{ slot: string, id: string, label: string }} Place Something that a client has put behind a click. */
 
 export const TAB_SLOT = 'conversation.view'
+export const SESSION_VIEW = `[data-slot="${TAB_SLOT}"]`
 const SECTION_SLOT = 'settings.section'
 /** The other slots of Settings, each with the id of the section that shows it. */
 const SECTION_OF = { 'settings.general.item': 'general', 'settings.models.footer': 'models', 'settings.plugin.item': 'plugins', 'settings.plugins.tab': 'plugins' }
@@ -24,7 +25,7 @@ export function openSession(id) {
     return true`)
 }
 
-export const SHOWS_SESSION = `!!document.querySelector('[data-slot="${TAB_SLOT}"], [data-slot-error]')`
+export const SHOWS_SESSION = `!!document.querySelector('${SESSION_VIEW}, [data-slot-error]')`
 
 export const FOCUS_MESSAGE_BOX = `{
   const box = document.querySelector('${MESSAGE_BOX}')

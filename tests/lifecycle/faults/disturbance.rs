@@ -56,7 +56,7 @@ fn a_healthy_plugin_passes_whichever_stage_stands_still() {
         for stage in STAGES {
             scope.spawn(move || {
                 for (disturb, seconds) in [(suspend as fn(&Running, &str, u64), 30), (pause, 20)] {
-                    let mut running = DshTest::scenario("echo-tool").spawn();
+                    let mut running = DshTest::scenario("echo-tool").no_copies().spawn();
                     let container = container_after(&mut running, stage);
                     disturb(&running, &container, seconds);
                     running.finish().assert_exit(0);
@@ -92,7 +92,7 @@ fn a_container_that_stays_paused_is_the_machines_fault() {
 #[ignore = "long tier"]
 fn a_starved_container_is_the_machines_fault() {
     let plugin = with_boot_limit(SLOW_START);
-    let mut running = plugin.dsh_test().spawn();
+    let mut running = plugin.dsh_test().no_copies().spawn();
     starve(&container_after(&mut running, "assemble"));
     let run = running.finish();
     assert_eq!(run.assert_exit(3).codes(), ["machine.starved"]);

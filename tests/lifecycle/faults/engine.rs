@@ -10,7 +10,7 @@ use crate::support::{Package, assert_contains, containers_of, docker, eventually
 #[test]
 fn a_container_that_dies_is_not_the_plugins_fault() {
     let plugin = never_starts();
-    let mut running = plugin.dsh_test().spawn();
+    let mut running = plugin.dsh_test().no_copies().spawn();
     await_stage(&mut running, "assemble");
     eventually("the control's container is gone", || containers_of(running.pid()).len() == 1);
     docker(&["kill", &containers_of(running.pid())[0]]);
@@ -25,7 +25,7 @@ fn a_container_that_dies_is_not_the_plugins_fault() {
 #[test]
 fn an_engine_that_dies_leaves_a_report_and_the_container_ends_by_itself() {
     let (plugin, proxy) = (never_starts(), EngineProxy::start());
-    let mut running = plugin.dsh_test().env("DOCKER_HOST", proxy.address()).spawn();
+    let mut running = plugin.dsh_test().no_copies().env("DOCKER_HOST", proxy.address()).spawn();
     await_stage(&mut running, "assemble");
     proxy.cut();
     let pid = running.pid();

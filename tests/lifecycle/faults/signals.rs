@@ -143,7 +143,7 @@ fn repeated_attempts_are_interrupted_together() {
 #[test]
 fn a_second_ctrl_c_leaves_at_once_and_the_container_follows() {
     let (plugin, proxy) = (never_starts(), EngineProxy::start());
-    let mut running = plugin.dsh_test().env("DOCKER_HOST", proxy.address()).spawn();
+    let mut running = plugin.dsh_test().no_copies().env("DOCKER_HOST", proxy.address()).spawn();
     await_stage(&mut running, "assemble");
     proxy.ignore_removals();
     running.signal("INT");
@@ -157,7 +157,7 @@ fn a_second_ctrl_c_leaves_at_once_and_the_container_follows() {
 #[test]
 fn after_sigkill_the_container_ends_and_the_next_run_sweeps_what_never_started() {
     let plugin = never_starts();
-    let mut running = plugin.dsh_test().spawn();
+    let mut running = plugin.dsh_test().no_copies().spawn();
     await_stage(&mut running, "assemble");
     eventually("the control's container is gone", || containers_of(running.pid()).len() == 1);
     let facts = docker(&[

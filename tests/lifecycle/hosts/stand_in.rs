@@ -7,7 +7,7 @@ fn echo_tool_passes_with_and_without_a_turn() {
     let run = DshTest::scenario("echo-tool").on(StandIn::NEWEST).run();
     let environment = &run.assert_clean().assert_says("not as its users have it").report()["environment"];
     assert!(environment["unproved"].is_null(), "{environment}");
-    DshTest::scenario("echo-tool").on(StandIn::NEWEST).args(["--skip", "turn"]).run().assert_clean();
+    DshTest::scenario("echo-tool").on(StandIn::NEWEST).args(["--skip", "turn"]).no_copies().run().assert_clean();
 }
 
 #[test]
@@ -25,7 +25,7 @@ fn a_healthy_client_and_its_route_pass_behind_the_login() {
 #[test]
 #[ignore = "long tier"]
 fn tools_are_called_through_the_executor_of_0_2_2() {
-    DshTest::scenario("echo-tool").on(StandIn::EXECUTOR).args(["--skip", "turn"]).run().assert_clean();
+    DshTest::scenario("echo-tool").on(StandIn::EXECUTOR).args(["--skip", "turn"]).no_copies().run().assert_clean();
     let run = DshTest::scenario("tool-throws").on(StandIn::EXECUTOR).args(["--skip", "turn"]).case("exercise").run();
     assert_contains(&run.assert_exit(1).finding("exercise.failed").message, "widget index is missing");
 }

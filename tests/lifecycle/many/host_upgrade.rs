@@ -32,7 +32,11 @@ fn data_arrives_on_the_new_host_and_only_the_plugins_files_are_residue() {
     let plugin = Package::plugin("fixture", &code);
     let exercises = "[{ tool: fixture_tool }, { tool: fixture_tool, when: after-update, expect: { equals: xxx } }]";
     let plugin = plugin.scenario(&format!("upgradeHostFrom: {HOST}\nexercise: {exercises}")).write();
-    let run = DshTest::new().arg(plugin.path()).args(["--dsh", PYPI_HOST, "--skip", "linger,restart,toggle"]).run();
+    let run = DshTest::new()
+        .arg(plugin.path())
+        .args(["--dsh", PYPI_HOST, "--skip", "linger,restart,toggle"])
+        .no_copies()
+        .run();
     assert_eq!(run.assert_exit(1).codes(), ["host.upgrade-sessions", "residue.file"], "{}", run.terminal());
     assert_contains(&run.finding("residue.file").message, "~/calls");
     assert_eq!(run.assertion("update", "upgrade.session")["status"], "unsupported");
