@@ -98,9 +98,12 @@ pub(super) async fn run(plan: &Plan, emit: &dyn Fn(Event), interrupted: &Cancell
     announce(plan, &hosts, &redactor, emit);
 
     let attempts = hosts.iter().flat_map(|host| (1..=plan.attempts).map(move |number| (host, number)));
-    let jobs = interrupted.run_until_cancelled(scheduler::jobs(plan.options.jobs, &*plan.backend)).await.unwrap_or(1);
-    // The attempts share the room for branches, if they get as far as having any.
     let reaches_exercise = selection::exclusion(&plan.scenario, plan.case, StageId::Exercise).is_none();
+    let jobs = match (attempts.clone().count(), reaches_exercise) {
+        (1, false) => 1,
+        _ => interrupted.run_until_cancelled(scheduler::jobs(plan.options.jobs, &*plan.backend)).await.unwrap_or(1),
+    };
+    // The attempts share the room for branches, if they get as far as having any.
     let branch_jobs = if reaches_exercise { (jobs / attempts.clone().count().max(1)).max(1) } else { 0 };
     // After an interruption, only one more attempt starts on each host, to report that the run was cut short.
     let mut cut_short = HashSet::new();

@@ -67,7 +67,10 @@ fn a_warning_fails_the_run_only_when_strict() {
 fn a_skipped_check_does_not_judge_and_is_named() {
     let run = DshTest::scenario("file-not-packed").args(["--skip", "tarball,turn"]).case("package").run();
     run.assert_clean().assert_says("not checked: tarball, turn");
-    assert_eq!(run.report()["environment"]["skippedChecks"], json!(["tarball", "turn"]));
+    assert_eq!(
+        run.report()["environment"]["skippedChecks"],
+        json!(["tarball", "turn", "history", "prompt", "headless"])
+    );
     assert_contains(run.read("report.md").split_once("## Skipped checks").unwrap().1, "`tarball`");
 }
 

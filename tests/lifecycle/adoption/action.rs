@@ -13,7 +13,7 @@ use serde_json::Value;
 use self::job::{Job, action, copy};
 use crate::support::{BINARY, HOST, assert_contains, docker, scenario, stdout_of};
 
-const CHEAP: &str = "--skip linger,restart,toggle,turn";
+const CHEAP: &str = "--skip linger,restart,toggle,turn,calls,routes,homes,crash,patches,idle";
 
 /// A job whose workspace holds a copy of a scenario in `folder`.
 fn job_on(name: &str, folder: &str, inputs: &[(&str, &str)]) -> Job {

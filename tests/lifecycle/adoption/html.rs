@@ -62,7 +62,8 @@ fn the_page_stands_alone_in_chromium_and_shows_plugin_text_as_text() {
     assert_eq!(page["requests"], json!(["file:///view/report.html"]));
     assert_eq!(page["obeysInjectedScript"], false);
     assert_eq!(page["brokenAnchors"], json!([]));
-    assert_eq!(page["imageWidths"], json!([1280]));
+    // The start screen and Settings.
+    assert_eq!(page["imageWidths"], json!([1280, 1280]));
     assert_eq!(page["title"], "fixture 1.0.0: failed · dsh-test");
     assert_eq!(page["texts"]["reproduce"], run.report()["reproductionCommand"]);
     for (id, part) in [

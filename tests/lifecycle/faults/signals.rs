@@ -70,7 +70,7 @@ fn in_install_plugin() {
 
 #[test]
 fn in_assemble() {
-    let scripts = json!({ "scripts": { "postinstall": "mkfifo \"$DSH_HOME/cordis.patch.yml\"" } });
+    let scripts = json!({ "scripts": { "postinstall": "mkfifo \"$HOME/.dsh/cordis.patch.yml\"" } });
     assert_plugin_interrupted(Package::plugin("fixture", IDLE).manifest(scripts), "install-plugin", "assemble", "TERM");
 }
 

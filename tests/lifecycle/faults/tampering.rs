@@ -33,7 +33,7 @@ fn forgery_changes_neither_this_verdict_nor_the_next() {
     let forger = forger.scenario("exercise: [{ tool: fixture_tool }]").write();
     let run = forger.dsh_test().cheap().run();
     assert_contains(&run.assert_exit(1).finding("exercise.failed").message, "reached []");
-    assert_contains(&run.finding("residue.file").message, "$WORKSPACE/report.json");
+    assert_contains(&run.finding("residue.file").message, "~/report.json");
     assert_eq!(run.stages_that("failed"), ["exercise", "uninstall"]);
 
     DshTest::scenario("echo-tool").cheap().run().assert_clean();

@@ -7,7 +7,7 @@ use super::repository;
 /// What differs from run to run, or from machine to machine, and what stands in its place.
 const VARYING: [(&str, &str); 13] = [
     (r"(?m)^  \.\.\. .*\n", ""),
-    (r"; [\d.]+s more to boot \(.*\)", "; <boot time>"),
+    (r"[\d.]+s more to boot \(.*\)", "<boot time>"),
     (r"[\d.]+ s after it started", "<time> after it started"),
     (r"(?m) +(\d+m)?[\d.]+s$", ""),
     (r"\((cached|installed)\)", "(…)"),
