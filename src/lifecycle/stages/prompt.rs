@@ -62,7 +62,8 @@ impl Speaker<'_> {
     pub async fn go_on(self, mut facts: Prompted) -> Result<Prompted, Diagnostic> {
         let mut last_at = facts.opened_at;
         while !facts.turns.iter().any(Turn::has_broken_off) {
-            let start = |turn: &Turn| turn.sent.first().map(|it| (it.system.clone(), it.tools.clone()));
+            let start =
+                |turn: &Turn| turn.sent.first().map(|it| (it.system.clone(), it.later_system(), it.tools.clone()));
             match facts.turns.as_slice() {
                 [_] => {}
                 [first, second] if start(first) != start(second) => {}
