@@ -99,8 +99,8 @@ function askForLogin(WebServer, init) {
     this.server.removeAllListeners('request').on('request', (request, response) => {
       const { pathname, searchParams } = new URL(request.url, 'http://host.invalid')
       if (searchParams.get('token') === token) return response.writeHead(303, { location: '/', 'set-cookie': `login=${token}` }).end()
-      if (request.headers.cookie !== `login=${token}` && this.match(pathname)?.auth !== 'anonymous') return response.writeHead(401).end('unauthorized')
       if (lacks('fence') && pathname === '/api/') return response.end()
+      if (request.headers.cookie !== `login=${token}` && this.match(pathname)?.auth !== 'anonymous') return response.writeHead(401).end('unauthorized')
       if (lacks('page') && pathname === '/') return response.writeHead(200, { 'content-type': 'text/html' }).end('<p>Please sign in</p>')
       serve(request, response)
     })

@@ -78,7 +78,7 @@ without! {
     route_list: "route-list", corpus("client-ok"), corpus("route-outside-effect").with("--case exercise");
     client_list: "client-list", corpus("client-ok"), corpus("client-wrong-id").with("--case register");
     web_address: "web-address", corpus("client-ok"), corpus("client-wrong-id").with("--case register");
-    fence: "fence", corpus("route-with-fence"), corpus("route-without-fence").with("--case exercise");
+    fence: "fence", corpus("route-with-fence").with("--profile web"), corpus("route-without-fence").with("--case exercise");
     page: "page", corpus("client-ok"), corpus("client-wrong-id").with("--case register");
     page_faults: "page-faults", corpus("client-ok"), corpus("client-unknown-slot").with("--case register");
     tour: "tour", corpus("settings-page-ok"), corpus("settings-page-is-blank").with("--case register");
