@@ -30,7 +30,8 @@ pub fn faults(
         }
     };
     // A plugin may change the answer, which then cannot be told from the rest.
-    let others = ran.stdout.lines().filter(|line| ran.stdout.contains(CLOSING_TEXT) && !line.contains(CLOSING_TEXT));
+    let has_answer = ran.stdout.contains(CLOSING_TEXT);
+    let others = ran.stdout.lines().filter(|line| has_answer && !line.contains(CLOSING_TEXT));
     let others: Vec<_> = others
         .filter(|line| !line.trim().is_empty())
         .take(LINES_QUOTED)
