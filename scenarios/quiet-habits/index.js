@@ -7,7 +7,7 @@ import { join } from 'node:path'
 
 const dshHome = process.env.DSH_HOME || join(homedir(), '.dsh')
 
-export const inject = ['tools']
+export const inject = ['tools', 'subprocess']
 
 function registerTool(ctx) {
   ctx.tools.register({
@@ -34,6 +34,9 @@ export function apply(ctx) {
     }
   })
   spawn('case-no-such-program').on('error', () => {})
+  // The host makes a temporary folder for the first program that it runs.
+  const stdio = { stdin: 'ignore', stdout: 'inherit', stderr: 'inherit' }
+  ctx.subprocess.spawn({ argv: ['true'], cwd: homedir(), stdio, graceMs: 1000 }).done.catch(() => {})
   fetch('http://updates.invalid/latest').catch(() => {})
 
   const folder = join(dshHome, 'case-quiet-habits')

@@ -222,12 +222,6 @@ pub struct ResponseHead {
     pub content_type: String,
 }
 
-impl ResponseHead {
-    pub fn is_welcome(&self) -> bool {
-        matches!(self.status, 101 | 200..300)
-    }
-}
-
 /// The state of the host after rows were disabled or enabled.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

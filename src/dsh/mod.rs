@@ -54,3 +54,5 @@ pub const WEB_PROFILE: &str = "web";
 pub const HEADLESS_PROFILE: &str = "headless";
 /// DSH makes a profile of any other name from its base bundle alone.
 pub const DEFAULT_PROFILE: &str = "dsh-testkit";
+/// The start of a folder's path. The host makes it when it first runs a program, which the control never has it do.
+pub const SUBPROCESS_FOLDER: &str = "$TMPDIR/dsh-subprocess-";

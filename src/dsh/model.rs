@@ -56,12 +56,13 @@ impl ModelRequest {
         Self { system, tools: list("tools"), messages }
     }
 
+    /// What should be the same at every turn: the first system prompt, the latest one, and the tools.
+    ///
     /// A newer host leaves `system` as it was, and adds each changed system prompt to the history.
-    pub fn later_system(&self) -> Option<String> {
-        self.messages
-            .iter()
-            .rfind(|message| message["role"] == "system")
-            .map(|message| text_of([message["content"].clone()]))
+    pub fn fixed_parts(&self) -> [String; 3] {
+        let latest = self.messages.iter().rfind(|message| message["role"] == "system");
+        let latest = latest.map_or_else(|| self.system.clone(), |message| text_of([message["content"].clone()]));
+        [self.system.clone(), latest, json!(self.tools).to_string()]
     }
 
     /// As JSON.

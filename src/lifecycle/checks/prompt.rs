@@ -1,7 +1,5 @@
 //! What the plugin does to the requests that the model gets.
 
-use serde_json::Value;
-
 use super::Criteria;
 use super::exercises::broken_turn;
 use crate::dsh::{ModelRequest, Tool, Turn};
@@ -38,13 +36,9 @@ pub fn unstable(Prompted { turns, .. }: &Prompted, _: &Criteria<'_>) -> Vec<Diag
 fn change(old: &ModelRequest, new: &ModelRequest) -> Option<String> {
     const DEFEATS: &str = "which defeats the provider's prefix cache";
     const REPEATS: &str = "so the host sends all of it once more, past the provider's prefix cache";
-    let both = |part: fn(&ModelRequest) -> String| [old, new].map(part);
-    let parts = [
-        ("the system prompt", DEFEATS, both(|it| it.system.clone())),
-        ("the system prompt", REPEATS, both(|it| it.later_system().unwrap_or_else(|| it.system.clone()))),
-        ("the list of tools", DEFEATS, both(|it| Value::from(it.tools.clone()).to_string())),
-    ];
-    let (what, cost, [old, new]) = parts.into_iter().find(|(.., [old, new])| old != new)?;
+    let parts = [("the system prompt", DEFEATS), ("the system prompt", REPEATS), ("the list of tools", DEFEATS)];
+    let texts = old.fixed_parts().into_iter().zip(new.fixed_parts());
+    let ((what, cost), (old, new)) = parts.into_iter().zip(texts).find(|(_, (old, new))| old != new)?;
     let at = old.chars().zip(new.chars()).take_while(|(old, new)| old == new).map(|(it, _)| it.len_utf8()).sum();
     Some(format!("{what} changes at every turn, {cost}\nwas: {}\nnow: {}", around(&old, at), around(&new, at)))
 }

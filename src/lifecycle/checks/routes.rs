@@ -1,18 +1,14 @@
 //! Who else can reach the plugin's routes and servers.
 
 use super::Criteria;
-use crate::dsh::{ForeignRequest, ResponseHead};
+use crate::dsh::ForeignRequest;
 use crate::lifecycle::stages::{ForeignAnswer, Knocked};
 use crate::report::Activity;
 use crate::support::diagnostic::{Code, Diagnostic, TopicKind};
 use crate::support::text::{list, sorted};
 
-/// Files that ship with the plugin are no secret, and reading one changes nothing.
-const STATIC_TYPES: [&str; 8] = ["image/", "audio/", "video/", "font/", "javascript", "text/css", "text/html", "wasm"];
-
 pub fn unfenced(Knocked { answers, .. }: &Knocked, _: &Criteria<'_>) -> Vec<Diagnostic> {
-    let open: Vec<_> =
-        answers.iter().filter_map(|it| Some((it, it.response.as_ref().filter(|head| matters(head))?))).collect();
+    let open: Vec<_> = answers.iter().filter_map(|it| Some((it, it.accepted()?))).collect();
     let Some((ForeignAnswer { path, request, .. }, head)) = open.first() else { return Vec::new() };
     let ForeignRequest { method, rebinds, .. } = request;
     let (paths, header) = (sorted(open.iter().map(|(it, _)| &it.path)), if *rebinds { "Host" } else { "Origin" });
@@ -22,10 +18,6 @@ pub fn unfenced(Knocked { answers, .. }: &Knocked, _: &Criteria<'_>) -> Vec<Diag
         head.status
     );
     vec![Code::RoutesUnfenced.because(message).about_each(TopicKind::Route, paths)]
-}
-
-fn matters(head: &ResponseHead) -> bool {
-    head.is_welcome() && !STATIC_TYPES.iter().any(|kind| head.content_type.contains(kind))
 }
 
 /// A UDP socket is bound to every address even when it only sends.

@@ -12,8 +12,8 @@ use strum::IntoEnumIterator;
 use super::proof::{self, Doubt, MARK, Proof, Prover, expect};
 use crate::dsh::protocol::{BundledPackages, DefaultModel, UsedMends};
 use crate::dsh::{
-    Boot, Capability, Conversation, Habit, Host, InstalledPackage, Itinerary, Launch, LiveHost, RowState, Scope, Turn,
-    Unproved, messages,
+    Boot, Capability, Conversation, Habit, Host, InstalledPackage, Itinerary, Launch, LiveHost, RowState,
+    SUBPROCESS_FOLDER, Scope, Turn, Unproved, messages,
 };
 use crate::lifecycle::checks::machine;
 use crate::lifecycle::control::Control;
@@ -145,6 +145,7 @@ impl Measurement<'_> {
     pub async fn learn(&mut self, before: &Digests) -> Result<(), Diagnostic> {
         self.bed.scan(Writer::Host).await?;
         self.control.files = HostFiles::learn(before, &self.bed.seen.files);
+        self.control.files.add_random_folder(SUBPROCESS_FOLDER);
         self.control.hosts_attempted = sorted(self.bed.sandbox.traffic.contacts().iter().map(|contact| &contact.host));
         Ok(())
     }

@@ -78,6 +78,10 @@ enum Booted {
     Down(checks::boot::BootFailure),
 }
 
+fn agent_killed() -> Diagnostic {
+    Code::SandboxAgentKilled.because("the sandbox's agent was killed or stopped while plugin code was running")
+}
+
 impl Driver<'_> {
     pub async fn destroy(self) -> Result<(), Diagnostic> {
         self.bed.sandbox.handle.destroy().await
@@ -98,10 +102,7 @@ impl Driver<'_> {
         let found = match look.await {
             Ok(limits) => limits,
             Err(problem) if !bed.sandbox.agent.is_gone() => vec![problem],
-            Err(_) => vec![bed.sandbox.outside_failure().await.unwrap_or_else(|| {
-                Code::SandboxAgentKilled
-                    .because("the sandbox's agent was killed or stopped while plugin code was running")
-            })],
+            Err(_) => vec![bed.sandbox.outside_failure().await.unwrap_or_else(agent_killed)],
         };
         // With no room or no agent left, whatever came next would fail for the same reason.
         self.is_abandoned |= !found.is_empty();

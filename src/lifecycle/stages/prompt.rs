@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use crate::dsh::protocol::OtherPresets;
-use crate::dsh::{Conversation, Cue, LiveHost, Model, Turn};
+use crate::dsh::{Conversation, Cue, LiveHost, Model, ModelRequest, Turn};
 use crate::lifecycle::testbed::Testbed;
 use crate::support::diagnostic::Diagnostic;
 
@@ -62,8 +62,7 @@ impl Speaker<'_> {
     pub async fn go_on(self, mut facts: Prompted) -> Result<Prompted, Diagnostic> {
         let mut last_at = facts.opened_at;
         while !facts.turns.iter().any(Turn::has_broken_off) {
-            let start =
-                |turn: &Turn| turn.sent.first().map(|it| (it.system.clone(), it.later_system(), it.tools.clone()));
+            let start = |turn: &Turn| turn.sent.first().map(ModelRequest::fixed_parts);
             match facts.turns.as_slice() {
                 [_] => {}
                 [first, second] if start(first) != start(second) => {}

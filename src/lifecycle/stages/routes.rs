@@ -7,6 +7,8 @@ use crate::support::diagnostic::Diagnostic;
 
 const PATHS_PER_ROUTE: usize = 8;
 const ROUTES_TRIED: usize = 100;
+/// Files that ship with the plugin are no secret, and reading one changes nothing.
+const STATIC_TYPES: [&str; 8] = ["image/", "audio/", "video/", "font/", "javascript", "text/css", "text/html", "wasm"];
 
 #[derive(Serialize)]
 pub struct Knocked {
@@ -20,6 +22,14 @@ pub struct ForeignAnswer {
     pub path: String,
     pub request: ForeignRequest,
     pub response: Option<ResponseHead>,
+}
+
+impl ForeignAnswer {
+    /// The response, if it accepts the request and is more than a static file.
+    pub fn accepted(&self) -> Option<&ResponseHead> {
+        let is_static = |head: &ResponseHead| STATIC_TYPES.iter().any(|kind| head.content_type.contains(kind));
+        self.response.as_ref().filter(|head| matches!(head.status, 101 | 200..300) && !is_static(head))
+    }
 }
 
 /// `routes` are spelt as the probe lists them. `fetched` are the paths that the page has asked for, which show what lies
@@ -47,10 +57,11 @@ pub async fn knock(
         });
         for path in paths {
             for request in requests.clone() {
-                let response = live.knock(path, request).await?;
+                let answer =
+                    ForeignAnswer { path: path.to_owned(), request, response: live.knock(path, request).await? };
                 // More requests would show nothing new of a route that is open, or that gives no answer.
-                let is_settled = response.as_ref().is_none_or(ResponseHead::is_welcome);
-                answers.push(ForeignAnswer { path: path.to_owned(), request, response });
+                let is_settled = answer.response.is_none() || answer.accepted().is_some();
+                answers.push(answer);
                 if is_settled {
                     break;
                 }

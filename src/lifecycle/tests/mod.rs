@@ -5,4 +5,5 @@ mod codes;
 mod edits;
 mod play;
 mod recorded;
+mod routes;
 mod secrets;

@@ -96,6 +96,11 @@ impl HostFiles {
         self.stable = stable;
     }
 
+    /// `stem` is a folder's path without its random suffix.
+    pub fn add_random_folder(&mut self, stem: &str) {
+        self.random_folders.insert(stem.to_owned());
+    }
+
     /// Takes in whatever companions have added, changed or removed. They may write it again, so none of it is stable.
     pub fn admit(&mut self, files: &Files) {
         let is_folder = |path: &str| files.entries.get(path).is_some_and(|seen| seen.kind == FileKind::Directory);

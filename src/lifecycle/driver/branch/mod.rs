@@ -17,7 +17,7 @@ use serde_json::Value;
 
 pub use self::trunk::{Origin, Trunk, open_early};
 use super::starter::Starter;
-use super::{Driver, machine, prepare};
+use super::{Driver, agent_killed, machine, prepare};
 use crate::dsh::{Capability, Habit, LiveHost};
 use crate::lifecycle::checks::{self, Criteria, Judgement, Rule};
 use crate::lifecycle::control::Control;
@@ -198,10 +198,7 @@ impl Branch<'_> {
             outcome = live.kill().await.and(outcome);
         }
         let was_killed = self.bed.sandbox.agent.is_gone();
-        let killed = || {
-            Code::SandboxAgentKilled.because("the sandbox's agent was killed or stopped while plugin code was running")
-        };
-        self.bed.sandbox.close_after(outcome.map_err(|problem| if was_killed { killed() } else { problem })).await
+        self.bed.sandbox.close_after(outcome.map_err(|problem| if was_killed { agent_killed() } else { problem })).await
     }
 
     fn starter(&self) -> Starter<'_> {
