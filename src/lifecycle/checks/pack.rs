@@ -29,8 +29,7 @@ impl InstallFailure {
     /// Whether a further way to install could get past this. A peer that is overlooked need not exist.
     pub fn may_yield_to(&self, overlooks: Overlooks, packing: &Packing<'_>) -> bool {
         self.lacking.as_ref().is_none_or(|lacking| {
-            let (name, _) = lacking.name_and_range();
-            overlooks == Overlooks::Peers && !lacking.is_tarball && packing.direct_range(name).is_none()
+            overlooks == Overlooks::Peers && lacking.may_be_a_peer(packing.direct_range(lacking.name_and_range().0))
         })
     }
 
@@ -47,6 +46,12 @@ impl InstallFailure {
 impl Lacking {
     fn in_output_of(ran: &Ran) -> Option<Self> {
         Some(Self { spec: messages::missing_spec(ran)?, is_tarball: messages::missing_tarball(ran).is_some() })
+    }
+
+    /// `direct` is the project's own range for the package. Any other range comes from one of its dependencies.
+    fn may_be_a_peer(&self, direct: Option<&str>) -> bool {
+        let (_, range) = self.name_and_range();
+        !self.is_tarball && direct.is_none_or(|direct| !range.is_empty() && direct != range)
     }
 
     fn name_and_range(&self) -> (&str, &str) {
@@ -143,4 +148,18 @@ pub fn detours(notes: &PackNotes, is_subject: bool) -> Vec<Diagnostic> {
     let unbuilt =
         (notes.was_built_first && is_subject).then(|| Code::PackageNotBuilt.because(message).at(Location::manifest()));
     links.chain(scripts).chain(build).chain(unbuilt).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_range_that_the_project_did_not_write_may_be_a_peers() {
+        let lacking = |spec: &str| Lacking { spec: spec.into(), is_tarball: false };
+        assert!(lacking("@demo/llm@^2.0.0").may_be_a_peer(None));
+        assert!(lacking("@demo/llm@^2.0.0").may_be_a_peer(Some("1.0.0")));
+        assert!(!lacking("@demo/llm@^2.0.0").may_be_a_peer(Some("^2.0.0")));
+        assert!(!lacking("@demo/llm").may_be_a_peer(Some("1.0.0")));
+    }
 }
