@@ -1,6 +1,6 @@
 // Tool calls, commands and whole turns, each under a deadline.
 import * as host from '../../npm/lib/adapter/index.mjs'
-import { describeError } from '../../npm/lib/errors.mjs'
+import { describeError, isReworded } from '../../npm/lib/errors.mjs'
 import { poll, TIMED_OUT, within } from '../common/waiting.mjs'
 import { limited } from './limits.mjs'
 import { agentFor } from './sessions.mjs'
@@ -21,6 +21,7 @@ import { agentFor } from './sessions.mjs'
  * @property {boolean} [denied]
  * @property {TurnError | null} turnError
  * @property {string} [thrown] By the watched tool or command, with its place.
+ * @property {boolean} [isReworded] What it threw puts another error in the plugin's own words.
  * @property {boolean} [ignoresAbort] The watched one went on after it was cancelled.
  */
 
@@ -106,7 +107,7 @@ async function bounded(root, scope, work) {
     })
   const outcome = await within(scope.timeoutMs, done).finally(() => watch?.stop())
   const thrown = watch?.seen.thrown
-  if (outcome !== TIMED_OUT) return thrown === undefined ? call : { ...call, thrown: describeError(thrown) }
+  if (outcome !== TIMED_OUT) return thrown === undefined ? call : { ...call, thrown: describeError(thrown), isReworded: isReworded(thrown) }
   const atDeadline = { ...call, timedOut: true }
   cancel.abort()
   return { ...atDeadline, ignoresAbort: await poll(ABORT_GRACE_MS, () => watch?.seen.isRunning ?? false, isRunning => !isRunning) }

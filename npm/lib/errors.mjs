@@ -27,6 +27,16 @@ export function describeError(error) {
 }
 
 /**
+ * Whether plugin code caught an error, and threw one in its own words.
+ * @param {unknown} error
+ */
+export function isReworded(error) {
+  if (!(error instanceof Error) || error.cause === undefined) return false
+  const thrownAt = String(error.stack).split('\n').find(frame => PLUGIN_FRAME.test(frame) || HOST_FRAME.test(frame))
+  return PLUGIN_FRAME.test(thrownAt ?? '') && !messageOf(error).includes(messageOf(error.cause))
+}
+
+/**
  * @param {unknown} error
  * @returns {string}
  */

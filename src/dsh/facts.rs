@@ -152,6 +152,9 @@ pub struct Call {
     /// What the tool's or the command's own function threw, with the place.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub thrown: Option<String>,
+    /// What it threw puts another error in the plugin's own words.
+    #[serde(default)]
+    pub is_reworded: bool,
     /// After it timed out and was cancelled, that function went on.
     #[serde(default)]
     pub ignores_abort: bool,

@@ -151,6 +151,16 @@ pub fn is_programming_error(text: &str) -> bool {
     pattern(mistakes)(text)
 }
 
+/// Whether the text is Node's for an import that is not installed.
+pub fn names_a_missing_package(text: &str) -> bool {
+    pattern(r"Cannot find (module|package) '[^./]")(text)
+}
+
+/// Whether the text is the host's for a program that is not installed.
+pub fn names_a_missing_program(text: &str) -> bool {
+    pattern(r"was not found on PATH|is not an executable file|\bspawn .* ENOENT")(text)
+}
+
 /// Whether the text says that a request found no model to answer it.
 pub fn names_a_missing_model(text: &str) -> bool {
     pattern(r"(?i)adapter|provider|api.?key|credential|fetch failed|unknown model|ENOTFOUND|ECONNREFUSED")(text)

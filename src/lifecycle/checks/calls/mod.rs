@@ -41,12 +41,17 @@ fn fault_of(Called { name, limit, .. }: &Called, made: &MadeUpCall, has_worked: 
             failed(Code::CallsInvalidOutput, format!("the host refuses the result of {name}")).with_severity(severity),
         );
     }
-    if messages::is_programming_error(cause.lines().next().unwrap_or_default()) {
+    let words = cause.lines().next().unwrap_or_default();
+    // The sandbox lacks what users install for the plugin: a program, or a package that the plugin asks them for.
+    if messages::names_a_missing_program(words) || call.is_reworded && messages::names_a_missing_package(words) {
+        return None;
+    }
+    if messages::is_programming_error(words) {
         return Some(failed(Code::CallsThrew, format!("{name} hits a programming error")).with_severity(severity));
     }
-    // The host gives a code to each error that a user or a model can cause.
+    // The host gives a code to each error that a user or a model can cause. One that is reworded was foreseen.
     let misuse = failed(Code::CallsThrew, format!("{name} never succeeds, as the host refuses what it asks"));
-    let is_misuse = result.code.is_none() && messages::thrower(&misuse.details.stack).is_some();
+    let is_misuse = result.code.is_none() && !call.is_reworded && messages::thrower(&misuse.details.stack).is_some();
     (is_misuse && !has_worked && !made.tried_network && !quotes_input(cause, &made.input)).then_some(misuse)
 }
 

@@ -56,6 +56,25 @@ fn what_the_host_refuses_counts_only_if_the_tool_never_succeeds() {
 }
 
 #[test]
+fn a_program_that_the_sandbox_lacks_is_no_finding() {
+    assert_eq!(judged(throwing(json!({}), r#"command "adb" was not found on PATH"#, IN_HOST), false), None);
+}
+
+#[test]
+fn an_error_that_the_plugin_rewords_is_a_refusal_unless_it_is_a_slip_in_the_code() {
+    let reworded = |cause: &str, place| {
+        let mut made = throwing(json!({}), &format!("set it up first: {cause}"), place);
+        made.outcome.iter_mut().for_each(|call| call.is_reworded = true);
+        judged(made, false)
+    };
+    assert_eq!(reworded("no such provider", IN_HOST), None);
+    assert_eq!(reworded("Cannot find package 'sharp'", IN_PLUGIN), None);
+    for slip in ["notes.list is not a function", "Cannot find module './report.js'"] {
+        assert_eq!(reworded(slip, IN_PLUGIN), Some((Code::CallsThrew, Severity::Error)), "{slip}");
+    }
+}
+
+#[test]
 fn a_call_that_ends_when_it_is_cancelled_does_not_hang() {
     let waits = |ignores| judged(made(json!({}), json!({ "timedOut": true, "ignoresAbort": ignores })), false);
     assert_eq!([false, true].map(waits), [None, Some((Code::CallsHang, Severity::Warning))]);
