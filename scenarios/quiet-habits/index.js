@@ -34,9 +34,9 @@ export function apply(ctx) {
     }
   })
   spawn('case-no-such-program').on('error', () => {})
-  // The host makes a temporary folder for the first program that it runs.
+  // This outlasts a quick toggle, and the host makes a temporary folder for it.
   const stdio = { stdin: 'ignore', stdout: 'inherit', stderr: 'inherit' }
-  ctx.subprocess.spawn({ argv: ['true'], cwd: homedir(), stdio, graceMs: 1000 }).done.catch(() => {})
+  ctx.subprocess.spawn({ argv: ['sleep', '2'], cwd: homedir(), stdio, graceMs: 1000 }).done.catch(() => {})
   fetch('http://updates.invalid/latest').catch(() => {})
 
   const folder = join(dshHome, 'case-quiet-habits')

@@ -15,6 +15,8 @@ use crate::support::diagnostic::Diagnostic;
 /// What the host itself allows for disposal when it shuts down.
 const DISPOSE_LIMIT: Duration = Duration::from_secs(5);
 const EXIT_GRACE: Duration = Duration::from_millis(500);
+/// A plugin that was enabled a moment ago may have started a short task, such as a check for updates.
+const TASK_GRACE: Duration = Duration::from_secs(3);
 
 #[derive(Serialize)]
 pub struct Disabled {
@@ -52,7 +54,7 @@ pub fn active_rows(seen: &Registrations) -> Vec<String> {
 
 pub async fn disable(bed: &Testbed, lookout: Lookout<'_>, ids: &[String]) -> Result<Disabled, Diagnostic> {
     let before = lookout.look(Scope::Global).await?.added;
-    let (toggled, activity) = turn_off(bed, lookout.live, ids, 1).await?;
+    let (toggled, activity) = turn_off(bed, lookout.live, ids, EXIT_GRACE).await?;
     let is_off = !toggled.timed_out && toggled.error.is_none();
     let after = if is_off { Some(lookout.look(Scope::Global).await?.added) } else { None };
     Ok(Disabled { toggled, activity, globals: lookout.live.globals().await?, before, after })
@@ -86,7 +88,7 @@ pub async fn disable_again(
     ids: &[String],
     first: Disabled,
 ) -> Result<Cycled, Diagnostic> {
-    let second = turn_off(bed, live, ids, first.activity.processes.len()).await?;
+    let second = turn_off(bed, live, ids, TASK_GRACE).await?;
     Ok(Cycled { first: (first.toggled, first.activity), second, globals: [first.globals, live.globals().await?] })
 }
 
@@ -94,9 +96,9 @@ async fn turn_off(
     bed: &Testbed,
     live: &LiveHost,
     ids: &[String],
-    expected_processes: usize,
+    grace: Duration,
 ) -> Result<(Toggled, Activity), Diagnostic> {
     let toggled = live.set_disabled(ids, true, DISPOSE_LIMIT).await;
     let toggled = toggled.map_err(|problem| problem.when("when the plugin was disabled"))?;
-    Ok((toggled, Activity::observe(&bed.sandbox.agent, EXIT_GRACE, expected_processes).await?))
+    Ok((toggled, Activity::observe(&bed.sandbox.agent, grace, 1).await?))
 }
