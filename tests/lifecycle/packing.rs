@@ -38,6 +38,7 @@ fn a_build_in_prepublish_only_counts() {
 }
 
 #[test]
+#[ignore = "long tier"]
 fn a_build_script_gets_its_dependencies_and_is_run_only_if_a_file_is_missing() {
     let package = unbuilt(json!({ "build": format!("node node_modules/builder/index.js && {BUILD}") }))
         .manifest(json!({ "devDependencies": { "builder": "file:./builder" } }))
@@ -68,6 +69,7 @@ fn a_plugin_built_some_other_way_passes_with_the_suggested_setting() {
 }
 
 #[test]
+#[ignore = "long tier"]
 fn failing_checks_in_publishing_scripts_only_warn() {
     let script = "npm test && npm run build";
     let run = pack(&unbuilt(json!({ "prepublishOnly": script, "prepack": script, "test": "false", "build": BUILD })));
@@ -156,6 +158,7 @@ fn a_workspace_member_is_installed_with_its_unpublished_sibling() {
 }
 
 #[test]
+#[ignore = "long tier"]
 fn a_native_add_on_compiles_with_no_download_and_loads() {
     let source = "#include <node_api.h>\nNAPI_MODULE_INIT() { napi_value answer; napi_create_int32(env, 42, &answer); return answer; }\n";
     let prelude = "import { createRequire } from 'node:module'

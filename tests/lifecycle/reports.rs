@@ -32,6 +32,7 @@ fn a_case_stops_after_its_stage_and_still_cleans_up() {
 }
 
 #[test]
+#[ignore = "long tier"]
 fn the_reproduction_command_fails_the_same_way_from_another_directory() {
     let plugin = Package::plugin("fixture", "export function apply() {}").write();
     let parent = tempfile::tempdir().unwrap();

@@ -92,6 +92,7 @@ fn only_observers_that_are_on_judge() {
 }
 
 #[test]
+#[ignore = "long tier"]
 fn the_docker_runner_needs_no_root() {
     let plugin = Package::plugin("fixture", &tool("", "return 'hello'")).write();
     let home = tempfile::tempdir().unwrap();

@@ -43,6 +43,7 @@ fn view(run: &Run) -> Value {
 }
 
 #[test]
+#[ignore = "long tier"]
 fn the_page_stands_alone_in_chromium_and_shows_plugin_text_as_text() {
     let body = format!("console.log('x'.repeat(2e6)); console.log('{MARKUP}'); throw new Error('{MARKUP}')");
     let plugin = Package::plugin("fixture", &tool(UNTIDY, &body))

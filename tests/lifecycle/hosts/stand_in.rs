@@ -3,6 +3,7 @@
 use crate::support::{DshTest, Package, StandIn, assert_contains, tool};
 
 #[test]
+#[ignore = "long tier"]
 fn echo_tool_passes_with_and_without_a_turn() {
     let run = DshTest::scenario("echo-tool").on(StandIn::NEWEST).run();
     let environment = &run.assert_clean().assert_says("not as its users have it").report()["environment"];

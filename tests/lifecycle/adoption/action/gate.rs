@@ -23,6 +23,7 @@ fn change_server(job: &Job, old: &str, new: &str) {
 }
 
 #[test]
+#[ignore = "long tier"]
 fn the_gate_runs_alone_and_keeps_one_comment_up_to_date() {
     let (mut job, mut github) = (gate(&[("comment", "true")]), Peer::start(&mut agent("github-api.mjs")));
     fs::write(job.path("event.json"), json!({ "pull_request": { "number": 7 } }).to_string()).unwrap();

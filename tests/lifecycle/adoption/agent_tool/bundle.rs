@@ -20,6 +20,7 @@ fn the_bundle_passes_on_the_npm_host_and_knows_its_version() {
 }
 
 #[test]
+#[ignore = "long tier"]
 fn the_bundle_passes_on_the_pypi_host_and_knows_its_version() {
     passes_on(PYPI_HOST);
 }
