@@ -50,6 +50,9 @@ inputs:
   lint-fail-on:
     description: The mildest lint finding that fails, as error, warn or never.
     default: error
+  waive:
+    description: Findings of the check to let pass, one on each line, as RULE:TOOL=REASON.
+    default: ''
   sarif-file:
     description: Where to write the findings of the gate's check as SARIF.
     default: ''
@@ -213,6 +216,7 @@ runs:
         INPUT_MODE: ${{ inputs.mode }}
         INPUT_FAIL_ON: ${{ inputs.fail-on }}
         INPUT_LINT_FAIL_ON: ${{ inputs.lint-fail-on }}
+        INPUT_WAIVE: ${{ inputs.waive }}
         INPUT_SARIF_FILE: ${{ inputs.sarif-file }}
       run: exec "$DSH_TEST" action gate
 

@@ -4,7 +4,7 @@ name: dsh-test
 subject: { source: . }
 dsh: { version: 0.1.0-rc.8 }
 expect:
-  rows: [dsh-test]
+  rows: [dsh-test, dsh-test-echo]
   tools: [dsh_test, dsh_action_parity_inspect, dsh_action_parity_verify]
   skills: [dsh-testkit]
 exercise:

@@ -4,15 +4,17 @@ import { once } from 'node:events'
 import { request as httpRequest } from 'node:http'
 import { createInterface } from 'node:readline'
 import { pipeline } from 'node:stream'
-import { boundHost, registerOpenRoute, rootOf } from '../lib/adapter/index.mjs'
+import { boundHost, plainAddress, registerOpenRoute, rootOf } from '../lib/adapter/index.mjs'
 import { findBinary, listeningAddress } from '../lib/binary.cjs'
 import { toJson } from '../lib/json.mjs'
 import { Toolbox } from '../lib/toolbox.mjs'
+import { askBinary } from './call.mjs'
+import { offer } from './panels.mjs'
 
 /** @import { IncomingMessage, ServerResponse } from 'node:http' */
 /** @import { Context } from '../lib/adapter/index.mjs' */
 
-/** @typedef {{ path?: string, allowlist?: string[], workspace?: string }} Config */
+/** @typedef {{ path?: string, workspace?: string }} Config The binary reads the rest. */
 /** @typedef {{ url: Promise<string>, ended: Promise<unknown>, stop: () => void }} Relay */
 
 export const name = 'dsh-test-bridge'
@@ -26,11 +28,13 @@ export const inject = ['tools', 'webServer']
 export function apply(ctx, config) {
   /** @type {Relay | undefined} */
   let relay
+  const [path, settings] = [config?.path ?? '/mcp', config ?? null]
+  const toolbox = new Toolbox(rootOf(ctx), config?.workspace ?? process.cwd())
   /** @type {(request: IncomingMessage, response: ServerResponse) => Promise<void>} */
   const handler = async (request, response) => {
     try {
       if (!relay) {
-        relay = start(ctx, config ?? {})
+        relay = start([`--behind=${boundHost(ctx)}`, `--settings=${toJson(settings)}`], toolbox)
         relay.ended.then(() => (relay = undefined))
       }
       await forward(request, response, await relay.url)
@@ -39,21 +43,26 @@ export function apply(ctx, config) {
       if (!response.headersSent) response.writeHead(503, { 'content-type': 'application/json' }).end(JSON.stringify(body))
     }
   }
-  ctx.effect(() => registerOpenRoute(ctx, config?.path ?? '/mcp', handler))
+  /** @param {unknown[]} tools */
+  const status = tools => askBinary({ op: 'bridge', settings, address: plainAddress(ctx, path), boundHost: boundHost(ctx), tools })
   ctx.effect(() => async () => {
     relay?.stop()
     await relay?.ended
+    await toolbox.close()
   })
+  ctx.effect(() => registerOpenRoute(ctx, path, handler))
+  ctx.effect(() => offer('bridge', async () => status(await toolbox.listTools({ preset: null }))))
+  ctx.effect(() => offer('testBridge', () => askBinary({ op: 'testBridge', settings, address: plainAddress(ctx, path) })))
+  // A bad setting shows at once, and does not stop the host.
+  Promise.resolve([]).then(status).catch(error => console.error(`${name} serves nothing: ${error.message}`))
 }
 
 /**
- * @param {Context} ctx
- * @param {Config} config
+ * @param {string[]} flags
+ * @param {Toolbox} toolbox
  * @returns {Relay}
  */
-function start(ctx, { allowlist, workspace }) {
-  const flags = [`--behind=${boundHost(ctx)}`, `--allowlist=${JSON.stringify(allowlist ?? null)}`]
-  const toolbox = new Toolbox(rootOf(ctx), workspace ?? process.cwd())
+function start(flags, toolbox) {
   const child = spawn(findBinary(), ['mcp', 'relay', ...flags], { windowsHide: true })
   child.stdin.on('error', () => {})
   createInterface({ input: child.stdout }).on('line', async line => {
@@ -64,8 +73,8 @@ function start(ctx, { allowlist, workspace }) {
     )
     child.stdin.write(`${toJson(reply)}\n`)
   })
-  // Neither a failure to start nor one to tidy up may take the host down.
-  const ended = once(child, 'close').catch(() => {}).then(() => toolbox.close()).catch(() => {})
+  // A failure to start must not take the host down.
+  const ended = once(child, 'close').catch(() => {}).then(() => toolbox.cancelAll())
   return { url: listeningAddress(child), ended, stop: () => void child.stdin.end() }
 }
 

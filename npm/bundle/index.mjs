@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs'
 import { resolve } from 'node:path'
 import { hostVersion, sessionFolder } from '../lib/adapter/index.mjs'
 import { callBinary } from './call.mjs'
+import { servePanels } from './panels.mjs'
 
 /** @import { Context } from '../lib/adapter/index.mjs' */
 
@@ -40,6 +41,7 @@ export function apply(ctx, config) {
     })
   }
   ctx.inject(['skills'], (/** @type {Context} */ scope) => void scope.skills.register(skill()))
+  ctx.inject(['webServer', 'connection'], servePanels)
 }
 
 /**

@@ -65,9 +65,13 @@ export class Toolbox {
     return this.#revision
   }
 
+  cancelAll() {
+    for (const { cancel } of this.#calls.values()) cancel.abort()
+  }
+
   async close() {
     for (const stop of this.#stops) stop()
-    for (const { cancel } of this.#calls.values()) cancel.abort()
+    this.cancelAll()
     await (await this.#handle?.catch(() => undefined))?.dispose()
   }
 

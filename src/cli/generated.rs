@@ -44,7 +44,10 @@ fn the_schemas_are_current() {
 
 #[test]
 fn the_bundles_tool_definitions_are_current() {
-    assert_current("npm/bundle/tools.json", &format!("{:#}\n", serde_json::json!(Name::ALL.map(Name::definition))));
+    assert_current(
+        "npm/bundle/tools.json",
+        &format!("{:#}\n", serde_json::json!(Name::ALL.map(Name::definition)[..3])),
+    );
 }
 
 #[test]

@@ -2,11 +2,25 @@
 
 use serde_json::{Value, json};
 use serde_yaml::Value as Yaml;
+use sha2::{Digest, Sha256};
 
 use crate::plugin::parse_yaml;
 
 /// The settings that say nothing of how the server is reached. A patch replaces a row's whole config.
 pub const MCP_ROW_SETTINGS: [&str; 2] = ["serverName", "toolCallTimeoutMs"];
+
+/// The name that DSH registers a server's tool under.
+pub fn mcp_tool_name(server_name: &str, tool: &str) -> String {
+    const LONGEST: usize = 64;
+    let joined = format!("mcp__{server_name}__{tool}");
+    let is_kept = |letter: &char| letter.is_ascii_alphanumeric() || "_-".contains(*letter);
+    let plain: String =
+        joined.encode_utf16().map(|unit| char::from_u32(unit.into()).filter(is_kept).unwrap_or('_')).collect();
+    if plain == joined && plain.len() <= LONGEST {
+        return plain;
+    }
+    format!("{plain:.51}_{:.12}", hex::encode(Sha256::digest(format!("{server_name}\0{tool}"))))
+}
 
 pub struct McpRow {
     id: String,

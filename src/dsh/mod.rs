@@ -39,7 +39,7 @@ pub use hosts::{Host, Hosts, Preparation, host_name};
 pub use launch::Launch;
 pub use layout::Layout;
 pub use live::{Boot, LiveHost, Stopped};
-pub use mcp_row::{MCP_ROW_SETTINGS, McpRow};
+pub use mcp_row::{MCP_ROW_SETTINGS, McpRow, mcp_tool_name};
 pub use model::{CLOSING_TEXT, ModelRequest, ScriptedModel};
 pub use recipe::{END_PNPM_WHEN_DONE, PNPM_VERSION, recipe_digest};
 pub use release::{NPM_PACKAGE, PYPI_PROJECT, pin};

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::plan::Attachments;
 use crate::dsh::McpRow;
+use crate::mcp::cassette::Redaction;
 use crate::mcp::cassette::log::{self, Event};
 use crate::mcp::http::serve_connection;
 use crate::mcp::replay::http::Server;
@@ -42,6 +43,8 @@ struct Notes(Arc<Mutex<Unread>>);
 struct Unread {
     log: String,
     misses: Vec<String>,
+    /// Why the host and the cassette have no revision of MCP in common.
+    other_revision: Option<String>,
 }
 
 impl Replays {
@@ -50,7 +53,8 @@ impl Replays {
         for (binding, (cassette, tape)) in scenario.mcp.iter().zip(&attachments.tapes) {
             let (port, mut connections) = sandbox.listen(&format!("mcp-{}", replays.len())).await?;
             let notes = Notes::default();
-            let server = Server::new(Replayer::new(Arc::clone(tape), OnMiss::Fail, notes.clone()), false);
+            let server =
+                Server::new(Replayer::new(Arc::clone(tape), OnMiss::Fail, notes.clone(), Redaction::default()));
             let handler = server.clone();
             tokio::spawn(async move {
                 while let Some(stream) = connections.recv().await {
@@ -76,10 +80,8 @@ impl Replays {
     }
 
     /// Each boot meets a server that has just started.
-    pub async fn rewind(&self) {
-        for replay in &self.0 {
-            replay.server.replayer().await.rewind();
-        }
+    pub fn rewind(&self) {
+        self.0.iter().for_each(|replay| replay.server.rewind());
     }
 
     /// Those since the last time.
@@ -94,7 +96,8 @@ impl Replays {
         self.0.iter().flat_map(of).collect()
     }
 
-    /// Saves the stage's requests, as `mcp inspect` reads them. Returns the misses that no exercise has claimed.
+    /// Saves the stage's requests, as `mcp inspect` reads them. Returns the cassettes that the host cannot use, or else
+    /// the misses that no exercise has claimed.
     pub fn conclude(&self, evidence: &Evidence, stage: StageId) -> Vec<Diagnostic> {
         let save = |(number, replay): (usize, &Replay)| {
             let lines = Some(std::mem::take(&mut replay.notes.unread().log)).filter(|lines| !lines.is_empty())?;
@@ -102,7 +105,17 @@ impl Replays {
             Some(evidence.save_text(&name, &(log::header(&replay.cassette) + &lines)))
         };
         let logs: Vec<_> = (1..).zip(&self.0).filter_map(save).collect();
-        self.take_misses().into_iter().map(|miss| miss.with_evidence(&logs)).collect()
+        let unplayable = self.0.iter().enumerate().filter_map(|(index, replay)| {
+            let (cause, McpBinding { cassette, .. }) = (replay.notes.unread().other_revision.take()?, &replay.binding);
+            Some(
+                Code::McpRevision
+                    .because(format!("this host cannot use {cassette}: {cause}"))
+                    .at_key(format!("mcp[{index}].cassette")),
+            )
+        });
+        let (unplayable, misses): (Vec<_>, _) = (unplayable.collect(), self.take_misses());
+        let causes = if unplayable.is_empty() { misses } else { unplayable };
+        causes.into_iter().map(|cause| cause.with_evidence(&logs)).collect()
     }
 }
 
@@ -118,13 +131,17 @@ impl ReplayObserver for Notes {
     }
 
     fn see(&mut self, event: Event) {
-        let (line, mut unread) = (event.line(), self.unread());
+        let (line, mut unread) = (event.to_line(), self.unread());
         if unread.log.len() + line.len() <= MAX_LOG_BYTES {
             unread.log += &line;
         }
         if unread.misses.len() < MAX_MISSES {
             unread.misses.extend(event.miss.map(|miss| miss.message));
         }
+    }
+
+    fn see_other_revision(&mut self, cause: &str) {
+        self.unread().other_revision = Some(cause.to_owned());
     }
 
     /// What is no MCP request has been refused, and is no concern of the cassette's.

@@ -3,25 +3,24 @@
 use std::path::Path;
 use std::path::PathBuf;
 
-use super::cassette::scrub;
+use super::cassette::{Redaction, scrub};
 use super::{output, warn_of};
 use crate::support::diagnostic::Diagnostic;
 use crate::support::files;
 
 /// The copy is `name` in `folder`, which it may not leave. Returns its path.
-pub fn export_fixture(cassette: &Path, folder: &Path, name: &Path, may_replace: bool) -> Result<PathBuf, Diagnostic> {
-    let root = files::absolute(folder)?;
-    let (out, shown) = (root.join(name), folder.join(name));
-    let is_inside =
-        files::destination(&out).zip(files::destination(&root)).is_some_and(|(out, root)| out.starts_with(root));
-    if !is_inside {
-        let cause = format!("{} leads outside {}", name.display(), folder.display());
-        return Err(Diagnostic::input(cause, "name a path that stays inside it once symlinks are followed"));
-    }
+pub fn export_fixture(
+    cassette: &Path,
+    folder: &Path,
+    name: &Path,
+    may_replace: bool,
+    redaction: Redaction,
+) -> Result<PathBuf, Diagnostic> {
+    let (out, shown) = (files::inside(folder, name)?, folder.join(name));
     if out.exists() && !may_replace {
         return Err(Diagnostic::input(format!("{} already exists", shown.display()), "pass --force to replace it"));
     }
-    let scrubbed = scrub(&files::read(cassette)?, cassette)?;
+    let scrubbed = scrub(cassette, redaction)?;
     warn_of(cassette, &scrubbed.warnings);
     if !scrubbed.leaks.is_empty() {
         let cause = format!("{} holds secrets:\n{}", cassette.display(), output::leaks(&scrubbed.leaks).trim_end());

@@ -23,6 +23,8 @@ use crate::mcp::cassette::{MAX_FRAME_BYTES, error_text};
 use crate::support::diagnostic::Diagnostic;
 
 pub const PATH: &str = "/mcp";
+/// Where a client looks for how to sign in.
+pub(super) const WELL_KNOWN: &str = "/.well-known/";
 
 pub type Response = hyper::Response<UnsyncBoxBody<Bytes, io::Error>>;
 
@@ -67,8 +69,7 @@ impl Listener {
 
     /// For a listener that another server, bound to `host`, passes its requests to.
     pub fn behind(self, host: &str) -> Self {
-        let is_loopback = host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback());
-        Self { is_loopback, ..self }
+        Self { is_loopback: is_loopback_host(host), ..self }
     }
 
     pub fn url(&self) -> String {
@@ -141,6 +142,10 @@ fn stranger(headers: &HeaderMap, is_loopback: bool) -> Option<String> {
     Some(format!("the Host {host} is not this machine; connect to 127.0.0.1 or localhost"))
 }
 
+pub(super) fn is_loopback_host(host: &str) -> bool {
+    host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
+}
+
 pub(super) fn is_local(url: &Url) -> bool {
     match url.host() {
         Some(Host::Domain(name)) => name == "localhost" || name.ends_with(".localhost"),
@@ -164,7 +169,7 @@ pub(super) fn json(status: StatusCode, text: String) -> Response {
     response
 }
 
-fn whole(status: StatusCode, bytes: Bytes) -> Response {
+pub(super) fn whole(status: StatusCode, bytes: Bytes) -> Response {
     let mut response = Response::new(Full::new(bytes).map_err(|never| match never {}).boxed_unsync());
     *response.status_mut() = status;
     response

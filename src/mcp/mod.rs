@@ -8,8 +8,11 @@ mod fixture;
 pub mod http;
 pub mod inspect;
 mod lines;
+mod mirror;
 pub mod output;
+pub mod panel;
 mod peer;
+mod process;
 pub mod profile;
 pub mod record;
 pub mod replay;
@@ -33,10 +36,16 @@ pub type Warn = fn(&str);
 const PARSE_ERROR: i32 = -32700;
 const INVALID_REQUEST: i32 = -32600;
 const METHOD_NOT_FOUND: i32 = -32601;
+const INVALID_PARAMS: i32 = -32602;
 const INTERNAL_ERROR: i32 = -32603;
+const HEADER_MISMATCH: i32 = -32020;
+const UNSUPPORTED_VERSION: i32 = -32022;
 
 const SESSION_HEADER: &str = "mcp-session-id";
+const VERSION_HEADER: &str = "mcp-protocol-version";
 const LISTEN: &str = "subscriptions/listen";
+const DISCOVER: &str = "server/discover";
+const FINAL_TASK_STATES: [&str; 3] = ["completed", "failed", "cancelled"];
 
 fn over_the_limit(what: &str) -> String {
     over(what, crate::mcp::cassette::MAX_FRAME_BYTES)
@@ -44,6 +53,15 @@ fn over_the_limit(what: &str) -> String {
 
 fn over(what: &str, limit: usize) -> String {
     format!("{what} is over the limit of {} MiB", limit >> 20)
+}
+
+/// The notification that cancels the request whose id is this JSON.
+fn cancellation(id: &str) -> String {
+    format!(r#"{{"jsonrpc":"2.0","method":"notifications/cancelled","params":{{"requestId":{id}}}}}"#)
+}
+
+fn empty_result(id: &str) -> String {
+    format!(r#"{{"jsonrpc":"2.0","id":{id},"result":{{}}}}"#)
 }
 
 /// Reads a cassette that the user named, and shows its warnings.

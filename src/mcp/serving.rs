@@ -6,10 +6,10 @@ use tokio_util::sync::CancellationToken;
 
 use crate::mcp::bridge::is_denied;
 use crate::mcp::bridge::server::Server;
-use crate::mcp::bridge::web::{Endpoint, TOKEN_VARIABLE};
+use crate::mcp::bridge::web::{Endpoint, token};
 use crate::mcp::http::Listener;
 use crate::support::diagnostic::Diagnostic;
-use crate::support::process::{environment, note, warn};
+use crate::support::process::{note, warn};
 
 pub async fn serve_stdio(server: impl ServerHandler, stop: CancellationToken) -> Result<(), Diagnostic> {
     match server.serve_with_ct(rmcp::transport::stdio(), stop).await {
@@ -23,8 +23,7 @@ pub async fn serve_stdio(server: impl ServerHandler, stop: CancellationToken) ->
 
 /// Serves the bridge in the background, and announces the address.
 pub fn serve_http(server: Server, listener: Listener) -> Result<(), Diagnostic> {
-    let token = environment().remove(TOKEN_VARIABLE).filter(|token| !token.is_empty());
-    let endpoint = Endpoint::new(server, listener.is_loopback, token.as_deref())?;
+    let endpoint = Endpoint::new(server, listener.is_loopback, token().as_deref())?;
     note(format!("listening on {}", listener.url()));
     tokio::spawn(listener.serve(endpoint));
     Ok(())

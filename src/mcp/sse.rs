@@ -1,9 +1,12 @@
-//! Server-sent events, of which MCP needs only the data.
+//! Server-sent events, of which MCP needs the data and what it takes to resume a stream.
+
+use std::time::Duration;
 
 use crate::mcp::cassette::MAX_FRAME_BYTES;
 use crate::support::text::decode;
 
 pub const CONTENT_TYPE: &str = "text/event-stream";
+pub const LAST_EVENT_ID: &str = "last-event-id";
 
 #[derive(Default)]
 pub struct Parser {
@@ -11,6 +14,11 @@ pub struct Parser {
     data: Vec<u8>,
     after_return: bool,
     is_overlong: bool,
+    id: Option<String>,
+    /// Of each whole event that had one, until they are taken.
+    pub ids: Vec<String>,
+    /// How long the server wants a client to wait before it resumes.
+    pub retry: Option<Duration>,
 }
 
 /// An event that is over the limit, and was not kept.
@@ -37,12 +45,16 @@ impl Parser {
 
     fn end_line(&mut self) -> Option<Result<String, Overlong>> {
         let line = std::mem::take(&mut self.line);
-        if let Some(data) = decode(&line).strip_prefix("data:") {
-            self.data.extend(data.bytes().chain([b'\n']));
+        match decode(&line).split_once(':') {
+            Some(("data", data)) => self.data.extend(data.bytes().chain([b'\n'])),
+            Some(("id", id)) => self.id = Some(id.trim().to_owned()),
+            Some(("retry", ms)) => self.retry = ms.trim().parse().ok().map(Duration::from_millis).or(self.retry),
+            _ => {}
         }
         if !line.is_empty() {
             return None;
         }
+        self.ids.extend(self.id.take());
         let data = decode(std::mem::take(&mut self.data).trim_ascii()).into_owned();
         if std::mem::take(&mut self.is_overlong) { Some(Err(Overlong)) } else { (!data.is_empty()).then_some(Ok(data)) }
     }
@@ -70,6 +82,7 @@ mod tests {
             let mut parser = Parser::default();
             let events: Vec<_> = [&stream[..split], &stream[split..]].iter().flat_map(|it| parser.feed(it)).collect();
             assert_eq!(events, [Ok("é".to_owned()), Ok("[1,\n2]".to_owned())]);
+            assert_eq!(parser.ids, ["1"]);
         }
     }
 }

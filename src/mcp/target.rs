@@ -1,20 +1,15 @@
 //! A real MCP server, and how to reach it.
 
 use std::fmt;
-use std::process::Stdio;
-use std::time::Duration;
 
 use hyper::HeaderMap;
-use tokio::process::{Child, ChildStdin, ChildStdout, Command};
-use tokio::time::timeout;
 use url::Url;
 
 use super::http::is_local;
 use crate::mcp::cassette::Redaction;
 use crate::support::diagnostic::Diagnostic;
+use crate::support::process::environment;
 
-/// How long a server has to end, after each of the ways of asking it to.
-const ENDING: Duration = Duration::from_secs(2);
 const MAX_REDIRECTS: usize = 5;
 
 #[derive(Clone, Debug)]
@@ -39,6 +34,20 @@ impl Target {
             _ => Some(Self::Command(words.to_vec())),
         }
     }
+
+    /// Shows a redaction the secrets that this server is given, and so may repeat.
+    pub fn teach(&self, redaction: &mut Redaction) {
+        match self {
+            Self::Command(words) => {
+                redaction.command(words);
+                environment().iter().for_each(|(name, value)| redaction.learn_named(name, value));
+            }
+            Self::Url(url, headers) => {
+                redaction.argument(url.as_str());
+                redaction.learn_headers(headers);
+            }
+        }
+    }
 }
 
 /// Redacted, since it is shown and stored.
@@ -48,44 +57,6 @@ impl fmt::Display for Target {
             Self::Command(words) => Redaction::default().command(words).join(" "),
             Self::Url(url, _) => Redaction::default().argument(url.as_str()),
         })
-    }
-}
-
-/// Its standard error is this process's.
-pub(super) fn spawn(words: &[String]) -> Result<(Child, ChildStdin, ChildStdout), Diagnostic> {
-    const FIX: &str = "name the server's program and then its arguments; no shell reads them";
-    let (program, arguments) = words.split_first().ok_or_else(|| Diagnostic::input("no server was named", FIX))?;
-    let start = |program: &str| {
-        Command::new(program).args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true).spawn()
-    };
-    // On Windows, npx and its like are batch files.
-    let started =
-        start(program).or_else(|error| if cfg!(windows) { start(&format!("{program}.cmd")) } else { Err(error) });
-    let failed = |cause: &dyn fmt::Display| {
-        Diagnostic::input(format!("cannot start {}: {cause}", Redaction::default().argument(program)), FIX)
-    };
-    let mut child = started.map_err(|error| failed(&error))?;
-    let (input, output) = child.stdin.take().zip(child.stdout.take()).ok_or_else(|| failed(&"it has no pipes"))?;
-    Ok((child, input, output))
-}
-
-/// Sends SIGTERM, and then SIGKILL if that does not do.
-pub(super) async fn terminate(child: &mut Child) {
-    if let Some(pid) = child.id().map(sysinfo::Pid::from_u32)
-        && let Ok(mut system) = sysinfo::System::new()
-    {
-        system.refresh_processes(sysinfo::ProcessesToUpdate::Some(&[pid]), false);
-        system.process(pid).map(|process| process.kill_with(sysinfo::Signal::Term));
-    }
-    if timeout(ENDING, child.wait()).await.is_err() {
-        let _ = child.kill().await;
-    }
-}
-
-/// For a server whose input is closed, which is the protocol's way of asking it to end.
-pub(super) async fn let_end(child: &mut Child) {
-    if timeout(ENDING, child.wait()).await.is_err() {
-        terminate(child).await;
     }
 }
 

@@ -132,10 +132,14 @@ impl Surface {
 
 impl Manifest {
     pub fn read(root: &Root, path: &str) -> Result<Self, Invalid> {
-        let bytes = root.read(path, MAX_MANIFEST_BYTES)?;
-        let json = reading::json(&bytes, path, "INVALID_JSON")?;
+        Self::parse(&root.read(path, MAX_MANIFEST_BYTES)?, path)
+    }
+
+    /// Errors call the text `path`.
+    pub(super) fn parse(bytes: &[u8], path: &str) -> Result<Self, Invalid> {
+        let json = reading::json(bytes, path, "INVALID_JSON")?;
         reading::refuse_forbidden(&json, path)?;
-        let manifest = Self { sha256: sha256(&bytes), ..reading::typed(json, path, "INVALID_SCHEMA")? };
+        let manifest = Self { sha256: sha256(bytes), ..reading::typed(json, path, "INVALID_SCHEMA")? };
         match manifest.first_fault() {
             Some((field, fix)) => Err(Invalid::new("INVALID_SCHEMA", format!("{path}: {field} is wrong"), fix)),
             None => Ok(manifest),

@@ -73,3 +73,26 @@ pub fn verify(root: &Root, manifest: &str, observations: &str, artifact_dir: &st
         json!({ "path": path, "sha256": sha256(&text), "bytes": text.len(), "verifiedByReadBack": true });
     Ok(answer)
 }
+
+/// As `inspect`, for a manifest that is given as text.
+pub fn inspect_inline(manifest: &str) -> Result<Value, Invalid> {
+    Ok(report::inspection(&inline_manifest(manifest)?))
+}
+
+/// Judges the observations alone. It reads and writes no file, so it cannot say whether the evidence is current.
+pub fn verify_inline(manifest: &str, observations: &str) -> Result<Value, Invalid> {
+    const NAME: &str = "observationsJsonl";
+    let (manifest, bytes) = (inline_manifest(manifest)?, within(observations, NAME, MAX_FILE_BYTES)?);
+    let seen = Observation::parse_all(bytes, NAME, &manifest)?;
+    Ok(Report::new(&manifest, &seen, bytes, &|_| None).without_evidence())
+}
+
+fn inline_manifest(text: &str) -> Result<Manifest, Invalid> {
+    const NAME: &str = "manifestJson";
+    Manifest::parse(within(text, NAME, MAX_MANIFEST_BYTES)?, NAME)
+}
+
+fn within<'a>(text: &'a str, name: &str, limit: u64) -> Result<&'a [u8], Invalid> {
+    let too_large = || Invalid::new("INPUT_TOO_LARGE", format!("{name} is over {} MiB", limit >> 20), "split it");
+    Some(text.as_bytes()).filter(|bytes| bytes.len() as u64 <= limit).ok_or_else(too_large)
+}

@@ -90,6 +90,17 @@ impl<'a> Report<'a> {
         }
     }
 
+    /// For a report that has looked at no file, and so can never be `verified`.
+    pub(super) fn without_evidence(&self) -> Value {
+        let mut json = json!(self);
+        json.as_object_mut()
+            .into_iter()
+            .for_each(|members| members.retain(|key, _| key != "evidence" && key != "disclosure"));
+        let is_agreed = self.cases.iter().all(|case| case.findings.is_empty());
+        json["status"] = if is_agreed { "structurally-verified" } else { "failed" }.into();
+        json
+    }
+
     /// Its name, which holds its hash, and its text.
     pub fn file(&self) -> (String, String) {
         let mut json = json!(self);

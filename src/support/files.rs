@@ -32,6 +32,16 @@ pub fn absolute(path: &Path) -> Result<PathBuf, Diagnostic> {
     std::path::absolute(path).map_err(|error| Diagnostic::unreadable(path, error))
 }
 
+/// The absolute path of `name` in `folder`, which it may not leave.
+pub fn inside(folder: &Path, name: &Path) -> Result<PathBuf, Diagnostic> {
+    let root = absolute(folder)?;
+    let real = destination(&root.join(name)).zip(destination(&root)).filter(|(path, root)| path.starts_with(root));
+    real.map(|(path, _)| path).ok_or_else(|| {
+        let cause = format!("{} leads outside {}", name.display(), folder.display());
+        Diagnostic::input(cause, "name a path that stays inside it once symlinks are followed")
+    })
+}
+
 /// Refuses to write a result over what it is made from.
 pub fn keep_apart(output: &Path, input: &Path) -> Result<(), Diagnostic> {
     let [first, second] = [output, input].map(|path| destination(&absolute(path).ok()?));

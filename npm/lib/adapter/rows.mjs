@@ -60,6 +60,16 @@ export function listServices(root) {
 }
 
 /**
+ * @param {Context} root
+ * @returns {{ serverName: unknown, args: unknown, url: unknown }[]} How each running row of DSH's MCP client reaches its server.
+ */
+export function listMcpRows(root) {
+  const entries = [...having('rows', 'loader', root.get('loader'), 'entries').entries()]
+  const configs = entries.filter(entry => !entry.disabled).map(entry => entry.fiber?.config ?? entry.options.config)
+  return configs.filter(config => config?.serverName).map(({ serverName, args, url }) => ({ serverName, args, url }))
+}
+
+/**
  * Remembers the fibers, because the registry forgets each as its disposal starts.
  * @param {Context} root
  * @returns {() => string[]} Gives the rows that are still unloading, less those that only wait for another fiber.

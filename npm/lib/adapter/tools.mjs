@@ -73,6 +73,17 @@ export function onToolDecision(root, review) {
 }
 
 /**
+ * Hears of each call that an agent has made, once it has ended.
+ * @param {Context} root
+ * @param {(call: { session: string, callId: string, tool: string }, args: unknown) => void} listener
+ */
+export function onToolResult(root, listener) {
+  return listen(root, {
+    'tools/result': ({ agent, callId, name, arguments: args }) => void (agent && listener({ session: agent.session.id, callId, tool: name }, args)),
+  })
+}
+
+/**
  * @param {Context} root
  * @param {() => unknown} listener
  */

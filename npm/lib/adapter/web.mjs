@@ -1,4 +1,5 @@
 // The host's web server. A profile without one has no routes and no clients.
+import { text } from 'node:stream/consumers'
 import { having, MissingCapability } from './capability.mjs'
 import { service } from './cordis.mjs'
 
@@ -7,6 +8,8 @@ import { service } from './cordis.mjs'
 
 /** The label of the host's own address. Plugins add addresses too. */
 const HOST_ENTRY = 'dsh web'
+const OWN_NAME = /^(localhost|127(\.\d+){3}|\[::1\])(:\d+)?$/
+const MAX_PAGE_REQUEST_BYTES = 65536
 
 /**
  * The address that the host gives its user, with the launch token on hosts that want one.
@@ -69,6 +72,42 @@ export function listClients(root) {
  */
 export function registerOpenRoute(ctx, path, handler) {
   return ctx.webServer.register({ kind: 'exact', path, auth: 'anonymous', handler })
+}
+
+/**
+ * Registers a route for POSTs that only the host's own page can reach. Both bodies are JSON.
+ * @param {Context} ctx It injects `webServer` and `connection`.
+ * @param {string} path Below `/api/`.
+ * @param {(body: string) => Promise<string>} answer
+ * @returns {() => void} Removes it.
+ */
+export function registerPageRoute(ctx, path, answer) {
+  const headers = { 'content-type': 'application/json', 'cache-control': 'no-store' }
+  if (typeof ctx.connection.fetch?.register === 'function') {
+    const fetch = async (/** @type {Request} */ request) => new Response(await answer(await request.text()), { headers })
+    return ctx.connection.fetch.register({ path, methods: ['POST'], requestBody: 'buffered', fetch })
+  }
+  // A host with no such routes has no login either, and guards its own API in this way.
+  /** @type {(request: IncomingMessage, response: ServerResponse) => Promise<unknown>} */
+  const handler = async (request, response) => {
+    const { host = '', origin, 'sec-fetch-site': site, 'content-length': length } = request.headers
+    if (!OWN_NAME.test(host) || site === 'cross-site' || (origin !== undefined && URL.parse(origin)?.host !== host)) return response.writeHead(403).end()
+    if (request.method !== 'POST') return response.writeHead(405, { allow: 'POST' }).end()
+    if (!(Number(length) <= MAX_PAGE_REQUEST_BYTES)) return response.writeHead(413).end()
+    const body = await answer(await text(request))
+    return response.writeHead(200, headers).end(body)
+  }
+  return ctx.webServer.register({ kind: 'exact', path, handler })
+}
+
+/**
+ * @param {Context} ctx
+ * @param {string} path
+ * @returns {string} Where a program on this machine reaches that route.
+ */
+export function plainAddress(ctx, path) {
+  const host = boundHost(ctx).replace(/^(0\.0\.0\.0|::)$/, '127.0.0.1')
+  return `${ctx.webServer.protocol ?? 'http:'}//${host.includes(':') ? `[${host}]` : host}:${ctx.webServer.port}${path}`
 }
 
 /**

@@ -4,10 +4,12 @@ mod bridge;
 mod check;
 mod export_fixture;
 mod inspect;
+mod panel;
 mod peer;
 mod profile;
 mod record;
 mod redact;
+mod redaction;
 mod relay;
 mod replay;
 mod snapshot;
@@ -49,6 +51,9 @@ pub enum Command {
     /// The bridge of the DSH bundle's row
     #[command(hide = true)]
     Relay(relay::Options),
+    /// One request of the DSH bundle's panels, as JSON on standard input
+    #[command(hide = true)]
+    Panel,
     /// Offer dsh-test's own tools to an MCP client, on standard input and output
     #[command(after_help = SERVE_EXAMPLES)]
     Serve(super::tool::Settings),
@@ -66,6 +71,7 @@ impl Command {
             Self::Serve(settings) => crate::integrations::agent_tool::serve(settings.enter()?).map(|()| false)?,
             Self::Bridge(options) => return options.run().map(Verdict::exit_code),
             Self::Relay(options) => options.run().map(|()| false)?,
+            Self::Panel => panel::run().map(|()| false)?,
             Self::Replay(options) => options.run().unwrap_or_else(as_failure),
             Self::Lint(options) => options.run().unwrap_or_else(as_failure),
             Self::Verify(options) => options.run()?,

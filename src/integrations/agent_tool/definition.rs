@@ -22,11 +22,21 @@ const PARITY_VERIFY: &str = "\
 Checks the files that an action parity manifest names, and recorded observations of its cases, and writes a report that is \
 named by its hash. It runs no action. Only the status verified is a pass.";
 
+const INLINE_INSPECT: &str = "\
+Checks an action parity manifest that is given as text, and lists its actions with their bindings and cases. It reads no \
+file, and runs nothing.";
+
+const INLINE_VERIFY: &str = "\
+Checks recorded observations against an action parity manifest, both given as text. It reads and writes no file, so it \
+does not check the files that the manifest names. The status structurally-verified is a pass.";
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Name {
     Test,
     ParityInspect,
     ParityVerify,
+    InlineInspect,
+    InlineVerify,
 }
 
 /// DSH refuses a schema with any other keyword.
@@ -44,7 +54,9 @@ pub struct Definition {
 }
 
 impl Name {
-    pub const ALL: [Self; 3] = [Self::Test, Self::ParityInspect, Self::ParityVerify];
+    /// The bundle offers the first three.
+    pub const ALL: [Self; 5] =
+        [Self::Test, Self::ParityInspect, Self::ParityVerify, Self::InlineInspect, Self::InlineVerify];
 
     pub fn parse(text: &str) -> Result<Self, String> {
         let known = Self::ALL.into_iter().find(|name| name.as_str() == text);
@@ -56,6 +68,8 @@ impl Name {
             Self::Test => "dsh_test",
             Self::ParityInspect => "dsh_action_parity_inspect",
             Self::ParityVerify => "dsh_action_parity_verify",
+            Self::InlineInspect => "action_parity_manifest_inspect",
+            Self::InlineVerify => "action_parity_observations_verify",
         }
     }
 
@@ -67,6 +81,12 @@ impl Name {
                 ("Inspect a parity manifest", PARITY_INSPECT, schema::<parity::Inspect>(), any_object())
             }
             Self::ParityVerify => ("Verify action parity", PARITY_VERIFY, schema::<parity::Verify>(), any_object()),
+            Self::InlineInspect => {
+                ("Inspect a parity manifest's text", INLINE_INSPECT, schema::<parity::InspectInline>(), any_object())
+            }
+            Self::InlineVerify => {
+                ("Verify parity observations", INLINE_VERIFY, schema::<parity::VerifyInline>(), any_object())
+            }
         };
         Definition { name: self.as_str(), title, description, input_schema, output_schema }
     }

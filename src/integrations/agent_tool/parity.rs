@@ -1,4 +1,4 @@
-//! The two tools for action parity. They run no plugin code, and so need no confirmation.
+//! The tools for action parity. They run no plugin code, and so need no confirmation.
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -26,6 +26,32 @@ pub(super) struct Verify {
     observations_path: String,
     /// The folder to write the report in, relative to the workspace.
     artifact_dir: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(super) struct InspectInline {
+    /// The text of the manifest.
+    manifest_json: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(super) struct VerifyInline {
+    /// The text of the manifest.
+    manifest_json: String,
+    /// The observations, as JSON Lines.
+    observations_jsonl: String,
+}
+
+pub fn inspect_inline(arguments: &Value) -> Result<Value, Diagnostic> {
+    let InspectInline { manifest_json } = parse_arguments(arguments)?;
+    Ok(parity::inspect_inline(&manifest_json)?)
+}
+
+pub fn verify_inline(arguments: &Value) -> Result<Value, Diagnostic> {
+    let VerifyInline { manifest_json, observations_jsonl } = parse_arguments(arguments)?;
+    Ok(parity::verify_inline(&manifest_json, &observations_jsonl)?)
 }
 
 pub fn inspect(arguments: &Value, workspace: &Workspace) -> Result<Value, Diagnostic> {

@@ -61,7 +61,8 @@ impl ServerHandler for Server {
     ) -> Result<ListToolsResult, ErrorData> {
         let describe = |name: Name| {
             let Definition { title, description, input_schema, output_schema, .. } = name.definition();
-            let hints = ToolAnnotations::new().read_only(name == Name::ParityInspect).open_world(name == Name::Test);
+            let writes = matches!(name, Name::Test | Name::ParityVerify);
+            let hints = ToolAnnotations::new().read_only(!writes).open_world(name == Name::Test);
             let tool = Tool::new(name.as_str(), description, input_schema).with_title(title);
             tool.with_raw_output_schema(Arc::new(output_schema)).with_annotations(hints)
         };

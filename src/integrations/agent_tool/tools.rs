@@ -47,6 +47,8 @@ impl Tools {
             }
             Name::ParityInspect => parity::inspect(arguments, &self.workspace)?,
             Name::ParityVerify => parity::verify(arguments, &self.workspace)?,
+            Name::InlineInspect => parity::inspect_inline(arguments)?,
+            Name::InlineVerify => parity::verify_inline(arguments)?,
         };
         Ok(Reply { text: value.to_string(), value })
     }

@@ -5,10 +5,12 @@ use std::path::Path;
 use clap::ValueEnum;
 
 use super::job::Job;
-use crate::mcp::contract::{DEFAULT_FILE, FailOn, Snapshot, Tier, diff, lint};
+use crate::mcp::contract::lint::Waiver;
+use crate::mcp::contract::{DEFAULT_FILE, FailOn, Snapshot, Tier, lint};
 use crate::mcp::{Peer, output, parse_command};
 use crate::support::diagnostic::{Diagnostic, Verdict};
 use crate::support::files;
+use crate::support::text::inline;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Mode {
@@ -22,12 +24,18 @@ pub fn run(job: &Job) -> Result<Verdict, Diagnostic> {
         (choice(job, "mode")?, choice(job, "fail-on")?, choice(job, "lint-fail-on")?);
     let target = parse_command(job.input("server-command"))
         .map_err(|fix| Diagnostic::input("the input server-command cannot be split into words", fix))?;
+    let waivers = job.input("waive").lines().filter(|line| !line.trim().is_empty()).map(Waiver::parse);
+    let waivers = waivers
+        .collect::<Result<Vec<_>, _>>()
+        .map_err(|fix| Diagnostic::input("a line of the input waive cannot be read", fix))?;
     let file = Path::new(Some(job.input("snapshot-file")).filter(|it| !it.is_empty()).unwrap_or(DEFAULT_FILE));
     let saved = (mode != Mode::Check).then(|| Snapshot::read(file)).transpose()?;
 
     let catalog = Peer::new(target).catalog(mode != Mode::Snapshot)?;
-    let changes = saved.map(|saved| diff(&saved.tools, &Snapshot::of(&catalog).tools));
-    let remarks = (mode != Mode::Snapshot).then(|| lint::of_catalog(&catalog));
+    let (changes, warning) = saved.map(|saved| saved.changes_to(&catalog)).transpose()?.unzip();
+    let mut remarks = (mode != Mode::Snapshot).then(|| lint::of_catalog(&catalog));
+    let unused = remarks.iter_mut().flat_map(|remarks| Waiver::apply_all(&waivers, remarks));
+    unused.chain(warning.flatten().map(str::to_owned)).for_each(|text| job.say(&format!("warning: {}", inline(&text))));
     let is_broken = changes.as_ref().is_some_and(|changes| fail_on.stops(changes));
     let is_unsound = remarks.as_ref().is_some_and(|remarks| FailOn::Error.stops(lint_fail_on, remarks));
 

@@ -1,6 +1,6 @@
 //! The plugin's tools as a contract: how they have changed, and what they tell a model.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::dsh::{Capability, Offer};
 use crate::lifecycle::checks::{Criteria, Judgement};
@@ -16,7 +16,7 @@ pub fn own_tools(offer: &Offer, control: &Control) -> Vec<Tool> {
         name: tool.name.clone(),
         description: tool.description.clone(),
         input_schema: tool.parameters.clone(),
-        annotations: Value::Null,
+        ..Tool::default()
     })
     .collect()
 }

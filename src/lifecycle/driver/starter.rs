@@ -52,7 +52,7 @@ impl Starter<'_> {
             tree: None,
         };
 
-        bed.replays.rewind().await;
+        bed.replays.rewind();
         Ok(match boot::boot(bed, label, &control.launch, &control.unproved, &settings).await? {
             Boot::Settled(live, tree) => {
                 let mut failure = inactive_rows(&tree, control, &expected);

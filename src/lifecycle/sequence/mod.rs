@@ -20,7 +20,7 @@ use crate::report::StageId::{
     Uninstall, Update,
 };
 use crate::sandbox::Clock;
-use crate::support::diagnostic::{Code, Diagnostic, Verdict};
+use crate::support::diagnostic::{Blame, Code, Diagnostic, Verdict};
 
 /// Opens and closes the stages.
 pub struct Sequence<'a> {
@@ -204,8 +204,15 @@ impl<'a> Sequence<'a> {
             root_causes.push(unwritten);
             outcome = Err(Stop::Recorded);
         }
+        // What failed for want of a usable input says nothing of the plugin.
+        let bad_input = root_causes.iter().find(|cause| cause.code.blame() == Blame::Input).cloned();
         root_causes.into_iter().for_each(|problem| self.log.report_root_cause(problem));
         let Some(driver) = driver else { return outcome };
+        if let Some(cause) = bad_input {
+            self.log.report_instead(cause);
+            driver.is_abandoned = true;
+            return Err(Stop::Recorded);
+        }
         if self.blames_machine(driver).await { Err(Stop::Recorded) } else { outcome }
     }
 

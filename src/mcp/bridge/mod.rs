@@ -2,6 +2,7 @@
 
 mod policy;
 pub mod server;
+mod settings;
 pub mod web;
 
 use std::sync::Arc;
@@ -9,7 +10,8 @@ use std::sync::Arc;
 use rmcp::model::{CallToolResult, ContentBlock};
 use serde_json::{Map, Value};
 
-pub use self::policy::{Policy, is_denied};
+pub use self::policy::{Access, Policy, is_denied};
+pub use self::settings::RowSettings;
 use crate::dsh::{Tool, Toolbox};
 
 #[derive(Clone)]
@@ -37,8 +39,11 @@ impl Bridge {
     /// `name` is the host's. To drop the future cancels the call.
     pub async fn call(&self, name: &str, arguments: Map<String, Value>) -> Result<CallToolResult, Refused> {
         if !self.tools().await.map_err(Refused::Host)?.iter().any(|tool| tool.name == name) {
-            let cause =
-                if is_denied(name) { "is never served" } else { "is not on the allowlist, or the host lacks it" };
+            let cause = match self.policy.access(name) {
+                Access::NeverServed => "is never served",
+                Access::Denied => "is on the denylist",
+                Access::Allowed | Access::Unlisted => "is not on the allowlist, or the host lacks it",
+            };
             return Err(Refused::Unknown(format!("the tool {name} {cause}")));
         }
         let result = self.toolbox.run(name, arguments).await.map_err(Refused::Host)?;

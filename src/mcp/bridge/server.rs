@@ -23,6 +23,7 @@ const CURSOR_MARK: &str = "after:";
 #[derive(Clone)]
 pub struct Server {
     prefix: Arc<str>,
+    pub identity: Implementation,
     /// The error is why there will be no host.
     host: watch::Sender<Option<Result<Bridge, String>>>,
     changes: watch::Sender<()>,
@@ -33,7 +34,7 @@ pub struct Server {
 impl Server {
     pub fn new(prefix: &str) -> Self {
         let (host, changes) = (watch::Sender::new(None), watch::Sender::new(()));
-        Self { prefix: prefix.into(), host, changes, in_demand: CancellationToken::new() }
+        Self { prefix: prefix.into(), identity: identity(), host, changes, in_demand: CancellationToken::new() }
     }
 
     /// Serves this host, and tells clients whenever the tools that they see change. Returns when the host has gone.
@@ -87,7 +88,7 @@ impl Server {
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().enable_tool_list_changed().build())
-            .with_server_info(Implementation::new("dsh-test-bridge", env!("CARGO_PKG_VERSION")))
+            .with_server_info(self.identity.clone())
     }
 
     /// A cursor names the last tool that was sent, so a change between pages repeats and skips none of the others.
@@ -141,6 +142,10 @@ impl ServerHandler for Server {
         }
         Ok(())
     }
+}
+
+pub fn identity() -> Implementation {
+    Implementation::new("dsh-test-bridge", env!("CARGO_PKG_VERSION"))
 }
 
 fn host_failure(cause: String) -> ErrorData {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
 use hyper::header::{AUTHORIZATION, HeaderValue, WWW_AUTHENTICATE};
-use hyper::{Request, StatusCode};
+use hyper::{Method, Request, StatusCode};
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use sha2::{Digest, Sha256};
@@ -13,8 +13,9 @@ use sha2::{Digest, Sha256};
 use super::server::Server;
 use crate::mcp::http::{self, Handler, Response};
 use crate::support::diagnostic::Diagnostic;
+use crate::support::process::environment;
 
-pub const TOKEN_VARIABLE: &str = "DSH_TEST_BRIDGE_TOKEN";
+const TOKEN_VARIABLE: &str = "DSH_TEST_BRIDGE_TOKEN";
 const SHORTEST_TOKEN: usize = 16;
 
 #[derive(Clone)]
@@ -24,19 +25,25 @@ pub struct Endpoint {
     token_hash: Option<[u8; 32]>,
 }
 
+pub fn token() -> Option<String> {
+    environment().remove(TOKEN_VARIABLE).filter(|token| !token.is_empty())
+}
+
+pub fn check_token(is_loopback: bool, token: Option<&str>) -> Result<(), Diagnostic> {
+    let cause = match token {
+        None if !is_loopback => "an address that is not loopback needs a bearer token",
+        Some(token) if token.len() < SHORTEST_TOKEN || !token.bytes().all(|byte| byte.is_ascii_graphic()) => {
+            "the bearer token is too short, or is not printable ASCII"
+        }
+        _ => return Ok(()),
+    };
+    Err(Diagnostic::input(cause, format!("set {TOKEN_VARIABLE} to {SHORTEST_TOKEN} or more random letters and digits")))
+}
+
 impl Endpoint {
     /// `is_loopback` is whether only this machine can reach it.
     pub fn new(server: Server, is_loopback: bool, token: Option<&str>) -> Result<Self, Diagnostic> {
-        let fix = format!("set {TOKEN_VARIABLE} to {SHORTEST_TOKEN} or more random letters and digits");
-        match token {
-            None if !is_loopback => {
-                return Err(Diagnostic::input("an address that is not loopback needs a bearer token", fix));
-            }
-            Some(token) if token.len() < SHORTEST_TOKEN || !token.bytes().all(|byte| byte.is_ascii_graphic()) => {
-                return Err(Diagnostic::input("the bearer token is too short, or is not printable ASCII", fix));
-            }
-            _ => {}
-        }
+        check_token(is_loopback, token)?;
         // The listener checks Host and Origin, as it does for the other servers.
         let config = StreamableHttpServerConfig::default().disable_allowed_hosts();
         let service = StreamableHttpService::new(move || Ok(server.clone()), Arc::default(), config);
@@ -63,9 +70,12 @@ impl Handler for Endpoint {
         if request.uri().path() != http::PATH {
             return http::refusal(StatusCode::NOT_FOUND, &format!("the endpoint is {}", http::PATH));
         }
-        self.service
-            .handle(request.map(Full::new))
-            .await
-            .map(|body| body.map_err(|never| match never {}).boxed_unsync())
+        let is_delete = request.method() == Method::DELETE;
+        let mut response = self.service.handle(request.map(Full::new)).await;
+        // The Python client takes a 202 for a failure to end its session.
+        if is_delete && response.status() == StatusCode::ACCEPTED {
+            *response.status_mut() = StatusCode::OK;
+        }
+        response.map(|body| body.map_err(|never| match never {}).boxed_unsync())
     }
 }

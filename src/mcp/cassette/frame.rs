@@ -1,7 +1,6 @@
 //! One JSON-RPC message, kept as the text that was sent, so that no field, number or escape changes.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
 use std::ops::Range;
 
 use serde::Deserialize;
@@ -9,8 +8,10 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::tokens::compact;
+use super::value::{self, member};
 
 pub const MAX_FRAME_BYTES: usize = 64 << 20;
+pub const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
 
 #[derive(Clone, Debug)]
 pub struct Frame {
@@ -96,9 +97,30 @@ impl Frame {
         keys.iter().try_fold(self.text(), |object, key| member(object, key))
     }
 
-    /// The same, parsed. `Null` if it is absent, or beyond what a `Value` can hold.
+    /// The same, parsed. `Null` if it is absent.
     pub fn value_at(&self, keys: &[&str]) -> Value {
-        self.at(keys).and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
+        self.at(keys).map(|json| value::read(json).value).unwrap_or_default()
+    }
+
+    /// Why `value_at` cannot give all of this frame as it was sent.
+    pub fn unreadable(&self) -> Option<String> {
+        (!value::read(&self.text).is_whole).then(|| format!("is nested more than {} levels deep", value::MAX_DEPTH))
+    }
+
+    /// The id of the request that this notification cancels, as JSON.
+    pub fn cancelled(&self) -> Option<&str> {
+        (self.method() == "notifications/cancelled").then(|| self.at(&["params", "requestId"]))?
+    }
+
+    /// The revision that a request of 2026-07-28 or later states.
+    pub fn stated_version(&self) -> Option<String> {
+        let params = self.params().filter(|params| params.contains("protocolVersion"))?;
+        member(member(params, "_meta")?, VERSION_KEY).map(id_key)
+    }
+
+    /// The error's code, if this is an error response.
+    pub fn error_code(&self) -> Option<i32> {
+        self.at(&["error", "code"])?.parse().ok()
     }
 
     /// The token under which a request wants its progress, or under which a notification gives it.
@@ -107,10 +129,10 @@ impl Frame {
         member(if self.kind() == Kind::Request { member(params, "_meta")? } else { params }, "progressToken")
     }
 
-    /// The id of the `subscriptions/listen` request that a notification belongs to.
+    /// The id of the `subscriptions/listen` request that a notification belongs to, or that a response closes.
     pub fn subscription(&self) -> Option<&str> {
-        let params = self.params().filter(|params| params.contains("subscriptionId"))?;
-        member(member(params, "_meta")?, "io.modelcontextprotocol/subscriptionId")
+        let part = self.text.contains("subscriptionId").then(|| self.params().or_else(|| self.at(&["result"])))??;
+        member(member(part, "_meta")?, "io.modelcontextprotocol/subscriptionId")
     }
 
     /// The text with other JSON in the place of `part`, which one of this frame's methods returned.
@@ -124,6 +146,12 @@ impl Frame {
     pub fn with_id(&self, id: &str) -> String {
         self.replacing(self.id(), id)
     }
+
+    /// The same for a response, which may repeat its id as that of the subscription that it closes.
+    pub fn answering(&self, id: &str) -> String {
+        let renamed = self.subscription().and_then(|old| Self::parse(&self.replacing(old, id)));
+        renamed.as_ref().unwrap_or(self).with_id(id)
+    }
 }
 
 /// Ids pair as text, so `1` answers `"1"`.
@@ -131,9 +159,11 @@ pub fn id_key(id: &str) -> String {
     if id.starts_with('"') { serde_json::from_str(id).unwrap_or_else(|_| id.to_owned()) } else { id.to_owned() }
 }
 
-/// The JSON of one member of an object.
-pub fn member<'a>(object: &'a str, key: &str) -> Option<&'a str> {
-    serde_json::from_str::<HashMap<String, &RawValue>>(object).ok()?.remove(key).map(RawValue::get)
+/// For a line that is no frame: whether it is meant as one, so that a more lenient client may act on it.
+pub fn resembles_frame(line: &str) -> bool {
+    let line = line.trim_ascii();
+    let first = line.strip_prefix('[').map_or(line, str::trim_ascii_start);
+    member(first, "jsonrpc").is_some() || (member(first, "id").is_some() && member(first, "result").is_some())
 }
 
 /// An error response to the request whose id is this JSON.

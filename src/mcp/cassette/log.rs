@@ -4,10 +4,11 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
+use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Difference, Frame, Message, Redaction};
+use super::{Cassette, Difference, Frame, Message, Redaction, value};
 use crate::support::diagnostic::Diagnostic;
 use crate::support::text::decode;
 
@@ -35,6 +36,12 @@ pub struct Event {
     pub duration_ms: Option<u64>,
     /// Why there was no recording of it.
     pub miss: Option<Miss>,
+    /// When it was answered, in milliseconds since 1970.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub at: Option<i64>,
+    /// The cassette's line that holds the request which it matched.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub line: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -61,6 +68,12 @@ pub struct Miss {
     /// The cassette's line that holds the nearest request.
     pub nearest_line: Option<usize>,
     pub differences: Vec<Difference>,
+}
+
+impl Miss {
+    pub fn new(reason: &str, message: String, nearest_line: Option<usize>) -> Self {
+        Self { reason: reason.to_owned(), message, nearest_line, differences: Vec::new() }
+    }
 }
 
 /// Each process that adds to a log writes this first. It starts a line of its own, as the last may be torn.
@@ -105,25 +118,86 @@ impl Log {
 }
 
 impl Event {
-    pub fn new(state: State, request: &Frame, response: Option<&str>) -> Self {
-        let redacted =
-            |frame: &str| serde_json::from_str::<Value>(&Redaction::default().json(frame)).unwrap_or_default();
-        let mut answer = response.map(redacted).unwrap_or_default();
+    /// Of this moment.
+    pub fn new(state: State, request: &Frame, response: Option<&str>, redaction: &mut Redaction) -> Self {
+        let asked = redaction.json(request.text());
+        let mut answer = response.map(|it| value::read(&redaction.json(it)).value).unwrap_or_default();
         answer
             .as_object_mut()
             .into_iter()
             .for_each(|members| members.retain(|key, _| key == "result" || key == "error"));
-        let params = redacted(request.text()).get_mut("params").map(Value::take).unwrap_or_default();
-        Self { state, method: request.method().to_owned(), params, answer, duration_ms: None, miss: None }
+        // The answer may have shown a part of the request to be secret.
+        let params = value::read(&redaction.known_json(&asked)).value.get_mut("params").map(Value::take);
+        let (method, at) = (request.method().to_owned(), Some(Utc::now().timestamp_millis()));
+        Self {
+            state,
+            method,
+            params: params.unwrap_or_default(),
+            answer,
+            duration_ms: None,
+            miss: None,
+            at,
+            line: None,
+        }
     }
 
-    pub fn recorded(request: &Message, response: Option<&Message>) -> Self {
-        let state = if request.is_live { State::Passthrough } else { State::Recorded };
-        let event = Self::new(state, &request.frame, response.map(|it| it.frame.text()));
-        Self { duration_ms: response.map(|it| it.t.saturating_sub(request.t)), ..event }
+    pub fn unreadable(cause: &str) -> Self {
+        let (method, params, answer, duration_ms, at, line) = Default::default();
+        let miss = Some(Miss::new("unreadable", cause.to_owned(), None));
+        Self { state: State::Miss, method, params, answer, duration_ms, miss, at, line }
     }
 
-    pub fn line(&self) -> String {
+    /// Each request of a cassette.
+    pub fn recorded(cassette: &Cassette, redaction: &mut Redaction) -> Vec<Self> {
+        let started = DateTime::parse_from_rfc3339(&cassette.header.started_at).ok().map(|it| it.timestamp_millis());
+        let event = |(request, response): (&Message, Option<&Message>)| Self {
+            duration_ms: response.map(|it| it.t.saturating_sub(request.t)),
+            at: started.zip(response).map(|(started, it)| started.saturating_add_unsigned(it.t)),
+            line: Some(request.line),
+            ..Self::new(
+                if request.is_live { State::Passthrough } else { State::Recorded },
+                &request.frame,
+                response.map(|it| it.frame.text()),
+                redaction,
+            )
+        };
+        cassette.calls().map(event).collect()
+    }
+
+    /// The tool, prompt or resource that it names, or else the empty text.
+    pub fn name(&self) -> &str {
+        ["name", "uri"].iter().find_map(|key| self.params[key].as_str()).unwrap_or_default()
+    }
+
+    pub fn has_error(&self) -> bool {
+        self.answer.get("error").is_some() || self.answer["result"]["isError"] == true
+    }
+
+    /// Redacts events for showing, whatever their file claims. A secret that one gives away goes from all.
+    pub fn redact_all(events: &mut [Self], redaction: &mut Redaction) {
+        events.iter_mut().for_each(|event| event.redact(redaction));
+        if redaction.known_count() > 0 {
+            events.iter_mut().for_each(|event| event.redact(redaction));
+        }
+    }
+
+    fn redact(&mut self, redaction: &mut Redaction) {
+        self.params = redaction.value(&json!({ "params": self.params }))["params"].take();
+        self.answer = redaction.value(&self.answer);
+        let Some(miss) = &mut self.miss else { return };
+        for Difference { path, recorded, live } in &mut miss.differences {
+            // The key that marks a secret is in the path, so each value is redacted under it.
+            for side in [recorded, live].into_iter().flatten() {
+                let keys = path.rsplit('/').filter(|key| key.parse::<usize>().is_err()).take(value::MAX_DEPTH / 10);
+                let wrapped = redaction.value(&keys.clone().fold(side.take(), |inner, key| json!({ key: inner })));
+                *side = keys.fold(Some(&wrapped), |outer, _| outer?.as_object()?.values().next()).cloned().into();
+            }
+            *path = redaction.argument(path);
+        }
+        miss.message = redaction.argument(&miss.message);
+    }
+
+    pub fn to_line(&self) -> String {
         format!("{}\n", json!(self))
     }
 }

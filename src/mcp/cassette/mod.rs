@@ -4,23 +4,28 @@ mod canonical;
 mod difference;
 mod frame;
 mod header;
+mod locked;
 pub mod log;
+mod questions;
 mod reader;
 mod scrub;
 mod secrets;
 #[cfg(test)]
 pub(crate) mod testing;
 mod tokens;
+pub mod value;
 mod writer;
 
 pub use canonical::write_canonical;
 pub use difference::{Difference, differences};
-pub use frame::{Frame, Kind, MAX_FRAME_BYTES, error_text, id_key};
+pub use frame::{Frame, Kind, MAX_FRAME_BYTES, VERSION_KEY, error_text, id_key, resembles_frame};
 pub use header::{Era, Header, Transport};
+pub use locked::Locked;
 pub use scrub::{Leak, scrub};
-pub use secrets::{Redaction, Secret};
+pub use secrets::{RedactConfig, Redaction, Secret, placeholder, walk};
 use serde::{Deserialize, Serialize};
-pub use writer::{Mode, Writer};
+pub use tokens::decode as decode_string;
+pub use writer::Writer;
 
 pub struct Cassette {
     pub header: Header,
@@ -79,7 +84,29 @@ pub enum Stream {
     Standalone,
 }
 
+impl Message {
+    /// The server turned the request away for want of a credential.
+    pub fn wants_login(&self) -> bool {
+        matches!(self.status, Some(401 | 403))
+    }
+}
+
 impl Cassette {
+    /// A redaction that also knows each secret whose placeholder is in here.
+    pub fn taught(&self, mut redaction: Redaction) -> Redaction {
+        let server = self.header.command.iter().flatten().chain(&self.header.url).map(String::as_str);
+        let frames = self.messages.iter().map(|message| message.frame.text());
+        server.chain(frames).for_each(|text| redaction.learn_placeholders(text));
+        redaction
+    }
+
+    /// The indices of the messages, in the order of the wire.
+    pub fn in_time(&self) -> Vec<usize> {
+        let mut indices: Vec<_> = (0..self.messages.len()).collect();
+        indices.sort_by_key(|index| self.messages[*index].t);
+        indices
+    }
+
     /// Each of the client's requests, with its answer if it got one.
     pub fn calls(&self) -> impl Iterator<Item = (&Message, Option<&Message>)> {
         self.exchanges.iter().map(|it| (&self.messages[it.request], it.response.map(|index| &self.messages[index])))

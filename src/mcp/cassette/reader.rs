@@ -12,11 +12,13 @@ use serde_json::value::RawValue;
 
 use super::header::VERSION;
 use super::{Cassette, Direction, Exchange, Frame, Header, Kind, Message, Noise, Stream, id_key};
+use crate::mcp::over;
 use crate::support::diagnostic::Diagnostic;
 use crate::support::text::{decode_and_check, excerpt};
 
 /// Keeps a device or a huge file that is no cassette from filling the memory.
 const MAX_LINE_BYTES: u64 = 1 << 30;
+const MAX_HEADER_BYTES: u64 = 4 << 20;
 const MAX_WARNINGS: usize = 20;
 const RECORD_AGAIN: &str = "mend or delete that line, or record the session again";
 
@@ -68,12 +70,15 @@ impl Cassette {
         for number in 1_usize.. {
             offset += bytes.len() as u64;
             bytes.clear();
-            let read = source.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut bytes);
+            let limit = if reading.is_some() { MAX_LINE_BYTES } else { MAX_HEADER_BYTES };
+            let read = source.by_ref().take(limit).read_until(b'\n', &mut bytes);
             let at_line =
                 |cause: &str, fix: &str| Diagnostic::input(format!("{}:{number}: {cause}", path.display()), fix);
             match read.map_err(|error| Diagnostic::unreadable(path, error))? as u64 {
                 0 => break,
-                MAX_LINE_BYTES => return Err(at_line("the line is over 1 GiB", "check that this is a cassette")),
+                length if length == limit => {
+                    return Err(at_line(&over("the line", limit as usize), "check that this is a cassette"));
+                }
                 _ => {}
             }
             // A damaged line stays as it is, so that it is refused and never replayed with other characters.
@@ -137,11 +142,7 @@ fn plain_message(bytes: &[u8], line: usize) -> Option<Message> {
 
 impl Reading {
     fn new(header: Header) -> Self {
-        let warnings = header.redaction.config_hash.iter().map(|_| {
-            "it was redacted with custom patterns, which dsh-test does not apply: a request that holds such a secret misses"
-                .to_owned()
-        });
-        let (warnings, messages, exchanges, noise) = (warnings.collect(), Vec::new(), Vec::new(), Vec::new());
+        let (warnings, messages, exchanges, noise) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         Self {
             cassette: Cassette { header, messages, exchanges, noise, warnings, torn_at: None },
             by_id: HashMap::new(),
@@ -187,7 +188,10 @@ impl Reading {
             let t = chunk.t.unwrap_or(t) as u64;
             match Frame::parse(chunk.frame.get()) {
                 Some(frame) => self.add(Message { line, t, direction, frame, status, is_live, stream }),
-                None => self.warn(format!("line {line} holds a frame that is not JSON-RPC 2.0, which is ignored")),
+                None => {
+                    self.warn(format!("line {line} holds a frame that is not JSON-RPC 2.0, which is ignored"));
+                    self.cassette.noise.push(Noise { line, direction, text: chunk.frame.get().to_owned() });
+                }
             }
         }
         Ok(())

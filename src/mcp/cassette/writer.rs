@@ -2,30 +2,20 @@
 
 use std::borrow::Cow;
 use std::collections::HashSet;
-use std::fs::{self, File, TryLockError};
+use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
-use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::path::PathBuf;
+use std::time::Instant;
 
 use chrono::{DateTime, Utc};
 use serde_json::{Value, json};
 
-use super::{Cassette, Direction, Era, Header, Redaction, id_key};
+use super::{Cassette, Direction, Era, Header, Locked, Redaction, id_key};
 use crate::support::diagnostic::Diagnostic;
 
-/// A client may start its session while the process that it probed with is still ending.
-const LOCK_WAIT: Duration = Duration::from_secs(5);
 const LIVE_PREFIX: &str = "live-";
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub enum Mode {
-    /// Refuse to replace a cassette
-    Once,
-    /// Replace it
-    All,
-    /// Add to it
-    Append,
-}
+/// Up to this size, earlier lines lose a new secret at once. A longer cassette waits for `finish`, to stay linear.
+const REDACTED_AT_ONCE: u64 = 256 << 10;
 
 pub struct Writer {
     file: File,
@@ -42,30 +32,21 @@ pub struct Writer {
     /// Other readers pair by id across the whole file, so no two requests may share one.
     ids: HashSet<String>,
     last_live: u64,
+    pub redaction: Option<Redaction>,
+    /// The count of known secrets that no line of the file holds.
+    known_throughout: usize,
 }
 
 impl Writer {
-    /// Changes nothing that the file holds until `begin`. `header` is for a file that has no cassette to add to.
-    pub fn open(path: &Path, mode: Mode, header: Header) -> Result<Self, Diagnostic> {
-        let failed = |error| Diagnostic::unwritable(path, error);
-        path.parent().map_or(Ok(()), fs::create_dir_all).map_err(failed)?;
-        let file = File::options().read(true).write(true).create(true).truncate(false).open(path).map_err(failed)?;
-        if !file.metadata().map_err(failed)?.is_file() {
-            return Err(Diagnostic::input(format!("{} is not a file", path.display()), "name a file for the cassette"));
-        }
-        let is_empty =
-            |file: &File| io::BufReader::new(file).bytes().all(|it| it.is_ok_and(|it| it.is_ascii_whitespace()));
-        lock(&file, path)?;
-        let earlier = match mode {
-            _ if mode == Mode::All || is_empty(&file) => None,
-            Mode::Append => Some((&file).rewind().map_err(failed).and_then(|()| Cassette::read_from(&file, path))?),
-            _ => {
-                let fix = "pass --mode all to replace it or --mode append to add to it, or name another file";
-                return Err(Diagnostic::input(format!("{} already exists", path.display()), fix));
-            }
-        };
+    /// Changes nothing that the file holds until `begin`. It adds to `earlier`, or else starts anew with `header`.
+    pub fn new(
+        Locked { file, path }: Locked,
+        earlier: Option<Cassette>,
+        header: Header,
+        redaction: Option<Redaction>,
+    ) -> Self {
         let ids: HashSet<_> = earlier.iter().flat_map(Cassette::calls).map(|(it, _)| id_key(it.frame.id())).collect();
-        Ok(Self {
+        Self {
             last_live: ids
                 .iter()
                 .filter_map(|id| id.strip_prefix(LIVE_PREFIX)?.parse::<u32>().ok())
@@ -75,13 +56,15 @@ impl Writer {
             opened_t: earlier.as_ref().map_or(0, time_now),
             torn_at: earlier.as_ref().and_then(|it| it.torn_at),
             is_continued: earlier.is_some(),
+            redaction: redaction.map(|it| earlier.iter().fold(it, |it, cassette| cassette.taught(it))),
+            known_throughout: 0,
             header: earlier.map_or(header, |it| it.header),
-            path: path.to_owned(),
+            path,
             opened: Instant::now(),
             is_live: false,
             file,
             ids,
-        })
+        }
     }
 
     /// Writes the header, or makes the end of an earlier recording fit to be added to.
@@ -92,9 +75,9 @@ impl Writer {
         let end = self.read_from(self.torn_at.map_or(SeekFrom::End(-1), SeekFrom::Start))?;
         let Some(start) = self.torn_at.take() else { return if end == b"\n" { Ok(()) } else { self.write("") } };
         // Left as it is, the torn line would be damage in the middle of the file.
-        self.file.seek(SeekFrom::Start(start)).map_err(|error| self.failed(error))?;
-        self.noise(Direction::ToClient, String::from_utf8_lossy(&end).trim_end())?;
-        self.file.stream_position().and_then(|end| self.file.set_len(end)).map_err(|error| self.failed(error))
+        let cut = self.file.set_len(start).and_then(|()| self.file.seek(SeekFrom::Start(start)));
+        cut.map_err(|error| self.failed(error))?;
+        self.noise(Direction::ToClient, String::from_utf8_lossy(&end).trim_end())
     }
 
     pub fn awaits_era(&self) -> bool {
@@ -133,19 +116,40 @@ impl Writer {
 
     /// Frames of an event stream, each with its time. `id` is that of the request which opened it, as JSON.
     pub fn stream(&mut self, t: u64, id: Option<&str>, frames: &[(u64, String)]) -> Result<(), Diagnostic> {
+        let owner = id.map_or_else(|| r#""via":"get""#.to_owned(), |id| format!(r#""id":{id}"#));
         let chunk = |(t, frame): &(u64, String)| format!(r#"{{"t":{t},"frame":{}}}"#, self.redacted(frame));
-        let owner = id.map_or_else(|| r#""via":"get""#.to_owned(), |id| format!(r#""id":{}"#, self.redacted(id)));
         let members = format!(r#"{owner},"chunks":[{}]"#, frames.iter().map(chunk).collect::<Vec<_>>().join(","));
         self.entry("chunks", t, Direction::ToClient, &members, None)
     }
 
     pub fn noise(&mut self, direction: Direction, line: &str) -> Result<(), Diagnostic> {
-        let line = if self.header.redaction.applied { Redaction::default().line(line) } else { line.into() };
+        let line = self.redaction.as_mut().map_or(line.into(), |it| it.line(line));
         self.entry("raw", self.now(), direction, &format!(r#""data":{}"#, json!(line)), None)
     }
 
-    fn redacted<'a>(&self, json: &'a str) -> Cow<'a, str> {
-        if self.header.redaction.applied { Redaction::default().json(json) } else { json.into() }
+    /// Takes each secret that is known by now out of the lines that were written before it was.
+    pub fn finish(&mut self) -> Result<(), Diagnostic> {
+        let known = self.redaction.as_ref().map_or(0, Redaction::known_count);
+        if std::mem::replace(&mut self.known_throughout, known) == known {
+            return Ok(());
+        }
+        let text = self.text()?;
+        let Some(redaction) = &mut self.redaction else { return Ok(()) };
+        let after: String = text.split_inclusive('\n').map(|line| redaction.known_line(line)).collect();
+        if after == text {
+            return Ok(());
+        }
+        let written = self.file.rewind().and_then(|()| self.file.write_all(after.as_bytes()));
+        written.and_then(|()| self.file.set_len(after.len() as u64)).map_err(|error| self.failed(error))
+    }
+
+    /// All that the file holds.
+    pub fn text(&mut self) -> Result<String, Diagnostic> {
+        Ok(String::from_utf8_lossy(&self.read_from(SeekFrom::Start(0))?).into_owned())
+    }
+
+    fn redacted<'a>(&mut self, json: &'a str) -> Cow<'a, str> {
+        self.redaction.as_mut().map_or(json.into(), |it| it.json(json))
     }
 
     fn entry(
@@ -158,7 +162,10 @@ impl Writer {
     ) -> Result<(), Diagnostic> {
         let status = status.map(|status| format!(r#","http":{{"status":{status}}}"#)).unwrap_or_default();
         let origin = if self.is_live { r#","origin":"live""# } else { "" };
-        self.write(&format!(r#"{{"type":"{kind}","t":{t},"dir":{},{members}{status}{origin}}}"#, json!(to)))
+        self.write(&format!(r#"{{"type":"{kind}","t":{t},"dir":{},{members}{status}{origin}}}"#, json!(to)))?;
+        let is_behind = self.redaction.as_ref().is_some_and(|it| it.known_count() > self.known_throughout);
+        let is_due = is_behind && self.file.stream_position().is_ok_and(|end| end <= REDACTED_AT_ONCE);
+        if is_due { self.finish() } else { Ok(()) }
     }
 
     fn write(&mut self, line: &str) -> Result<(), Diagnostic> {
@@ -186,17 +193,4 @@ fn time_now(cassette: &Cassette) -> u64 {
     let started = DateTime::parse_from_rfc3339(&cassette.header.started_at).ok();
     let elapsed = started.and_then(|started| u64::try_from((Utc::now() - started.to_utc()).num_milliseconds()).ok());
     cassette.messages.iter().map(|message| message.t).chain(elapsed).max().unwrap_or(0)
-}
-
-/// The system frees the lock when this process ends, however it ends.
-fn lock(file: &File, path: &Path) -> Result<(), Diagnostic> {
-    let started = Instant::now();
-    while matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
-        if started.elapsed() > LOCK_WAIT {
-            let cause = format!("another process is recording to {}", path.display());
-            return Err(Diagnostic::input(cause, "let it end, or name another file"));
-        }
-        std::thread::sleep(Duration::from_millis(20));
-    }
-    Ok(())
 }

@@ -1,36 +1,38 @@
-//! A client of either era that sends and returns raw frames.
+//! A client of either era that sends and returns raw frames. Several of its requests may be open at once.
 
+mod lists;
 mod pipe;
 mod web;
 
-use std::collections::HashSet;
+use std::collections::VecDeque;
 use std::time::Duration;
 
 use serde_json::{Value, json};
+use tokio::sync::mpsc::{Receiver, channel};
 use tokio::time::timeout;
 
 use self::pipe::Pipe;
 use self::web::Web;
-use super::{METHOD_NOT_FOUND, Target};
-use crate::mcp::cassette::{Era, Frame, Kind, Redaction, error_text, id_key};
-use crate::mcp::contract::Catalog;
+use super::{DISCOVER, METHOD_NOT_FOUND, Target, cancellation, empty_result, over_the_limit};
+use crate::mcp::cassette::{Era, Frame, Kind, Redaction, VERSION_KEY, error_text, id_key, resembles_frame};
 use crate::support::diagnostic::Diagnostic;
 use crate::support::text::excerpt;
 
 const LEGACY_VERSION: &str = "2025-11-25";
 const MODERN_VERSION: &str = Era::MODERN_VERSION;
-const MAX_PAGES: usize = 1000;
-const MAX_NOTIFICATIONS: usize = 10_000;
+const QUEUED_FRAMES: usize = 64;
 
 pub struct Client {
     link: Link,
+    incoming: Receiver<Incoming>,
     target: Target,
-    patience: Duration,
+    pub patience: Duration,
     last_id: u64,
     /// The answer to `initialize` or `server/discover`.
     welcome: Option<Frame>,
     era: Era,
-    protocol_version: String,
+    /// What to tell a server that asks, each with the method that it replies to. Each is given once.
+    pub replies: VecDeque<(String, Frame)>,
 }
 
 pub struct Options {
@@ -42,10 +44,10 @@ pub struct Options {
     pub patience: Duration,
 }
 
-pub struct Answer {
-    pub response: Frame,
-    /// Those that came while the request was open.
-    pub notifications: Vec<Frame>,
+pub enum Incoming {
+    Frame(Frame),
+    /// No answer will come to the request with this id, or with none to any that is open.
+    Failure(Option<String>, Diagnostic),
 }
 
 enum Link {
@@ -60,18 +62,20 @@ impl Client {
             (None, Target::Command(_)) => vec![Era::Legacy, Era::Modern],
             (None, Target::Url(..)) => vec![Era::Modern, Era::Legacy],
         };
+        let (sender, incoming) = channel(QUEUED_FRAMES);
         let link = match target {
-            Target::Command(words) => Link::Pipe(Box::new(Pipe::open(words)?)),
-            Target::Url(url, headers) => Link::Web(Box::new(Web::open(url, headers)?)),
+            Target::Command(words) => Link::Pipe(Box::new(Pipe::open(words, sender)?)),
+            Target::Url(url, headers) => Link::Web(Box::new(Web::open(url, headers, sender)?)),
         };
         let mut client = Self {
             link,
+            incoming,
             target: target.clone(),
             patience: options.patience,
             last_id: 0,
             welcome: None,
             era: Era::Legacy,
-            protocol_version: String::new(),
+            replies: VecDeque::new(),
         };
         let mut failures = Vec::new();
         for era in eras {
@@ -89,113 +93,141 @@ impl Client {
     async fn greet(&mut self, era: Era, greeting: Option<&str>) -> Result<(), Diagnostic> {
         self.era = era;
         if era == Era::Modern {
-            MODERN_VERSION.clone_into(&mut self.protocol_version);
-            let result = self.result_of("server/discover", None).await?;
-            if !result["supportedVersions"].as_array().is_some_and(|it| it.contains(&MODERN_VERSION.into())) {
-                return Err(self.error(&format!("does not offer {MODERN_VERSION}"), "pass --era legacy"));
-            }
-        } else {
-            self.protocol_version.clear();
-            let own = json!({ "protocolVersion": LEGACY_VERSION, "capabilities": {}, "clientInfo": identity() });
-            let result = self.result_of("initialize", Some(greeting.unwrap_or(&own.to_string()))).await?;
-            result["protocolVersion"].as_str().unwrap_or(LEGACY_VERSION).clone_into(&mut self.protocol_version);
-            self.exchange(r#"{"jsonrpc":"2.0","method":"notifications/initialized"}"#).await?;
+            self.state_version(Some(MODERN_VERSION));
+            let result = self.welcomed(DISCOVER, None).await?;
+            let is_offered =
+                result["supportedVersions"].as_array().is_some_and(|it| it.contains(&MODERN_VERSION.into()));
+            let refused = || self.error(&format!("does not offer {MODERN_VERSION}"), "pass --era legacy");
+            return is_offered.then_some(()).ok_or_else(refused);
+        }
+        self.state_version(None);
+        let own = json!({ "protocolVersion": LEGACY_VERSION, "capabilities": {}, "clientInfo": identity() });
+        let result = self.welcomed("initialize", Some(greeting.unwrap_or(&own.to_string()))).await?;
+        self.state_version(result["protocolVersion"].as_str().or(Some(LEGACY_VERSION)));
+        self.send(r#"{"jsonrpc":"2.0","method":"notifications/initialized"}"#).await?;
+        // Our own greeting offers nothing that a server could ask for.
+        if let (Link::Web(web), Some(_)) = (&mut self.link, greeting) {
+            web.listen().await;
         }
         Ok(())
     }
 
     /// `params` is JSON. An error response is an answer too.
-    pub async fn request(&mut self, method: &str, params: Option<&str>) -> Result<Answer, Diagnostic> {
+    pub async fn request(&mut self, method: &str, params: Option<&str>) -> Result<Frame, Diagnostic> {
+        let (id, patience) = (self.begin(method, params).await?, self.patience);
+        let answer = timeout(patience, self.answer_to(&id, method)).await;
+        answer.unwrap_or_else(|_| Err(self.silence(method)))
+    }
+
+    /// Sends a request, and returns its id.
+    pub async fn begin(&mut self, method: &str, params: Option<&str>) -> Result<String, Diagnostic> {
         self.last_id += 1;
         let stated = (self.era == Era::Modern).then(|| with_version(params)).flatten();
         let params = stated.as_deref().or(params).map(|params| format!(r#","params":{params}"#)).unwrap_or_default();
-        let text = format!(r#"{{"jsonrpc":"2.0","id":{},"method":{}{params}}}"#, self.last_id, json!(method));
-        let answer = self.exchange(&text).await?;
-        answer.ok_or_else(|| self.error(&format!("did not answer {method}"), "check that it is an MCP server"))
+        self.send(&format!(r#"{{"jsonrpc":"2.0","id":{},"method":{}{params}}}"#, self.last_id, json!(method))).await?;
+        Ok(self.last_id.to_string())
     }
 
-    /// The tools, and with `is_whole` also the other lists that the server advertises.
-    pub async fn catalog(&mut self, is_whole: bool) -> Result<Catalog, Diagnostic> {
-        let (mut catalog, greeting) = (Catalog::default(), self.welcome.as_ref().map(|it| it.value_at(&["result"])));
-        let greeting = greeting.unwrap_or_default();
-        catalog.take_greeting(&greeting);
-        for (method, field, capability) in Catalog::LISTS {
-            let is_advertised = greeting["capabilities"].get(capability).is_some();
-            let items = match field {
-                // Some servers have tools, and do not say so.
-                "tools" => {
-                    Ok(self.list(method, field).await.or_else(|it| if is_advertised { Err(it) } else { Ok(vec![]) })?)
-                }
-                _ if is_whole && is_advertised => self.list(method, field).await.map_err(|error| error.message),
-                _ => continue,
-            };
-            catalog.lists.insert(field, items);
-        }
-        Ok(catalog)
-    }
-
-    /// Every page of it.
-    async fn list(&mut self, method: &str, field: &str) -> Result<Vec<Value>, Diagnostic> {
-        let (mut items, mut params, mut cursors) = (Vec::new(), None::<String>, HashSet::new());
-        loop {
-            let page = self.result_of(method, params.as_deref()).await?;
-            let missing = || self.error(&format!("answered {method} with no list of {field}"), "mend the server");
-            items.extend_from_slice(page[field].as_array().ok_or_else(missing)?);
-            let Some(cursor) = page["nextCursor"].as_str().filter(|cursor| !cursor.is_empty()) else {
-                return Ok(items);
-            };
-            if !cursors.insert(cursor.to_owned()) || cursors.len() >= MAX_PAGES {
-                return Err(
-                    self.error(&format!("gives pages of {method} without end"), "leave nextCursor out of the last")
-                );
+    pub async fn send(&mut self, text: &str) -> Result<(), Diagnostic> {
+        let frame =
+            Frame::parse(text).ok_or_else(|| Diagnostic::input("the params are not JSON", "record them again"))?;
+        let method = frame.method().to_owned();
+        let sending = async {
+            match &mut self.link {
+                Link::Pipe(pipe) => pipe.write(frame.text()).await,
+                Link::Web(web) => web.send(frame, self.era).await?,
             }
-            params = Some(json!({ "cursor": cursor }).to_string());
+            Ok(())
+        };
+        match timeout(self.patience, sending).await {
+            Ok(sent) => sent.map_err(|error: Diagnostic| self.error(&error.message, &error.fix)),
+            Err(_) => Err(self.silence(&method)),
         }
+    }
+
+    /// What the server sends next. `awaited` is for the message if it has gone. To cancel this loses nothing.
+    pub async fn next(&mut self, awaited: &str) -> Incoming {
+        match (self.incoming.recv().await, &mut self.link) {
+            (Some(Incoming::Failure(id, error)), _) => Incoming::Failure(id, self.error(&error.message, &error.fix)),
+            (Some(frame), _) => frame,
+            (None, Link::Web(_)) => Incoming::Failure(None, self.silence(awaited)),
+            (None, Link::Pipe(pipe)) => {
+                let cause = format!("{} before it answered {awaited}", pipe.ending().await);
+                Incoming::Failure(None, self.error(&cause, "run that command by itself, and read its errors"))
+            }
+        }
+    }
+
+    pub async fn cancel(&mut self, id: &str) {
+        if let Link::Web(web) = &mut self.link {
+            web.abandon(id);
+            // To close its stream is all that cancels a stateless request.
+            if self.era == Era::Modern {
+                return;
+            }
+        }
+        let _ = self.send(&cancellation(id)).await;
     }
 
     /// The answer to `initialize`, which a server gives only once.
-    pub fn welcome(&self) -> Option<Answer> {
-        Some(Answer { response: self.welcome.clone().filter(|_| self.era == Era::Legacy)?, notifications: Vec::new() })
+    pub fn welcome(&self) -> Option<&Frame> {
+        self.welcome.as_ref().filter(|_| self.era == Era::Legacy)
     }
 
     /// Ends the process or the session.
     pub async fn close(self) {
+        drop(self.incoming);
         match self.link {
             Link::Pipe(pipe) => pipe.close().await,
-            Link::Web(web) => web.close(&self.protocol_version).await,
+            Link::Web(web) => web.close().await,
         }
     }
 
-    async fn result_of(&mut self, method: &str, params: Option<&str>) -> Result<Value, Diagnostic> {
-        let response = self.request(method, params).await?.response;
-        if ["initialize", "server/discover"].contains(&method) && !response.is_error() {
-            self.welcome = Some(response.clone());
-        }
-        let Some(error) = response.at(&["error"]).filter(|_| response.is_error()) else {
-            return Ok(response.value_at(&["result"]));
-        };
-        let cause = format!("refused {method}: {}", excerpt(&Redaction::default().json(error), 300));
-        Err(self.error(&cause, "see the server's own log, and check --era"))
+    pub fn silence(&self, method: &str) -> Diagnostic {
+        let cause = format!("gave no answer to {method} in {} s", self.patience.as_secs());
+        self.error(&cause, "check that it is an MCP server, or raise --timeout")
     }
 
-    async fn exchange(&mut self, text: &str) -> Result<Option<Answer>, Diagnostic> {
-        let frame =
-            Frame::parse(text).ok_or_else(|| Diagnostic::input("the params are not JSON", "record them again"))?;
-        let mut inbox = Inbox { request: &frame, notifications: Vec::new(), response: None };
-        let sending = async {
-            match &mut self.link {
-                Link::Pipe(pipe) => pipe.send(&mut inbox).await,
-                Link::Web(web) => web.send(&mut inbox, &self.protocol_version, self.era).await,
+    async fn answer_to(&mut self, id: &str, method: &str) -> Result<Frame, Diagnostic> {
+        loop {
+            match self.next(method).await {
+                Incoming::Failure(failed, error) if failed.as_ref().is_none_or(|it| it == id) => return Err(error),
+                Incoming::Frame(it) if it.kind() == Kind::Response && id_key(it.id()) == id => return Ok(it),
+                Incoming::Frame(question) if question.kind() == Kind::Request => {
+                    let reply = self.reply_to(&question);
+                    self.send(&reply).await?;
+                }
+                _ => {}
             }
-        };
-        match timeout(self.patience, sending).await {
-            Ok(Ok(())) => Ok(inbox.response.map(|response| Answer { response, notifications: inbox.notifications })),
-            Ok(Err(Diagnostic { message, fix, .. })) => Err(self.error(&message, &fix)),
-            Err(_) => Err(self.error(
-                &format!("gave no answer to {} in {} s", frame.method(), self.patience.as_secs()),
-                "check that it is an MCP server, or raise --timeout",
-            )),
         }
+    }
+
+    fn reply_to(&mut self, question: &Frame) -> String {
+        let known = self.replies.iter().position(|(method, _)| method == question.method());
+        match known.and_then(|index| self.replies.remove(index)) {
+            Some((_, reply)) => reply.with_id(question.id()),
+            None if question.method() == "ping" => empty_result(question.id()),
+            None => error_text(question.id(), METHOD_NOT_FOUND, "dsh-test has no reply to this request", None),
+        }
+    }
+
+    async fn welcomed(&mut self, method: &str, params: Option<&str>) -> Result<Value, Diagnostic> {
+        let response = self.request(method, params).await?;
+        if response.is_error() {
+            return Err(self.refusal(method, &response));
+        }
+        Ok(self.welcome.insert(response).value_at(&["result"]))
+    }
+
+    fn state_version(&self, version: Option<&str>) {
+        if let Link::Web(web) = &self.link {
+            web.state_version(version);
+        }
+    }
+
+    fn refusal(&self, method: &str, response: &Frame) -> Diagnostic {
+        let error = excerpt(&Redaction::default().json(response.at(&["error"]).unwrap_or("null")), 300);
+        self.error(&format!("refused {method}: {error}"), "see the server's own log, and check --era")
     }
 
     fn error(&self, cause: &str, fix: &str) -> Diagnostic {
@@ -203,32 +235,23 @@ impl Client {
     }
 }
 
-/// Collects what a server sends while one frame of ours is open.
-struct Inbox<'a> {
-    request: &'a Frame,
-    notifications: Vec<Frame>,
-    response: Option<Frame>,
+impl Incoming {
+    /// `None` for a line of a log.
+    fn parse(text: &str) -> Option<Self> {
+        let unreadable = || {
+            let cause =
+                format!("sent a frame that cannot be read: {}", excerpt(&Redaction::default().line(text.trim()), 80));
+            Self::Failure(
+                None,
+                Diagnostic::input(cause, "send one JSON-RPC 2.0 object at a time, with each member once"),
+            )
+        };
+        Frame::parse(text).map(Self::Frame).or_else(|| resembles_frame(text).then(unreadable))
+    }
 }
 
-impl Inbox<'_> {
-    fn is_waiting(&self) -> bool {
-        self.request.kind() == Kind::Request && self.response.is_none()
-    }
-
-    /// Returns our reply, if this is a request of the server's.
-    fn take(&mut self, text: &str) -> Option<String> {
-        let frame = Frame::parse(text)?;
-        match frame.kind() {
-            Kind::Request if frame.method() == "ping" => {
-                return Some(format!(r#"{{"jsonrpc":"2.0","id":{},"result":{{}}}}"#, frame.id()));
-            }
-            Kind::Request => return Some(error_text(frame.id(), METHOD_NOT_FOUND, "dsh-test takes no requests", None)),
-            Kind::Notification if self.notifications.len() < MAX_NOTIFICATIONS => self.notifications.push(frame),
-            Kind::Response if id_key(frame.id()) == id_key(self.request.id()) => self.response = Some(frame),
-            _ => {}
-        }
-        None
-    }
+fn too_large() -> Diagnostic {
+    Diagnostic::input(over_the_limit("sent a frame that"), "ask for less")
 }
 
 fn identity() -> Value {
@@ -237,7 +260,6 @@ fn identity() -> Value {
 
 /// The params with what 2026-07-28 requires of every request. `None` if they need nothing, or are no object.
 fn with_version(params: Option<&str>) -> Option<String> {
-    const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
     let mut params: Value = serde_json::from_str(params.unwrap_or("{}")).ok()?;
     let meta = params.as_object_mut()?.entry("_meta").or_insert(json!({})).as_object_mut()?;
     if meta.contains_key(VERSION_KEY) {

@@ -3,62 +3,56 @@
 use std::time::Duration;
 
 use tokio::io::AsyncWriteExt;
-use tokio::process::{Child, ChildStdin, ChildStdout};
+use tokio::process::{ChildStdin, ChildStdout};
+use tokio::sync::mpsc::Sender;
 use tokio::time::timeout;
 
-use super::Inbox;
+use super::Incoming;
 use crate::mcp::lines::{Lines, Piece};
-use crate::mcp::{over_the_limit, target};
+use crate::mcp::process::ServerProcess;
 use crate::support::diagnostic::Diagnostic;
 use crate::support::text::decode;
 
 pub struct Pipe {
-    child: Child,
+    server: ServerProcess,
     input: ChildStdin,
-    output: Lines<ChildStdout>,
 }
 
 impl Pipe {
-    pub fn open(words: &[String]) -> Result<Self, Diagnostic> {
-        let (child, input, output) = target::spawn(words)?;
-        Ok(Self { child, input, output: Lines::new(output) })
+    /// `incoming` is dropped when the server's output ends.
+    pub fn open(words: &[String], incoming: Sender<Incoming>) -> Result<Self, Diagnostic> {
+        let (server, input, output) = ServerProcess::spawn(words)?;
+        tokio::spawn(read(Lines::new(output), incoming));
+        Ok(Self { server, input })
     }
 
-    /// An error's cause follows the server's name.
-    pub(super) async fn send(&mut self, inbox: &mut Inbox<'_>) -> Result<(), Diagnostic> {
-        self.write(inbox.request.text()).await;
-        while inbox.is_waiting() {
-            let reply = match self.output.next().await {
-                Ok(Some(Piece::Line(line))) => inbox.take(&decode(line)),
-                Ok(Some(Piece::Rest(_))) => None,
-                Ok(Some(Piece::Overlong(_))) => {
-                    return Err(Diagnostic::input(over_the_limit("sent a line that"), "ask for less"));
-                }
-                Ok(None) | Err(_) => return Err(self.ended(inbox.request.method()).await),
-            };
-            if let Some(reply) = reply {
-                self.write(&reply).await;
-            }
-        }
-        Ok(())
-    }
-
-    /// If the server has gone, the next read says so.
-    async fn write(&mut self, frame: &str) {
+    /// If the server has gone, the end of its output says so.
+    pub async fn write(&mut self, frame: &str) {
         let _ = self.input.write_all([frame, "\n"].concat().as_bytes()).await;
     }
 
-    async fn ended(&mut self, method: &str) -> Diagnostic {
-        let status = timeout(Duration::from_secs(1), self.child.wait()).await.ok().and_then(Result::ok);
-        let how = status.map_or_else(|| "closed its output".to_owned(), |status| format!("ended ({status})"));
-        Diagnostic::input(
-            format!("{how} before it answered {method}"),
-            "run that command by itself, and read its errors",
-        )
+    /// Why the output has ended. It follows the server's name.
+    pub async fn ending(&mut self) -> String {
+        let status = timeout(Duration::from_secs(1), self.server.wait()).await.ok().flatten();
+        status.map_or_else(|| "closed its output".to_owned(), |status| format!("ended ({status})"))
     }
 
     pub async fn close(mut self) {
-        drop(self.input);
-        target::let_end(&mut self.child).await;
+        self.server.close(self.input);
+        self.server.let_end().await;
+    }
+}
+
+async fn read(mut lines: Lines<ChildStdout>, incoming: Sender<Incoming>) {
+    while let Ok(Some(piece)) = lines.next().await {
+        let next = match piece {
+            Piece::Line(line) => Incoming::parse(&decode(line)),
+            Piece::Overlong(_) => Some(Incoming::Failure(None, super::too_large())),
+            Piece::Rest(_) => None,
+        };
+        // With nobody to hear it, it is still read, so that the server can end.
+        if let Some(next) = next {
+            let _ = incoming.send(next).await;
+        }
     }
 }

@@ -4,7 +4,9 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use crate::mcp::cassette::{Cassette, Era};
+use crate::mcp::cassette::{Cassette, Era, Frame, Redaction};
+use crate::mcp::{DISCOVER, METHOD_NOT_FOUND};
+use crate::support::text::excerpt;
 
 #[derive(Default)]
 pub struct Catalog {
@@ -13,6 +15,8 @@ pub struct Catalog {
     pub instructions: Value,
     /// By field: the items as they were sent, or why they could not be listed. Absent if they were not asked for.
     pub lists: HashMap<&'static str, Result<Vec<Value>, String>>,
+    /// Why some answers could be read only in part.
+    pub unreadable: Vec<String>,
 }
 
 impl Catalog {
@@ -24,22 +28,19 @@ impl Catalog {
         ("resources/templates/list", "resourceTemplates", "resources"),
     ];
 
-    /// What the recorded session listed last.
+    /// Of each list, the last that the recorded session read to its end.
     pub fn of_cassette(cassette: &Cassette) -> Self {
         let mut catalog = Self::default();
         for (request, response) in cassette.calls() {
-            let (method, Some(response)) = (request.frame.method(), response.filter(|it| !it.frame.is_error())) else {
-                continue;
-            };
-            let result = || response.frame.value_at(&["result"]);
-            if let Some((_, field, _)) = Self::LISTS.into_iter().find(|(known, ..)| *known == method) {
-                let is_later_page = request.frame.value_at(&["params", "cursor"]).is_string();
-                let earlier = catalog.lists.remove(field).filter(|_| is_later_page).and_then(Result::ok);
-                let page = result()[field].as_array().cloned().unwrap_or_default();
-                catalog.lists.insert(field, Ok([earlier.unwrap_or_default(), page].concat()));
-            } else if method == "initialize" || method == "server/discover" {
-                catalog.take_greeting(&result());
+            let is_greeting = ["initialize", DISCOVER].contains(&request.frame.method());
+            if let Some(welcome) = response.filter(|it| is_greeting && !it.frame.is_error()) {
+                let greeting = catalog.result_of("the greeting", &welcome.frame);
+                catalog.take_greeting(&greeting);
             }
+        }
+        for (method, field, _) in Self::LISTS {
+            let list = catalog.recorded_list(cassette, method, field);
+            catalog.lists.extend(list.map(|list| (field, list)));
         }
         catalog
     }
@@ -52,8 +53,50 @@ impl Catalog {
         self.instructions = result["instructions"].clone();
     }
 
+    /// Notes it if a part cannot be read. `what` is for that note.
+    pub fn result_of(&mut self, what: &str, response: &Frame) -> Value {
+        self.unreadable.extend(response.unreadable().map(|cause| format!("{what} {cause}")));
+        response.value_at(&["result"])
+    }
+
     /// `None` if they were not listed.
     pub fn list(&self, field: &str) -> Option<&[Value]> {
         self.lists.get(field)?.as_deref().ok()
+    }
+
+    fn recorded_list(&mut self, cassette: &Cassette, method: &str, field: &str) -> Option<Result<Vec<Value>, String>> {
+        // By the cursor that leads on, since the pages of two sessions may be interleaved.
+        let (mut unfinished, mut whole, mut fault) = (HashMap::<String, Vec<Value>>::new(), None, None);
+        for (request, response) in cassette.calls().filter(|(request, _)| request.frame.method() == method) {
+            let cursor = request.frame.value_at(&["params", "cursor"]);
+            let Some(response) = response.map(|it| &it.frame).filter(|it| !it.is_error()) else {
+                let error = response
+                    .and_then(|it| it.frame.at(&["error"]))
+                    .map(|it| excerpt(&Redaction::default().json(it), 200));
+                if cursor.is_null() && response.is_some_and(|it| it.frame.error_code() == Some(METHOD_NOT_FOUND)) {
+                    whole.get_or_insert_default();
+                }
+                let how = error.map_or("has no answer".to_owned(), |error| format!("was refused: {error}"));
+                fault = Some(format!("{method} at line {} {how}", request.line));
+                continue;
+            };
+            let result = self.result_of(&format!("the answer to {method} at line {}", request.line), response);
+            let earlier = if cursor.is_null() { Some(Vec::new()) } else { unfinished.remove(&cursor.to_string()) };
+            let how = match (earlier, result[field].as_array(), &result["nextCursor"]) {
+                (_, None, _) => format!("has no list of {field}"),
+                (None, ..) => "is a page of a list whose start was not fetched".to_owned(),
+                (Some(earlier), Some(page), Value::Null) => {
+                    whole = Some([earlier, page.clone()].concat());
+                    continue;
+                }
+                (Some(mut earlier), Some(page), next) => {
+                    earlier.extend_from_slice(page);
+                    unfinished.insert(next.to_string(), earlier);
+                    "names a further page, which was not fetched".to_owned()
+                }
+            };
+            fault = Some(format!("the answer to {method} at line {} {how}", request.line));
+        }
+        whole.map(Ok).or(fault.map(Err))
     }
 }

@@ -2,19 +2,16 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Tier::{self, Breaking, Dangerous, Info, Minor};
-use super::normal::{canonical, normal};
+use super::schema::{canonical, normal};
+use super::schema_changes::{Sorted, of_input, of_output, shown};
 use super::{Change, Tool, lint};
-use crate::support::text::excerpt;
 
-const UNCLASSIFIED: &str = "input-schema-changed-unclassified";
-const UPPER_BOUNDS: [&str; 5] = ["maxLength", "maxItems", "maxProperties", "maximum", "exclusiveMaximum"];
-const LOWER_BOUNDS: [&str; 5] = ["minLength", "minItems", "minProperties", "minimum", "exclusiveMinimum"];
-/// Without one of these, a schema accepts all that it did.
-const RESTRICTIONS: [&str; 9] =
-    ["type", "enum", "const", "pattern", "format", "multipleOf", "uniqueItems", "items", "additionalProperties"];
+/// Each hint, and the value that makes a call less safe. That is also what a missing hint means.
+const HINTS: [(&str, bool); 4] =
+    [("readOnlyHint", false), ("destructiveHint", true), ("idempotentHint", false), ("openWorldHint", true)];
 
 /// The worst come first.
 pub fn diff(old: &[Tool], new: &[Tool]) -> Vec<Change> {
@@ -22,168 +19,116 @@ pub fn diff(old: &[Tool], new: &[Tool]) -> Vec<Change> {
     let (old, new) = (by_name(old), by_name(new));
     let mut changes = Vec::new();
     for name in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
-        let mut found = Found { tool: name, changes: Vec::new() };
-        match (old.get(name), new.get(name)) {
-            (Some(old), Some(new)) => found.tool(old, new),
-            (Some(_), None) => found.add(Breaking, "tool-removed", "the tool is gone"),
-            (None, _) => found.add(Minor, "tool-added", "the tool is new"),
-        }
-        changes.append(&mut found.changes);
+        let sorted = match (old.get(name), new.get(name)) {
+            (Some(old), Some(new)) => {
+                [input, output, task_support, words, annotations].map(|part| part(old, new)).concat()
+            }
+            (Some(_), None) => one(Breaking, "tool-removed", "the tool is gone"),
+            (None, _) => one(Minor, "tool-added", "the tool is new"),
+        };
+        changes.extend(sorted.into_iter().map(|(tier, rule, message)| Change {
+            tier,
+            rule,
+            subject: name.to_string(),
+            message,
+        }));
     }
     changes.sort_by_key(|change| change.tier);
     changes
 }
 
-struct Found<'a> {
-    tool: &'a str,
-    changes: Vec<Change>,
-}
-
-impl Found<'_> {
-    fn add(&mut self, tier: Tier, rule: &'static str, message: impl Into<String>) {
-        self.changes.push(Change { tier, rule, subject: self.tool.to_owned(), message: message.into() });
+fn input(old: &Tool, new: &Tool) -> Vec<Sorted> {
+    let written = [&old.input_schema, &new.input_schema];
+    let [old, new] = written.map(normal);
+    if old != new && !(old.is_object() && new.is_object()) {
+        return one(
+            Breaking,
+            "input-schema-replaced",
+            format!("the input schema went from {} to {}", shown(&old), shown(&new)),
+        );
     }
-
-    fn tool(&mut self, old: &Tool, new: &Tool) {
-        self.input(&old.input_schema, &new.input_schema);
-        if old.description != new.description {
-            let tripped = |tool: &Tool| lint::poisons(tool.description.as_str().unwrap_or_default());
-            match tripped(new).difference(&tripped(old)).copied().collect::<Vec<_>>().join(", ") {
-                rules if rules.is_empty() => self.add(Info, "tool-description-changed", "the description changed"),
-                rules => self.add(Dangerous, "tool-description-poisoned", format!("the new description trips {rules}")),
-            }
+    match of_input(&old, &new) {
+        none if none.is_empty() && is_reworded(written) => {
+            one(Info, "input-annotation-changed", "the input schema is worded differently, and takes the same")
         }
-        if canonical(&old.annotations) != canonical(&new.annotations) {
-            let message =
-                format!("the annotations went from {} to {}", shown(&old.annotations), shown(&new.annotations));
-            self.add(Info, "tool-annotations-changed", message);
-        }
-    }
-
-    fn input(&mut self, old_written: &Value, new_written: &Value) {
-        let (old, new) = (normal(old_written), normal(new_written));
-        let [old_text, new_text] = [&old, &new].map(canonical);
-        if old_text == new_text {
-            if prose(old_written) != prose(new_written) {
-                self.add(Info, "input-annotation-changed", "only the words of the input schema changed");
-            }
-        } else if !old.is_object() || !new.is_object() {
-            self.add(
-                Breaking,
-                "input-schema-replaced",
-                format!("the input schema went from {} to {}", shown(&old), shown(&new)),
-            );
-        } else {
-            self.node("", &old, &new);
-            if [old_text, new_text].iter().any(|text| text.contains(r#""$ref":""#)) {
-                self.changes.retain(|change| change.rule != UNCLASSIFIED);
-                self.add(
-                    Breaking,
-                    "input-schema-ref-unclassified",
-                    "the input schema changed, and a $ref hides how far",
-                );
-            }
-        }
-    }
-
-    /// `path` is like `filter.tags[]`, and empty at the root.
-    fn node(&mut self, path: &str, old: &Value, new: &Value) {
-        let place = if path.is_empty() { "the input".to_owned() } else { format!("`{path}`") };
-        let (Some(old_keywords), Some(new_keywords)) = (old.as_object(), new.as_object()) else {
-            if old != new {
-                let (tier, rule) =
-                    if *old == false { (Minor, "input-constraint-relaxed") } else { (Breaking, UNCLASSIFIED) };
-                self.add(tier, rule, format!("the schema of {place} went from {} to {}", shown(old), shown(new)));
-            }
-            return;
-        };
-        self.properties(path, old, new);
-        for keyword in old_keywords.keys().chain(new_keywords.keys()).collect::<BTreeSet<_>>() {
-            let (before, after) = (old.get(keyword), new.get(keyword));
-            let describe = |value: Option<&Value>| value.map_or("none".to_owned(), shown);
-            let message = || format!("{keyword} of {place} went from {} to {}", describe(before), describe(after));
-            match (keyword.as_str(), before, after) {
-                ("properties" | "required", ..) => {}
-                _ if before.map(canonical) == after.map(canonical) => {}
-                ("type", Some(_), Some(_)) if path.is_empty() => {
-                    self.add(Breaking, "input-schema-type-changed", message())
-                }
-                ("type", Some(_), Some(_)) => self.add(Breaking, "input-property-type-changed", message()),
-                ("default", ..) => self.add(Dangerous, "input-property-default-changed", message()),
-                ("enum", Some(Value::Array(before)), Some(Value::Array(after))) => self.choices(&place, before, after),
-                ("items" | "additionalProperties", Some(before @ Value::Object(_)), Some(after @ Value::Object(_))) => {
-                    self.node(&format!("{path}{}", if keyword == "items" { "[]" } else { ".*" }), before, after);
-                }
-                _ if is_relaxed(keyword, before, after) => self.add(Minor, "input-constraint-relaxed", message()),
-                _ => self.add(Breaking, UNCLASSIFIED, message()),
-            }
-        }
-    }
-
-    fn properties(&mut self, path: &str, old: &Value, new: &Value) {
-        fn required(schema: &Value) -> BTreeSet<&str> {
-            schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str).collect()
-        }
-        let (was_required, is_required) = (required(old), required(new));
-        let declared = [old, new].into_iter().filter_map(|it| it["properties"].as_object()).flat_map(|it| it.keys());
-        for name in declared.map(String::as_str).chain(&was_required | &is_required).collect::<BTreeSet<_>>() {
-            let path = if path.is_empty() { name.to_owned() } else { format!("{path}.{name}") };
-            let (was, is) = (was_required.contains(name), is_required.contains(name));
-            match (old["properties"].get(name), new["properties"].get(name)) {
-                (Some(before), Some(after)) => self.node(&path, before, after),
-                (Some(_), None) => {
-                    self.add(Breaking, "input-property-removed", format!("the parameter `{path}` is gone"));
-                    continue;
-                }
-                (None, Some(_)) if is => {
-                    self.add(
-                        Breaking,
-                        "input-property-added-required",
-                        format!("the parameter `{path}` is new, and required"),
-                    );
-                }
-                (None, Some(_)) => {
-                    self.add(Dangerous, "input-property-added-optional", format!("the parameter `{path}` is new"))
-                }
-                (None, None) => {}
-            }
-            if is && !was {
-                self.add(Breaking, "input-property-became-required", format!("the parameter `{path}` is now required"));
-            } else if was && !is {
-                self.add(Minor, "input-property-became-optional", format!("the parameter `{path}` is now optional"));
-            }
-        }
-    }
-
-    fn choices(&mut self, place: &str, old: &[Value], new: &[Value]) {
-        let [old, new] = [old, new].map(|values| values.iter().map(canonical).collect::<BTreeSet<_>>());
-        for value in old.difference(&new) {
-            self.add(Breaking, "input-enum-value-removed", format!("{place} no longer takes {}", excerpt(value, 80)));
-        }
-        for value in new.difference(&old) {
-            self.add(Dangerous, "input-enum-value-added", format!("{place} now also takes {}", excerpt(value, 80)));
-        }
+        sorted => sorted,
     }
 }
 
-fn is_relaxed(keyword: &str, before: Option<&Value>, after: Option<&Value>) -> bool {
-    let (is_upper, is_lower) = (UPPER_BOUNDS.contains(&keyword), LOWER_BOUNDS.contains(&keyword));
-    match (before, after) {
-        (Some(_), None) => is_upper || is_lower || RESTRICTIONS.contains(&keyword),
-        (Some(Value::Bool(false)), Some(_)) => keyword == "additionalProperties",
-        (Some(before), Some(after)) => (before.as_f64().zip(after.as_f64()))
-            .is_some_and(|(before, after)| (is_upper && after > before) || (is_lower && after < before)),
-        (None, _) => false,
+fn output(old: &Tool, new: &Tool) -> Vec<Sorted> {
+    let written = [&old.output_schema, &new.output_schema];
+    match written.map(normal) {
+        [Value::Null, Value::Null] => Vec::new(),
+        [Value::Null, _] => one(Minor, "output-schema-added", "the tool now has an output schema"),
+        [_, Value::Null] => one(Breaking, "output-schema-removed", "the tool no longer promises a structured result"),
+        [old, new] => match of_output(&old, &new) {
+            none if none.is_empty() && is_reworded(written) => {
+                one(Info, "output-schema-changed", "the output schema changed, and promises no less")
+            }
+            sorted => sorted,
+        },
     }
 }
 
-/// Every text that a schema has for its reader, by place.
-fn prose(schema: &Value) -> BTreeSet<(String, &str)> {
-    let mut texts = lint::schema_texts("", schema);
-    texts.retain(|(place, _)| !place.contains(".enum."));
-    texts.into_iter().collect()
+fn task_support(old: &Tool, new: &Tool) -> Vec<Sorted> {
+    match [old, new].map(|tool| tool.execution["taskSupport"].as_str().unwrap_or("forbidden")) {
+        [old, new] if old == new => Vec::new(),
+        [_, "optional"] => {
+            one(Minor, "tool-task-support-widened", "the tool now runs both as a task and as a plain call")
+        }
+        [_, "required"] => one(Breaking, "tool-task-required", "the tool now runs only as a task, and DSH makes none"),
+        _ => one(Breaking, "tool-task-support-removed", "the tool no longer runs as a task"),
+    }
 }
 
-fn shown(value: &Value) -> String {
-    excerpt(&value.to_string(), 80)
+/// A text is poisoned if it is new to the tool, and trips a rule that the text in its place did not.
+fn words(old: &Tool, new: &Tool) -> Vec<Sorted> {
+    let [before, after] = [old, new].map(|tool| json!(tool));
+    let before: HashMap<_, _> = lint::schema_texts("", &before).into_iter().collect();
+    let known: BTreeSet<_> = before.values().collect();
+    let poisoned = |(place, text): (String, &str)| {
+        let tripped = &lint::poisons(text) - &lint::poisons(before.get(&place).unwrap_or(&""));
+        let rules = Vec::from_iter(tripped).join(", ");
+        (!rules.is_empty()).then(|| (Dangerous, "tool-description-poisoned", format!("the new {place} trips {rules}")))
+    };
+    let mut sorted: Vec<_> =
+        lint::schema_texts("", &after).into_iter().filter(|(_, it)| !known.contains(it)).filter_map(poisoned).collect();
+    for (member, is_changed) in [("description", old.description != new.description), ("title", old.title != new.title)]
+    {
+        let message = format!("the {member} changed");
+        sorted.extend((is_changed && sorted.iter().all(|(tier, ..)| *tier == Info)).then_some((
+            Info,
+            "tool-description-changed",
+            message,
+        )));
+    }
+    sorted
+}
+
+/// Clients decide by these whether to ask before a call, and whether to repeat it.
+fn annotations(old: &Tool, new: &Tool) -> Vec<Sorted> {
+    let is_risky = |tool: &Tool, (hint, risky): (&str, bool)| {
+        let is_moot = tool.annotations["readOnlyHint"] == true && hint != "openWorldHint";
+        !is_moot && tool.annotations[hint].as_bool().unwrap_or(risky) == risky
+    };
+    let message = format!("the annotations went from {} to {}", shown(&old.annotations), shown(&new.annotations));
+    match HINTS.into_iter().any(|hint| is_risky(new, hint) && !is_risky(old, hint)) {
+        true => one(Dangerous, "tool-annotations-less-safe", message),
+        false if canonical(&old.annotations) != canonical(&new.annotations) => {
+            one(Info, "tool-annotations-changed", message)
+        }
+        false => Vec::new(),
+    }
+}
+
+fn is_reworded([old, new]: [&Value; 2]) -> bool {
+    let prose = |schema| {
+        let texts = lint::schema_texts("", schema).into_iter();
+        texts.filter(|(place, _)| !place.contains(".enum.")).collect::<BTreeSet<_>>()
+    };
+    canonical(&normal(old)) != canonical(&normal(new)) || prose(old) != prose(new)
+}
+
+fn one(tier: Tier, rule: &'static str, message: impl Into<String>) -> Vec<Sorted> {
+    vec![(tier, rule, message.into())]
 }

@@ -13,10 +13,12 @@ pub enum FailOn {
 impl FailOn {
     /// `for_text` is the level for the rules over text, and `self` that for the others.
     pub fn stops(self, for_text: Self, remarks: &[Remark]) -> bool {
-        remarks.iter().any(|remark| match if remark.owasp.is_empty() { self } else { for_text } {
-            Self::Error => remark.level == Level::Error,
-            Self::Warn => true,
-            Self::Never => false,
+        remarks.iter().filter(|remark| remark.waived.is_none()).any(|remark| {
+            match if remark.owasp.is_empty() { self } else { for_text } {
+                Self::Error => remark.level == Level::Error,
+                Self::Warn => true,
+                Self::Never => false,
+            }
         })
     }
 }

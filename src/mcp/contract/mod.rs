@@ -5,7 +5,8 @@ mod change;
 mod diff;
 mod fail_on;
 pub mod lint;
-mod normal;
+mod schema;
+mod schema_changes;
 mod snapshot;
 #[cfg(test)]
 mod tests;
@@ -15,4 +16,5 @@ pub use fail_on::FailOn;
 pub use catalog::Catalog;
 pub use change::{Change, Tier};
 pub use diff::diff;
+pub use schema::validator;
 pub use snapshot::{DEFAULT_FILE, Snapshot, Tool};

@@ -7,7 +7,7 @@ use chrono::{SecondsFormat, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Catalog;
+use super::{Catalog, Change, diff};
 use crate::support::diagnostic::Diagnostic;
 
 pub const DEFAULT_FILE: &str = "mcp-contract.snapshot.json";
@@ -22,6 +22,9 @@ pub struct Snapshot {
     server: Value,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     protocol_version: String,
+    /// Whether a tool that lacks `title`, `outputSchema` or `execution` here had none. Earlier recorders left them out.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    has_all_members: bool,
     pub tools: Vec<Tool>,
 }
 
@@ -31,27 +34,59 @@ pub struct Snapshot {
 pub struct Tool {
     pub name: String,
     #[serde(default, skip_serializing_if = "Value::is_null")]
+    pub title: Value,
+    #[serde(default, skip_serializing_if = "Value::is_null")]
     pub description: Value,
     #[serde(default, skip_serializing_if = "Value::is_null")]
     pub input_schema: Value,
     #[serde(default, skip_serializing_if = "Value::is_null")]
+    pub output_schema: Value,
+    #[serde(default, skip_serializing_if = "Value::is_null")]
     pub annotations: Value,
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    pub execution: Value,
 }
 
 impl Snapshot {
     pub fn new(server: Value, mut tools: Vec<Tool>) -> Self {
         tools.sort_by(|first, second| collate(&first.name, &second.name));
         let captured_at = Utc::now().to_rfc3339_opts(SecondsFormat::Millis, true);
-        Self { mcp_cassette_contract: 1, captured_at, server, protocol_version: String::new(), tools }
+        Self {
+            mcp_cassette_contract: 1,
+            captured_at,
+            server,
+            protocol_version: String::new(),
+            has_all_members: false,
+            tools,
+        }
     }
 
     /// A tool that has no name cannot be called, and is left out.
-    pub fn of(catalog: &Catalog) -> Self {
-        let tools = catalog.list("tools").into_iter().flatten().filter_map(|tool| Tool::deserialize(tool).ok());
-        Self {
+    pub fn of(catalog: &Catalog) -> Result<Self, Diagnostic> {
+        let unknown = |cause: &str, fix: &str| Diagnostic::input(format!("the tools are not known: {cause}"), fix);
+        let tools = match (catalog.lists.get("tools"), catalog.unreadable.first()) {
+            (_, Some(cause)) => return Err(unknown(cause, "flatten what the server sends")),
+            (Some(Ok(tools)), None) => tools.iter().filter_map(|tool| Tool::deserialize(tool).ok()),
+            (Some(Err(cause)), None) => return Err(unknown(cause, "record a session that lists them all")),
+            (None, None) => return Err(unknown("there is no recorded tools/list", "record a session that lists them")),
+        };
+        Ok(Self {
             protocol_version: catalog.protocol_version.clone(),
+            has_all_members: true,
             ..Self::new(catalog.server.clone(), tools.collect())
+        })
+    }
+
+    /// Also returns a warning, if this snapshot is too old to show some kinds of change.
+    pub fn changes_to(&self, catalog: &Catalog) -> Result<(Vec<Change>, Option<&'static str>), Diagnostic> {
+        const OLD: &str = "the snapshot has no titles, output schemas or task support, so those are not compared; save it again to add them";
+        let (mut tools, mut is_partial) = (Self::of(catalog)?.tools, false);
+        let lacks_them = |tool: &Tool| tool.title.is_null() && tool.output_schema.is_null() && tool.execution.is_null();
+        if !self.has_all_members && self.tools.iter().all(lacks_them) {
+            is_partial = !tools.iter().all(lacks_them);
+            tools.iter_mut().for_each(|tool| (tool.title, tool.output_schema, tool.execution) = Default::default());
         }
+        Ok((diff(&self.tools, &tools), is_partial.then_some(OLD)))
     }
 
     pub fn read(path: &Path) -> Result<Self, Diagnostic> {

@@ -1,4 +1,4 @@
-//! The page of a cassette, or of one replay of it. All that it shows is redacted here, whatever the file claims.
+//! The page of a cassette, or of one replay of it. Its events have been redacted again, and the rest is here.
 
 use maud::{Markup, html};
 use serde_json::{Value, json};
@@ -80,7 +80,6 @@ fn requests(events: &[(usize, &Event)]) -> Option<Markup> {
 }
 
 fn request(number: usize, event: &Event) -> Markup {
-    let is_error = event.answer.get("error").is_some() || event.answer["result"]["isError"] == true;
     let (tone, label) = match event.state {
         State::Miss => (Tone::Bad, "miss"),
         State::Error => (Tone::Bad, "error"),
@@ -89,33 +88,31 @@ fn request(number: usize, event: &Event) -> Markup {
         State::Hit => (Tone::Good, "hit"),
         State::Recorded => (Tone::Quiet, "recorded"),
     };
-    let name = ["name", "uri"].iter().find_map(|key| event.params[key].as_str()).unwrap_or_default();
     html! {
         details open[event.miss.is_some()] {
             summary.log.call {
                 span { (tone.badge(label)) }
-                span.file { (number) ". " (line(&clean(&format!("{} {name}", event.method)))) }
-                span.time { @if is_error { "error " } @if let Some(ms) = event.duration_ms { (duration(ms)) } }
+                span.file { (number) ". " (line(&format!("{} {}", event.method, event.name()))) }
+                span.time { @if event.has_error() { "error " } @if let Some(ms) = event.duration_ms { (duration(ms)) } }
             }
             div.output {
                 @if let Some(miss) = &event.miss {
-                    p { (line(&clean(&miss.message))) }
+                    p { (line(&miss.message)) }
                     @if !miss.differences.is_empty() {
                         (table(["Path", "Recorded", "Live"], miss.differences.iter().map(difference)))
                     }
                 }
-                @if !event.params.is_null() { h3 { "Parameters" } (block(&format!("{:#}", redacted(&event.params)))) }
+                @if !event.params.is_null() { h3 { "Parameters" } (block(&format!("{:#}", event.params))) }
                 h3 { "Answer" }
-                @if event.answer.is_null() { p.note { "None." } } @else { (block(&format!("{:#}", redacted(&event.answer)))) }
+                @if event.answer.is_null() { p.note { "None." } } @else { (block(&format!("{:#}", event.answer))) }
             }
         }
     }
 }
 
 fn difference(Difference { path, recorded, live }: &Difference) -> [Markup; 3] {
-    // The key that marks a secret is in the path, so each value is redacted under it.
     let side = |value: &Option<Value>| match value {
-        Some(value) => code(&redacted(&json!({ path: value }))[path].to_string()),
+        Some(value) => code(&value.to_string()),
         None => html! { span.note { "absent" } },
     };
     [code(path), side(recorded), side(live)]
@@ -157,10 +154,6 @@ fn findings(remarks: &[Remark]) -> Markup {
 
 fn more(all: usize, shown: usize) -> Markup {
     html! { @if all > shown { p.note { "And " (all - shown) " more." } } }
-}
-
-fn redacted(value: &Value) -> Value {
-    serde_json::from_str(&Redaction::default().json(&value.to_string())).unwrap_or_default()
 }
 
 fn clean(text: &str) -> String {

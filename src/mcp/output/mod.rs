@@ -32,7 +32,8 @@ pub fn remarks(heading: &str, remarks: &[Remark], has_failed: bool) -> String {
         let line = remark.line.map(|line| format!(", line {line}")).unwrap_or_default();
         let said = inline(&format!("{}{line}: {}", remark.subject, remark.message));
         let quoted = remark.excerpt.as_ref().map(|text| format!("         {}\n", inline(text))).unwrap_or_default();
-        format!("  {:5}  {}  {said}\n{quoted}", remark.level.as_str(), remark.rule())
+        let waived = remark.waived.as_ref().map(|it| format!("         waived: {}\n", inline(it))).unwrap_or_default();
+        format!("  {:5}  {}  {said}\n{quoted}{waived}", remark.level.as_str(), remark.rule())
     };
     let entries: String = remarks.iter().map(entry).collect();
     format!("{}\n{entries}{}: {}", inline(heading), outcome(has_failed), remark_counts(remarks))
@@ -69,7 +70,7 @@ pub fn verified(results: &[Verified]) -> String {
 pub fn leaks(leaks: &[Leak]) -> String {
     let entry = |Leak { line, direction, method, secret }: &Leak| {
         let direction = direction.map_or("", |it| if it == Direction::ToServer { "c2s" } else { "s2c" });
-        let words = [secret.rule, direction, method, &secret.path, &secret.mask].map(inline);
+        let words = [&secret.rule, direction, method, &secret.path, &secret.mask].map(inline);
         format!("  line {line}: {}\n", words.into_iter().filter(|word| !word.is_empty()).collect::<Vec<_>>().join("  "))
     };
     leaks.iter().map(entry).collect()
@@ -92,7 +93,10 @@ pub fn gate_summary(
         parts.extend(listing(["Tier", "Tool", "Change", "Rule"], changes.iter().map(row)));
     }
     if let Some(remarks) = remarks {
-        let row = |it: &Remark| [it.level.as_str().to_owned(), name(&it.subject), cell(&it.message), it.rule()];
+        let level = |it: &Remark| {
+            it.waived.as_ref().map_or(it.level.as_str().to_owned(), |why| cell(&format!("waived: {why}")))
+        };
+        let row = |it: &Remark| [level(it), name(&it.subject), cell(&it.message), it.rule()];
         parts.push(format!("**Checks:** {}.", remark_counts(remarks)));
         parts.extend(listing(["Level", "Subject", "Finding", "Rule"], remarks.iter().map(row)));
     }
@@ -109,8 +113,11 @@ fn outcome(has_failed: bool) -> &'static str {
 }
 
 fn remark_counts(remarks: &[Remark]) -> String {
-    let errors = remarks.iter().filter(|remark| remark.level == Level::Error).count();
-    format!("{}, {}", counted(errors, "error"), counted(remarks.len() - errors, "warning"))
+    let [errors, warnings] = [Level::Error, Level::Warn]
+        .map(|level| remarks.iter().filter(|it| it.level == level && it.waived.is_none()).count());
+    let waived =
+        Some(remarks.len() - errors - warnings).filter(|count| *count > 0).map(|count| format!(", {count} waived"));
+    format!("{}, {}{}", counted(errors, "error"), counted(warnings, "warning"), waived.unwrap_or_default())
 }
 
 pub(super) fn change_counts(changes: &[Change]) -> String {

@@ -18,6 +18,9 @@ pub fn sarif(remarks: &[Remark], file: &str, line: &dyn Fn(&Remark) -> Option<us
         // This is mcp-cassette's fingerprint, for consumers that follow its results by that.
         let digest = fingerprint(&[remark.code, &remark.subject]);
         result["partialFingerprints"] = json!({ "mcpCassetteFindingV1": digest });
+        if let Some(reason) = &remark.waived {
+            result["suppressions"] = json!([{ "kind": "external", "justification": reason }]);
+        }
         (result, digest)
     });
     let rules = codes.into_iter().map(lint_rule).collect();
@@ -45,6 +48,7 @@ mod tests {
             excerpt: None,
             owasp: &[],
             line: None,
+            waived: None,
         };
         let log: Value = serde_json::from_str(&sarif(&[remark], "file", &|_| None)).unwrap();
         let expected =

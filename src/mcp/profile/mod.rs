@@ -42,6 +42,7 @@ pub struct Routed {
     pub original: String,
     /// Whether the row now needs `mcp record --http` to be running.
     pub needs_recorder: bool,
+    pub server_name: Option<String>,
 }
 
 /// Errors call the source `path`.
@@ -73,9 +74,10 @@ pub fn route(source: &str, path: &Path, routing: &Routing<'_>) -> Result<Routed,
     };
     let config = config.map_err(|(cause, fix)| refuse(&format!("the row {id} {cause}"), fix))?;
     let needs_recorder = config.get("url").is_some();
+    let server_name = config.get("serverName").and_then(|name| Some(name.as_text()?.to_owned()));
     let patch = Content::Map(vec![(Node::word("id"), Node::text(id)), (Node::word("config"), config)]);
     let [overlay, original] = [patch.into(), original].map(|row| Node::from(Content::List(vec![row])).to_yaml());
-    Ok(Routed { whole: root.to_yaml(), overlay, original, needs_recorder })
+    Ok(Routed { whole: root.to_yaml(), overlay, original, needs_recorder, server_name })
 }
 
 /// Rows may be inserted, and may be in groups.

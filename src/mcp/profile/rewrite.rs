@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 use serde::Serialize;
+use serde_json::json;
 
 use super::{Mode, Routing, route};
 use crate::mcp::cassette::Cassette;
@@ -78,6 +79,11 @@ impl Rewrite {
         // Other rows, and this one unless it replays, keep their credentials.
         files::write_private(&self.out, if self.overlay { &routed.overlay } else { &routed.whole })?;
         say(format!("wrote {}, and saved the original in {}", self.out.display(), self.recovery.display()));
+        let mut binding = json!({ "id": name, "cassette": self.cassette.to_string_lossy() });
+        routed.server_name.into_iter().for_each(|server_name| binding["serverName"] = server_name.into());
+        let echo =
+            json!({ "id": "dsh-test-echo", "config": { "root": root.to_string_lossy(), "bindings": [binding] } });
+        say(format!("To see it in the Echo tab of the dsh-test bundle, add this to a patch:\n- {echo}"));
         if routed.needs_recorder {
             say(format!(
                 "Before DSH, start: dsh-test mcp record --mode append -o {cassette} --http <the row's own url>"

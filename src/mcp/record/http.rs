@@ -1,20 +1,20 @@
 //! Records between HTTP clients and a Streamable HTTP server. No header is stored.
 
-use std::collections::HashMap;
 use std::io;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bytes::Bytes;
 use futures_util::stream;
-use hyper::header::HeaderValue;
-use hyper::{HeaderMap, Method, Request, StatusCode};
+use hyper::header::{HOST, HeaderValue, WWW_AUTHENTICATE};
+use hyper::{HeaderMap, Request, StatusCode};
+use tokio_util::sync::CancellationToken;
 use url::Url;
 
-use super::{Open, Recording, stays_open};
-use crate::mcp::cassette::{Direction, Frame, Kind, MAX_FRAME_BYTES, error_text, id_key};
-use crate::mcp::http::{self, Handler, Response};
+use super::tap::{Shared, Tap};
+use super::{Recording, oauth};
+use crate::mcp::INTERNAL_ERROR;
+use crate::mcp::cassette::{Frame, error_text};
+use crate::mcp::http::{self, Handler, Listener, Response};
 use crate::mcp::target::{describe, http_client};
-use crate::mcp::{INTERNAL_ERROR, SESSION_HEADER, sse};
 use crate::support::diagnostic::Diagnostic;
 use crate::support::text::decode;
 
@@ -36,106 +36,92 @@ const NOT_FORWARDED: [&str; 10] = [
 pub struct Proxy {
     client: reqwest::Client,
     upstream: Url,
-    state: Arc<Mutex<State>>,
-}
-
-struct State {
-    recording: Recording,
-    /// By session: requests whose stream ended early, and whose answer may come when the client resumes it.
-    broken_off: HashMap<Option<HeaderValue>, Open>,
-}
-
-/// Records one response as it passes.
-struct Tap {
-    proxy: Proxy,
-    session: Option<HeaderValue>,
-    open: Open,
-    /// As JSON, the id that the request is recorded under.
-    id: Option<String>,
-    /// Such a stream is written as it comes, or a recorder that is killed would lose all of it.
-    is_endless: bool,
-    opened_t: u64,
-    status: StatusCode,
-    sessioned: bool,
-    /// `None` unless the response is an event stream.
-    parser: Option<sse::Parser>,
-    body: Vec<u8>,
-    chunks: Vec<(u64, String)>,
+    /// The user's, which replace those of the client.
+    headers: HeaderMap,
+    shared: Shared,
 }
 
 impl Proxy {
-    pub fn begin(mut recording: Recording, upstream: Url) -> Result<Self, Diagnostic> {
+    pub fn begin(mut recording: Recording, upstream: Url, headers: HeaderMap) -> Result<Self, Diagnostic> {
         let client = http_client(&upstream)?;
         recording.writer.begin()?;
-        Ok(Self { client, upstream, state: Arc::new(Mutex::new(State { recording, broken_off: HashMap::new() })) })
+        Ok(Self { client, upstream, headers, shared: Shared::new(recording) })
     }
 
-    pub fn has_gap(&self) -> bool {
-        self.state().recording.has_gap
+    pub async fn serve(&self, listener: Listener, interrupted: &CancellationToken) {
+        interrupted.run_until_cancelled(listener.serve(self.clone())).await;
+        self.shared.state().is_ending = true;
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    /// For when every connection has been dropped. Returns whether something is missing from the cassette.
+    pub fn finish(&self) -> bool {
+        let state = &mut *self.shared.state();
+        state.recording.finish(state.was_unreachable.then_some("the server could not be reached"));
+        state.recording.has_gap
     }
 
-    fn tap(&self, frame: Option<&Frame>, request: &Request<Bytes>) -> Tap {
-        let (recording, mut open) = (&mut self.state().recording, Open::default());
-        match frame {
-            Some(frame) => {
-                let text = recording.outgoing(frame, &mut open);
-                recording.frame(Direction::ToServer, &text, None);
+    async fn forward(&self, request: Request<Bytes>, address: Url, id: &str) -> Result<reqwest::Response, Response> {
+        let (head, body) = request.into_parts();
+        match self.client.request(head.method, address).headers(forwarded(head.headers)).body(body).send().await {
+            Ok(upstream) => Ok(upstream),
+            Err(error) => {
+                let cause = format!("the server cannot be reached: {}", describe(error));
+                self.clone().refused(StatusCode::BAD_GATEWAY, cause.clone()).await;
+                Err(http::json(StatusCode::BAD_GATEWAY, error_text(id, INTERNAL_ERROR, &cause, None)))
             }
-            None if request.body().trim_ascii().is_empty() => {}
-            None => recording.write(|it| it.noise(Direction::ToServer, &decode(request.body()))),
         }
-        Tap {
-            proxy: self.clone(),
-            session: request.headers().get(SESSION_HEADER).cloned(),
-            id: frame.and_then(|frame| Some(open.0.get(&id_key(frame.id()))?.id.clone())),
-            is_endless: request.method() == Method::GET || frame.is_some_and(stays_open),
-            opened_t: recording.writer.now(),
-            status: StatusCode::OK,
-            sessioned: false,
-            parser: None,
-            body: Vec::new(),
-            chunks: Vec::new(),
-            open,
+    }
+
+    /// `own` is our origin, as the client has it.
+    fn head_of(&self, upstream: &reqwest::Response, own: &str) -> (StatusCode, HeaderMap) {
+        let mut headers = forwarded(upstream.headers().clone());
+        for (_, value) in headers.iter_mut().filter(|(name, _)| *name == WWW_AUTHENTICATE) {
+            let changed = value.to_str().ok().map(|it| oauth::with_own_metadata(it, &self.upstream, own));
+            changed.and_then(|it| HeaderValue::from_str(&it).ok()).into_iter().for_each(|it| *value = it);
         }
+        (upstream.status(), headers)
+    }
+
+    async fn sign_in(&self, request: Request<Bytes>, address: Url, own: &str) -> Result<Response, Response> {
+        let upstream = self.forward(request, address.clone(), "null").await?;
+        let head = self.head_of(&upstream, own);
+        let body = upstream.bytes().await.map_err(|error| http::refusal(StatusCode::BAD_GATEWAY, &describe(error)))?;
+        let changed =
+            oauth::is_resource_metadata(&address).then(|| oauth::with_own_resource(&body, &self.upstream, own));
+        Ok(with_head(http::whole(head.0, changed.flatten().map_or(body, Bytes::from)), head))
+    }
+
+    async fn record(&self, mut request: Request<Bytes>, own: &str) -> Result<Response, Response> {
+        request.headers_mut().extend(self.headers.clone());
+        let frame = Frame::parse(&decode(request.body()));
+        let mut tap = Tap::new(&self.shared, frame.as_ref(), &request);
+        let sent = self.forward(request, self.upstream.clone(), frame.as_ref().map_or("null", Frame::id)).await;
+        let upstream = sent.inspect_err(|_| tap.fail())?;
+        let head = self.head_of(&upstream, own);
+        tap.see_head(head.0, &head.1);
+
+        // With no length given, the client sees the end only after the tap has gone, and so has written.
+        let pieces = stream::try_unfold((upstream, tap), async |(mut upstream, mut tap)| {
+            let bytes = upstream.chunk().await.map_err(|error| io::Error::other(describe(error)));
+            tap.see(bytes.as_ref().ok().and_then(Option::as_deref));
+            Ok(bytes?.map(|bytes| (bytes, (upstream, tap))))
+        });
+        Ok(with_head(http::streamed(pieces), head))
     }
 }
 
 impl Handler for Proxy {
     async fn handle(self, request: Request<Bytes>) -> Response {
-        let frame = Frame::parse(&decode(request.body()));
-        let mut tap = self.tap(frame.as_ref(), &request);
-        let (head, body) = request.into_parts();
-        let sending =
-            self.client.request(head.method, self.upstream.clone()).headers(forwarded(head.headers)).body(body);
-        let upstream = match sending.send().await {
-            Ok(upstream) => upstream,
-            Err(error) => {
-                let cause = format!("the server cannot be reached: {}", describe(error));
-                self.refused(StatusCode::BAD_GATEWAY, cause.clone()).await;
-                let id = frame.as_ref().map_or("null", Frame::id);
-                return http::json(StatusCode::BAD_GATEWAY, error_text(id, INTERNAL_ERROR, &cause, None));
-            }
+        let own = format!("http://{}", request.headers().get(HOST).and_then(|it| it.to_str().ok()).unwrap_or_default());
+        let handled = match oauth::address(&self.upstream, request.uri()) {
+            Some(address) => self.sign_in(request, address, &own).await,
+            None => self.record(request, &own).await,
         };
-        let (status, headers) = (upstream.status(), forwarded(upstream.headers().clone()));
-        (tap.status, tap.sessioned) = (status, headers.contains_key(SESSION_HEADER));
-        tap.parser = sse::is_stream(&headers).then(sse::Parser::default);
-
-        // With no length given, the client sees the end only after the tap has gone, and so has written.
-        let mut response = http::streamed(stream::try_unfold((upstream, tap), async |(mut upstream, mut tap)| {
-            let bytes = upstream.chunk().await.map_err(|error| io::Error::other(describe(error)))?;
-            bytes.iter().for_each(|bytes| tap.see(bytes));
-            Ok(bytes.map(|bytes| (bytes, (upstream, tap))))
-        }));
-        (*response.status_mut(), *response.headers_mut()) = (status, headers);
-        response
+        handled.unwrap_or_else(|refusal| refusal)
     }
 
     async fn refused(self, status: StatusCode, cause: String) {
-        (self.state().recording.warn)(&format!("answered HTTP {}: {cause}", status.as_u16()));
+        (self.shared.state().recording.warn)(&format!("answered HTTP {}: {cause}", status.as_u16()));
     }
 }
 
@@ -144,67 +130,7 @@ fn forwarded(mut headers: HeaderMap) -> HeaderMap {
     headers
 }
 
-impl Tap {
-    fn see(&mut self, bytes: &[u8]) {
-        let Some(parser) = &mut self.parser else {
-            if self.body.len() <= MAX_FRAME_BYTES {
-                self.body.extend_from_slice(bytes);
-            }
-            return;
-        };
-        let (events, proxy) = (parser.feed(bytes), self.proxy.clone());
-        let State { recording, broken_off } = &mut *proxy.state();
-        for event in events {
-            match event.map(|data| Frame::parse(&data).ok_or(data)) {
-                Ok(Ok(frame)) => {
-                    let resumed = broken_off.get_mut(&self.session).filter(|_| self.id.is_none());
-                    let text = recording.incoming(&frame, resumed.unwrap_or(&mut self.open), self.sessioned);
-                    self.chunks.push((recording.writer.now(), text));
-                    if self.is_endless || frame.kind() == Kind::Response {
-                        self.write_chunks(recording);
-                    }
-                }
-                Ok(Err(data)) => recording.write(|writer| writer.noise(Direction::ToClient, &data)),
-                Err(sse::Overlong) => recording.overlong(Direction::ToClient),
-            }
-        }
-    }
-
-    fn write_chunks(&mut self, recording: &mut Recording) {
-        let chunks = std::mem::take(&mut self.chunks);
-        if !chunks.is_empty() {
-            recording.write(|writer| writer.stream(self.opened_t, self.id.as_deref(), &chunks));
-        }
-    }
-
-    fn write_body(&mut self, recording: &mut Recording) {
-        if self.body.len() > MAX_FRAME_BYTES {
-            return recording.overlong(Direction::ToClient);
-        }
-        // Only a request has an answer to keep. A 405 to a GET, for one, has a body that belongs to no frame.
-        let Some(id) = self.id.clone().filter(|_| !self.body.is_empty()) else { return };
-        let body = decode(&self.body);
-        let Some(frame) = Frame::parse(&body) else {
-            return recording.write(|writer| writer.noise(Direction::ToClient, body.trim()));
-        };
-        // A server that refuses a request before reading it answers with no id, which would pair with nothing.
-        let text = match frame.at(&["error"]).filter(|_| frame.id() == "null") {
-            Some(error) => format!(r#"{{"jsonrpc":"2.0","id":{id},"error":{error}}}"#),
-            None => recording.incoming(&frame, &mut self.open, self.sessioned),
-        };
-        recording.frame(Direction::ToClient, &text, Some(self.status.as_u16()).filter(|status| *status != 200));
-    }
-}
-
-/// This also runs when the client leaves, and when the recorder is interrupted.
-impl Drop for Tap {
-    fn drop(&mut self) {
-        let proxy = self.proxy.clone();
-        let State { recording, broken_off } = &mut *proxy.state();
-        self.write_chunks(recording);
-        self.write_body(recording);
-        if self.parser.is_some() && !self.open.0.is_empty() {
-            broken_off.entry(self.session.take()).or_default().0.extend(self.open.0.drain());
-        }
-    }
+fn with_head(mut response: Response, head: (StatusCode, HeaderMap)) -> Response {
+    (*response.status_mut(), *response.headers_mut()) = head;
+    response
 }

@@ -2,11 +2,11 @@
 
 use serde_json::{Value, json};
 
-use crate::mcp::cassette::{Cassette, Frame, Redaction, write_canonical};
+use crate::mcp::cassette::{Cassette, Frame, Redaction, value, write_canonical};
 use crate::scenario::Volatile;
 use crate::support::diagnostic::Diagnostic;
 
-/// Asking these again changes nothing on a server, and their params say only who asks, or for which page.
+/// Asking these again changes nothing on a server, and their params say only who asks, and for which page.
 const REPEATABLE: [&str; 7] = [
     "initialize",
     "server/discover",
@@ -18,7 +18,6 @@ const REPEATABLE: [&str; 7] = [
 ];
 /// As JSON.
 const CALL_MEMBERS: [&str; 4] = [r#""name""#, r#""arguments""#, r#""inputResponses""#, r#""requestState""#];
-const UNMATCHED_MEMBERS: [&str; 2] = [r#""_meta""#, r#""cursor""#];
 
 pub fn is_repeatable(method: &str) -> bool {
     REPEATABLE.contains(&method)
@@ -32,53 +31,49 @@ pub struct Matcher {
 impl Matcher {
     /// `more` adds to the header's volatile fields.
     pub fn new(cassette: &Cassette, more: &[Volatile]) -> Result<Self, Diagnostic> {
-        let parse = |text: &String| {
-            Volatile::parse(text)
-                .map_err(|fix| Diagnostic::input(format!("the cassette's volatile field {text:?} is refused"), fix))
-        };
-        let mut volatile = cassette.header.volatile.iter().map(parse).collect::<Result<Vec<_>, _>>()?;
+        let mut volatile = cassette.header.volatile_fields().collect::<Result<Vec<_>, _>>()?;
         volatile.extend_from_slice(more);
         Ok(Self { redacts: cassette.header.redaction.applied, volatile })
     }
 
-    /// Equal for requests that match, and for no others.
+    /// Equal for requests that match. Recordings are redacted too, since another recorder may have redacted less.
     pub fn key(&self, request: &Frame) -> String {
-        let mut key = String::with_capacity(256);
-        self.write_essence(request, self.redacts, &mut key);
+        let (params, mut key) = (request.params().unwrap_or("{}"), String::with_capacity(256));
+        let params = if self.redacts { Redaction::forgetful().json(params) } else { params.into() };
+        self.write_essence(request.method(), &params, &mut key);
         // The essence is on one line.
         key + "\n" + request.method()
     }
 
-    /// The part of the params that has to match, fit to be shown.
-    pub fn shown(&self, request: &Frame) -> Value {
-        let mut text = String::new();
-        self.write_essence(request, true, &mut text);
-        let mut shown = serde_json::from_str(&text).unwrap_or(Value::String(text));
+    /// The part of a request's params, or of a reply's result, that has to match. It is not redacted.
+    pub fn essence(&self, method: &str, json: Option<&str>) -> String {
+        let mut essence = String::new();
+        self.write_essence(method, json.unwrap_or("{}"), &mut essence);
+        essence
+    }
+
+    /// The same for a request, fit to be shown.
+    pub fn shown(&self, request: &Frame, redaction: &mut Redaction) -> Value {
+        let text = format!(r#"{{"params":{}}}"#, self.essence(request.method(), request.params()));
+        let mut shown =
+            value::read(&redaction.json(&text)).value.get_mut("params").map(Value::take).unwrap_or_default();
         if let Some(members) = shown.as_object_mut().filter(|_| request.method() == "tools/call") {
             members.entry("arguments").or_insert(json!({}));
         }
         shown
     }
 
-    /// Recordings pass through here too, since another recorder redacts less than we do.
-    fn write_essence(&self, request: &Frame, redacts: bool, out: &mut String) {
-        let (method, text) = (request.method(), request.params().unwrap_or("{}"));
-        if is_repeatable(method) {
-            // Later pages come in their recorded order, and never in the place of a first one.
-            let is_later = request.at(&["params", "cursor"]).is_some_and(|cursor| cursor != "null");
-            return out.push_str(if is_later { "true" } else { "false" });
-        }
-        let mut text = if redacts { Redaction::default().json(text) } else { text.into() };
-        if !self.volatile.is_empty()
-            && let Ok(mut params) = serde_json::from_str::<Value>(&text)
-        {
+    fn write_essence(&self, method: &str, json: &str, out: &mut String) {
+        let stripped = (!self.volatile.is_empty()).then(|| {
+            let mut params = value::read(json).value;
             self.volatile.iter().for_each(|volatile| volatile.strip(method, &mut params));
-            text = params.to_string().into();
-        }
+            params.to_string()
+        });
         let keeps = |key: &str, value: &str| match method {
             "tools/call" => CALL_MEMBERS.contains(&key) && value != "null" && (key, value) != (CALL_MEMBERS[1], "{}"),
-            _ => !UNMATCHED_MEMBERS.contains(&key),
+            _ if key == r#""cursor""# => value != "null",
+            _ => key != r#""_meta""# && !is_repeatable(method),
         };
-        write_canonical(&text, &keeps, out);
+        write_canonical(stripped.as_deref().unwrap_or(json), &keeps, out);
     }
 }

@@ -26,7 +26,7 @@ impl ReplayObserver for Reporter {
     }
 
     fn see(&mut self, event: Event) {
-        if let Some(Err(error)) = self.log.as_mut().map(|file| file.write_all(event.line().as_bytes())) {
+        if let Some(Err(error)) = self.log.as_mut().map(|file| file.write_all(event.to_line().as_bytes())) {
             warn(format!("the rest of this replay is not logged: {error}"));
             self.log = None;
         }
@@ -40,6 +40,10 @@ impl ReplayObserver for Reporter {
 
     fn warn(&mut self, text: &str) {
         warn(text);
+    }
+
+    fn see_other_revision(&mut self, cause: &str) {
+        warn(cause);
     }
 }
 

@@ -292,6 +292,9 @@ codes! {
     McpUnbound "mcp.unbound" Error Plugin(Assertion),
         "A row under `mcp` is not in the configuration, or has no `serverName` in plain text.",
         "name a row of DSH's MCP client; if its serverName is an expression, give serverName under `mcp` too";
+    McpRevision "mcp.revision" Error Input,
+        "A cassette is of a revision of MCP that this host does not speak.",
+        "record it through this host, or with a client that begins with a handshake for 2025-11-25 or earlier";
     McpMiss "mcp.miss" Error Plugin(Assertion),
         "The host sent an MCP request that its cassette has no answer to.",
         "record that request too, or name the part that may differ under `volatile`";

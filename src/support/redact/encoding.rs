@@ -29,7 +29,7 @@ impl fmt::Display for Encoding {
 const UNESCAPED_PUNCTUATION: [&str; 4] = ["-_.~", "-_.~!*'()", "-_.*", "-_.~/"];
 
 /// Every distinct spelling of `secret`, the plain one first.
-pub(super) fn spellings(secret: &str) -> Vec<(Encoding, String)> {
+pub fn spellings(secret: &str) -> Vec<(Encoding, String)> {
     let mut spellings: Vec<(Encoding, String)> = Vec::new();
     let mut add = |encoding, spelling: String| {
         if spellings.iter().all(|(_, known)| *known != spelling) {

@@ -12,7 +12,7 @@ pub mod shapes;
 mod values;
 
 pub use canary::Canary;
-pub use encoding::Encoding;
+pub use encoding::{Encoding, spellings};
 pub use given::GivenSecret;
 pub use redactor::{Redactor, credentials};
 pub use values::Redact;

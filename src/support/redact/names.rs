@@ -69,7 +69,7 @@ pub fn is_secret_word(value: &str) -> bool {
 }
 
 /// In lower case.
-fn words(name: &str) -> Vec<String> {
+pub fn words(name: &str) -> Vec<String> {
     let (mut spaced, mut previous) = (String::new(), ' ');
     for letter in name.chars() {
         if letter.is_ascii_uppercase() && (previous.is_ascii_lowercase() || previous.is_ascii_digit()) {
@@ -94,7 +94,7 @@ const LONGEST_NAME: usize = 100;
 const SHORTEST_ASSIGNED: usize = 8;
 
 /// Where `text` gives a value to a secret's name, as in `API_KEY=…`, `"token": "…"`, `--password …` or `?token=…`.
-pub(super) fn assigned_values(text: &str) -> Vec<Range<usize>> {
+pub fn assigned_values(text: &str) -> Vec<Range<usize>> {
     let (mut values, mut from) = (Vec::new(), 0);
     while let Some(found) = ASSIGNMENT.captures_at(text, from) {
         let [Some(name_end), Some(sign), Some(value)] = [1, 2, 3].map(|group| found.get(group)) else { break };

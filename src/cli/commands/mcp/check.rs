@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use super::peer::ServerFlags;
-use crate::mcp::contract::lint::{self, Remark};
+use crate::mcp::contract::lint::{self, Remark, Waiver};
 use crate::mcp::contract::{DEFAULT_FILE, FailOn};
 use crate::mcp::{output, read_cassette};
 use crate::support::diagnostic::Diagnostic;
-use crate::support::process::{print, print_json, say};
+use crate::support::process::{print, print_json, say, warn};
 
 #[derive(clap::Args)]
 #[command(after_help = "Exit codes: 0 passed, 1 a finding at or above --fail-on, 2 error.")]
@@ -44,6 +44,9 @@ struct Reporting {
     /// The same for the CAS-L rules alone [default: as --fail-on]
     #[arg(long, value_name = "LEVEL")]
     lint_fail_on: Option<FailOn>,
+    /// Let one rule pass for one tool, and say why; repeatable
+    #[arg(long, value_name = "RULE:TOOL=REASON", value_parser = Waiver::parse)]
+    waive: Vec<Waiver>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -63,7 +66,7 @@ impl Server {
         for (field, key) in [("tools", "toolCount"), ("resources", "resourceCount"), ("prompts", "promptCount")] {
             catalog.list(field).into_iter().for_each(|items| facts[key] = items.len().into());
         }
-        Ok(self.reporting.report(&output::catalog(&catalog), facts, &lint::of_catalog(&catalog), &self.sarif_location))
+        Ok(self.reporting.report(&output::catalog(&catalog), facts, lint::of_catalog(&catalog), &self.sarif_location))
     }
 }
 
@@ -72,12 +75,14 @@ impl Recording {
     pub fn run(self) -> Result<bool, Diagnostic> {
         let (remarks, target) =
             (lint::of_cassette(&read_cassette(&self.cassette)?), self.cassette.display().to_string());
-        Ok(self.reporting.report(&target, json!({ "target": target }), &remarks, &self.cassette))
+        Ok(self.reporting.report(&target, json!({ "target": target }), remarks, &self.cassette))
     }
 }
 
 impl Reporting {
-    fn report(&self, heading: &str, mut facts: Value, remarks: &[Remark], location: &Path) -> bool {
+    fn report(&self, heading: &str, mut facts: Value, mut remarks: Vec<Remark>, location: &Path) -> bool {
+        Waiver::apply_all(&self.waive, &mut remarks).into_iter().for_each(warn);
+        let remarks = &remarks;
         let lint_fail_on = self.lint_fail_on.unwrap_or(self.fail_on);
         let has_failed = self.fail_on.stops(lint_fail_on, remarks);
         match if self.json { Format::Json } else { self.format } {

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::redaction::RedactionFlags;
 use crate::support::diagnostic::Diagnostic;
 use crate::support::process::say;
 
@@ -17,11 +18,14 @@ pub struct Options {
     /// Replace a fixture of that name
     #[arg(long)]
     force: bool,
+    #[command(flatten)]
+    redaction: RedactionFlags,
 }
 
 impl Options {
     pub fn run(self) -> Result<(), Diagnostic> {
-        let written = crate::mcp::export_fixture(&self.cassette, &self.root, &self.out, self.force)?;
+        let written =
+            crate::mcp::export_fixture(&self.cassette, &self.root, &self.out, self.force, self.redaction.redaction()?)?;
         say(format!("wrote {}", written.display()));
         Ok(())
     }

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::redaction::RedactionFlags;
 use crate::support::diagnostic::Diagnostic;
 use crate::support::process::say;
 
@@ -15,12 +16,14 @@ pub struct Options {
     /// The page [default: FILE with .html added]
     #[arg(short, long, visible_alias = "output", value_name = "FILE")]
     out: Option<PathBuf>,
+    #[command(flatten)]
+    redaction: RedactionFlags,
 }
 
 impl Options {
     pub fn run(self) -> Result<(), Diagnostic> {
         let out = self.out.unwrap_or_else(|| self.file.with_added_extension("html"));
-        crate::mcp::inspect::write_page(&self.file, self.snapshot.as_deref(), &out)?;
+        crate::mcp::inspect::write_page(&self.file, self.snapshot.as_deref(), &out, self.redaction.redaction()?)?;
         say(format!("wrote {}", out.display()));
         Ok(())
     }

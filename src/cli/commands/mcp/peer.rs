@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use hyper::header::{HeaderName, HeaderValue};
+use hyper::header::{HeaderMap, HeaderName, HeaderValue};
 use url::Url;
 
 use crate::mcp::cassette::Era;
@@ -18,8 +18,8 @@ pub struct ServerFlags {
     /// The server's Streamable HTTP endpoint
     #[arg(long, value_parser = Target::parse_url, group = "server")]
     url: Option<Url>,
-    /// The server's program and arguments
-    #[arg(last = true, group = "server")]
+    /// The server's program and arguments, after -- if any starts with a dash
+    #[arg(group = "server")]
     command: Vec<String>,
     /// A header for each HTTP request; repeatable
     #[arg(long, value_name = "NAME:VALUE", requires = "url")]
@@ -57,14 +57,16 @@ impl ServerFlags {
             let target = self.stdio.clone().or_else(|| Target::of_words(&self.command));
             return target.ok_or_else(|| Diagnostic::input("no server was named", "pass --stdio or --url"));
         };
-        // Parsed here and not by clap, whose error would print the credential.
-        let header = |text: &String| {
-            let (name, value) = text.split_once(':')?;
-            Some((HeaderName::try_from(name.trim()).ok()?, HeaderValue::from_str(value.trim()).ok()?))
-        };
-        let headers = self.header.iter().map(header).collect::<Option<_>>();
-        let headers =
-            headers.ok_or_else(|| Diagnostic::input("a --header is malformed", "write it as 'Name: value'"))?;
-        Ok(Target::Url(url.clone(), headers))
+        Ok(Target::Url(url.clone(), parse_headers(&self.header)?))
     }
+}
+
+/// Not left to clap, whose error would print the credential.
+pub fn parse_headers(texts: &[String]) -> Result<HeaderMap, Diagnostic> {
+    let header = |text: &String| {
+        let (name, value) = text.split_once(':')?;
+        Some((HeaderName::try_from(name.trim()).ok()?, HeaderValue::from_str(value.trim()).ok()?))
+    };
+    let headers = texts.iter().map(header).collect::<Option<_>>();
+    headers.ok_or_else(|| Diagnostic::input("a --header is malformed", "write it as 'Name: value'"))
 }

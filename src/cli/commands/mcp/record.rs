@@ -5,10 +5,12 @@ use std::process::ExitStatus;
 
 use url::Url;
 
+use super::peer::parse_headers;
+use super::redaction::RedactionFlags;
 use crate::mcp::Target;
-use crate::mcp::cassette::{Header, Mode, Writer};
+use crate::mcp::cassette::{Header, Redaction};
 use crate::mcp::http::Listener;
-use crate::mcp::record::{DEFAULT_LISTEN, Recording, http, stdio};
+use crate::mcp::record::{DEFAULT_LISTEN, Mode, Output, Recording, http, stdio};
 use crate::scenario::Volatile;
 use crate::support::diagnostic::Diagnostic;
 use crate::support::process::{block_on_one_thread, note, warn};
@@ -30,8 +32,10 @@ pub struct Options {
     #[arg(long, default_value = "once")]
     mode: Mode,
     /// Write secrets as they are
-    #[arg(long)]
+    #[arg(long, conflicts_with = "redact_config")]
     no_redact: bool,
+    #[command(flatten)]
+    redaction: RedactionFlags,
     /// A part of a request that may differ in a replay, as [METHOD:]/POINTER; repeatable
     #[arg(long, value_name = "POINTER", value_parser = Volatile::parse)]
     volatile: Vec<Volatile>,
@@ -41,37 +45,39 @@ pub struct Options {
     /// Where its clients are to connect
     #[arg(long, value_name = "HOST:PORT", default_value = DEFAULT_LISTEN, conflicts_with = "command")]
     listen: String,
-    /// The server's program and arguments
-    #[arg(last = true, required_unless_present = "http")]
+    /// A header to add to each HTTP request; repeatable
+    #[arg(long, value_name = "NAME:VALUE", requires = "http")]
+    header: Vec<String>,
+    /// The server's program and arguments, after -- if any starts with a dash
+    #[arg(required_unless_present = "http")]
     command: Vec<String>,
 }
 
 impl Options {
     pub fn run(self) -> Result<u8, Diagnostic> {
+        let mut redaction = (!self.no_redact).then(|| self.redaction.redaction()).transpose()?;
         let Some(url) = &self.http else {
-            let mut recording = self.open(Header::of_command(&self.command, !self.no_redact))?;
+            redaction.iter_mut().for_each(|redaction| Target::Command(self.command.clone()).teach(redaction));
+            let mut recording = self.open(Header::of_command(&self.command, &mut redaction), redaction)?;
             let status = block_on_one_thread(async |stop| stdio::record(&mut recording, &self.command, stop).await)?;
             return Ok(status.map_or(0, exit_code).max(recording.has_gap.into()));
         };
+        let headers = parse_headers(&self.header)?;
         block_on_one_thread(async |stop| {
             // Bound first, so that a busy port costs no cassette.
             let listener = Listener::bind(&self.listen).await?;
-            let proxy = http::Proxy::begin(self.open(Header::of_url(url.as_str(), !self.no_redact))?, url.clone())?;
+            let recording = self.open(Header::of_url(url.as_str(), &mut redaction), redaction)?;
+            let proxy = http::Proxy::begin(recording, url.clone(), headers)?;
             note(format!("listening on {}", listener.url()));
-            stop.run_until_cancelled(listener.serve(proxy.clone())).await;
+            proxy.serve(listener, stop).await;
             Ok(proxy)
         })
-        .map(|proxy| proxy.has_gap().into())
+        .map(|proxy| proxy.finish().into())
     }
 
-    fn open(&self, header: Header) -> Result<Recording, Diagnostic> {
-        let wanted = Header { volatile: self.volatile.iter().map(Volatile::to_string).collect(), ..header };
-        let writer = Writer::open(&self.out, self.mode, wanted.clone())?;
-        if let Some(setting) = writer.header.first_difference(&wanted) {
-            let cause = format!("{} was recorded with another {setting}", self.out.display());
-            return Err(Diagnostic::input(cause, "append with the same one, or record to another file"));
-        }
-        Ok(Recording::new(writer, |text| warn(text)))
+    fn open(&self, header: Header, redaction: Option<Redaction>) -> Result<Recording, Diagnostic> {
+        let header = Header { volatile: self.volatile.iter().map(Volatile::to_string).collect(), ..header };
+        Ok(Recording::new(Output::open(&self.out, self.mode, header, redaction)?, |text| warn(text)))
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::redaction::RedactionFlags;
 use crate::mcp::cassette::scrub;
 use crate::mcp::{output, warn_of};
 use crate::support::diagnostic::Diagnostic;
@@ -19,12 +20,14 @@ pub struct Options {
     /// List the secrets, masked, and write nothing
     #[arg(long, conflicts_with = "out")]
     scan: bool,
+    #[command(flatten)]
+    redaction: RedactionFlags,
 }
 
 impl Options {
     /// Returns whether a scan found a secret.
     pub fn run(self) -> Result<bool, Diagnostic> {
-        let scrubbed = scrub(&files::read(&self.cassette)?, &self.cassette)?;
+        let scrubbed = scrub(&self.cassette, self.redaction.redaction()?)?;
         warn_of(&self.cassette, &scrubbed.warnings);
         let secrets = counted(scrubbed.leaks.len(), "secret");
         match &self.out {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use crate::dsh::Toolbox;
 use crate::mcp::bridge::server::{DEFAULT_PREFIX, Server};
-use crate::mcp::bridge::{Bridge, Policy};
+use crate::mcp::bridge::{Bridge, RowSettings};
 use crate::mcp::http::Listener;
 use crate::mcp::serving::{serve_http, warn_of_denied};
 use crate::support::diagnostic::Diagnostic;
@@ -17,23 +17,21 @@ pub struct Options {
     /// The address that the host's web server is bound to
     #[arg(long, value_name = "HOST")]
     behind: String,
-    /// The row's allowlist, as JSON
-    #[arg(long, value_name = "LIST", default_value = "null")]
-    allowlist: String,
+    /// The row's config
+    #[arg(long, value_name = "JSON", default_value = "null", value_parser = |text: &str| text.parse::<serde_json::Value>())]
+    settings: serde_json::Value,
 }
 
 impl Options {
     pub fn run(self) -> Result<(), Diagnostic> {
-        let allowlist: Option<Vec<String>> = serde_json::from_str(&self.allowlist).map_err(|_| {
-            Diagnostic::input("the row's allowlist is not a list of names", "write allowlist: [read, grep]")
-        })?;
-        warn_of_denied(allowlist.as_deref());
+        let settings = RowSettings::read(self.settings)?;
+        warn_of_denied(settings.allowlist.as_deref());
         block_on_one_thread(async |stop| {
-            let (server, listener) = (Server::new(DEFAULT_PREFIX), Listener::bind("0").await?.behind(&self.behind));
+            let (mut server, listener) = (Server::new(DEFAULT_PREFIX), Listener::bind("0").await?.behind(&self.behind));
+            server.identity = settings.identity();
             serve_http(server.clone(), listener)?;
             let toolbox = Toolbox::over(tokio::io::stdin(), tokio::io::stdout());
-            stop.run_until_cancelled(server.attach(Bridge { toolbox, policy: Arc::new(Policy::new(allowlist, None)) }))
-                .await;
+            stop.run_until_cancelled(server.attach(Bridge { toolbox, policy: Arc::new(settings.policy()) })).await;
             Ok(())
         })
     }

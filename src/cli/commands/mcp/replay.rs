@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::redaction::RedactionFlags;
 use crate::mcp::http::Listener;
 use crate::mcp::replay::{OnMiss, Passthrough, Replayer, Reporter, Tape, http, stdio};
 use crate::mcp::{Target, read_cassette};
@@ -36,8 +37,9 @@ pub struct Options {
     /// Add a line for each request to this file, which `mcp inspect` reads
     #[arg(long, value_name = "FILE")]
     log: Option<PathBuf>,
+    #[command(flatten)]
+    redaction: RedactionFlags,
     /// For a passthrough: the real server's program and arguments, or its URL
-    #[arg(last = true)]
     command: Vec<String>,
 }
 
@@ -62,13 +64,16 @@ enum Timing {
 impl Options {
     /// Returns whether a request failed.
     pub fn run(self) -> Result<bool, Diagnostic> {
-        let cassette = read_cassette(&self.cassette)?;
+        let (cassette, redaction) = (read_cassette(&self.cassette)?, self.redaction.redaction()?);
         let on_miss = match (self.on_miss, Target::of_words(&self.command)) {
             (Policy::Error, _) => OnMiss::Fail,
             (Policy::Warn, _) => OnMiss::Borrow,
-            (Policy::Passthrough, Some(target)) => {
-                OnMiss::Forward(Box::new(Passthrough::new(target, self.cassette.clone(), &cassette)))
-            }
+            (Policy::Passthrough, Some(target)) => OnMiss::Forward(Box::new(Passthrough::new(
+                target,
+                self.cassette.clone(),
+                &cassette,
+                redaction.clone(),
+            )?)),
             // The command in the cassette is never run, since a cassette may be a stranger's.
             (Policy::Passthrough, None) => {
                 return Err(Diagnostic::input(
@@ -79,17 +84,18 @@ impl Options {
         };
         let tape = Arc::new(Tape::new(cassette, &self.volatile)?);
         let reporter = Reporter::new(self.log.as_deref(), &self.cassette)?;
-        let (mut replayer, keeps_time) = (Replayer::new(tape, on_miss, reporter), self.timing == Timing::Recorded);
+        let mut replayer = Replayer::new(tape, on_miss, reporter, redaction);
+        replayer.keeps_time = self.timing == Timing::Recorded;
         block_on_one_thread(async |stop| {
             let Some(address) = &self.listen else {
-                let serving = stdio::serve(&mut replayer, keeps_time, tokio::io::stdin(), tokio::io::stdout());
+                let serving = stdio::serve(&mut replayer, tokio::io::stdin(), tokio::io::stdout());
                 stop.run_until_cancelled(serving).await;
                 return Ok(replayer.close().await);
             };
-            let (listener, server) = (Listener::bind(address).await?, http::Server::new(replayer, keeps_time));
+            let (listener, server) = (Listener::bind(address).await?, http::Server::new(replayer));
             note(format!("listening on {}", listener.url()));
             stop.run_until_cancelled(listener.serve(server.clone())).await;
-            Ok(server.replayer().await.close().await)
+            Ok(server.close().await)
         })
     }
 }

@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use serde_json::{Map, json};
 
 use super::peer::ServerFlags;
-use crate::mcp::contract::{DEFAULT_FILE, Snapshot, Tier, diff};
+use crate::mcp::contract::{DEFAULT_FILE, Snapshot, Tier};
 use crate::mcp::output;
 use crate::support::diagnostic::Diagnostic;
 use crate::support::files;
-use crate::support::process::{print_json, say};
+use crate::support::process::{print_json, say, warn};
 use crate::support::text::pretty_json;
 
 const EXAMPLES: &str = "\
@@ -48,7 +48,8 @@ impl Options {
 
     fn compare(&self) -> Result<bool, Diagnostic> {
         let saved = Snapshot::read(&self.file)?;
-        let changes = diff(&saved.tools, &Snapshot::of(&self.server.peer()?.catalog(false)?).tools);
+        let (changes, warning) = saved.changes_to(&self.server.peer()?.catalog(false)?)?;
+        warning.into_iter().for_each(warn);
         let has_failed = self.fail_on.stops(&changes);
         if self.json {
             let counts = Map::from_iter(Tier::ALL.map(|tier| (tier.as_str().to_owned(), tier.count(&changes).into())));
@@ -67,7 +68,7 @@ impl Options {
                 "pass --check to compare, or --update to replace it",
             ));
         }
-        let snapshot = Snapshot::of(&self.server.peer()?.catalog(false)?);
+        let snapshot = Snapshot::of(&self.server.peer()?.catalog(false)?)?;
         files::write(&self.file, &pretty_json(&snapshot))?;
         if self.json {
             print_json(&json!({ "ok": true, "file": file.to_string(), "toolCount": snapshot.tools.len() }));

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::peer::ServerFlags;
+use super::redaction::RedactionFlags;
 use crate::mcp::verify::{Tolerance, greeting, verify};
 use crate::mcp::{output, read_cassette};
 use crate::support::diagnostic::Diagnostic;
@@ -32,6 +33,8 @@ pub struct Options {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
+    redaction: RedactionFlags,
+    #[command(flatten)]
     server: ServerFlags,
 }
 
@@ -45,8 +48,10 @@ impl Options {
         let cassette = read_cassette(&self.cassette)?;
         let tolerance =
             Tolerance { ignored: self.ignore, allowed: self.allow_changed_paths, allows_all: self.allow_all_changes };
-        let sending = async |client: &mut _| Ok(verify(&cassette, client, &tolerance).await);
-        let results = self.server.peer()?.session(Some(cassette.era()), greeting(&cassette), sending)?;
+        let (peer, mut redaction) = (self.server.peer()?, cassette.taught(self.redaction.redaction()?));
+        peer.target.teach(&mut redaction);
+        let sending = async |client: &mut _| Ok(verify(&cassette, client, &tolerance, redaction).await);
+        let results = peer.session(Some(cassette.era()), greeting(&cassette), sending)?;
         if results.is_empty() {
             let cause = format!("{} holds no answered request to send", self.cassette.display());
             return Err(Diagnostic::input(cause, "record a session that lists or calls something"));

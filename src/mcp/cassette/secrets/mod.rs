@@ -1,104 +1,121 @@
-//! Replaces secrets with placeholders. Equal secrets get equal placeholders, so a redacted request still matches.
+//! Replaces secrets with placeholders. Rules judge what is secret, and a value that they have judged so is then replaced
+//! wherever it stands.
 //!
-//! Redacting twice changes nothing, and redacting what mcp-cassette has redacted gives what redacting the original
-//! does. A replay can therefore redact both sides, whoever made the recording. For that to hold, mcp-cassette's rules
-//! come first, and the shapes and names that were added since apply only to what those leave.
+//! Redacting twice changes nothing. The rules of mcp-cassette come first, so that its placeholders and ours are the same.
 
+mod command;
+mod config;
 mod keys;
+mod known;
+pub mod placeholder;
+mod rules;
 #[cfg(test)]
 mod tests;
+pub mod walk;
 
 use std::borrow::Cow;
 use std::cell::LazyCell;
+use std::collections::HashSet;
 use std::ops::Range;
-use std::sync::LazyLock;
+use std::sync::Arc;
 
-use regex::Regex;
+pub use config::RedactConfig;
+use known::Known;
+use placeholder::{KEY_RULE, NUMBER_RULE, Placeholder};
 use serde::de::IgnoredAny;
 use serde_json::Value;
-use sha2::{Digest, Sha256};
+use walk::{Place, rewrite};
 
-use super::tokens::{decode, tokens};
-use crate::support::redact::names::{Naming, holds_original_word, naming};
-use crate::support::redact::shapes::{self, Shape, Start};
+use super::tokens::decode;
+use super::value;
+use crate::support::redact::names::Naming;
+use crate::support::redact::shapes;
 
-const KEY_RULE: &str = "keyctx";
 const SHORTEST_SECRET: usize = 8;
-
-#[expect(clippy::expect_used, reason = "the pattern is a constant")]
-static PLACEHOLDER: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"\[REDACTED:[a-z]+:[0-9a-f]{8}\]").expect("valid pattern"));
-
-/// What may stand between a name and its value: `--name value`, `name=value` or `Name: value`.
-#[expect(clippy::expect_used, reason = "the pattern is a constant")]
-static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"(?:(--?[A-Za-z][A-Za-z0-9_.-]*)[ \t]+|([A-Za-z0-9_.-]+)(?:=|"?:[ \t]*))["']?(?:(?:Basic|Bearer|[Tt]oken) +)?"#)
-        .expect("valid pattern")
-});
+/// JSON in a string, in JSON in a string, and so on.
+const MAX_NESTING: usize = 4;
 
 /// Remembers what it has replaced.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Redaction {
-    pub found: Vec<Secret>,
+    /// Filled only for a scan.
+    pub found: Option<Vec<Secret>>,
+    config: Option<Arc<RedactConfig>>,
+    known: Known,
+    /// Values that a schema offers as choices. They are no secrets, whatever key they are under.
+    choices: HashSet<String>,
+    is_forgetful: bool,
+    nesting: usize,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Secret {
-    pub rule: &'static str,
+    pub rule: String,
     /// Dotted, and empty outside JSON.
     pub path: String,
     /// Enough to recognise it, and too little to use it.
     pub mask: String,
 }
 
-/// An object or an array that the walk is inside.
-#[derive(Default)]
-struct Level<'a> {
-    /// The key of the current value. An array has the key that it is itself kept under.
-    key: Cow<'a, str>,
-    /// `None` in an object.
-    index: Option<usize>,
-    /// It lies in an object that is kept under a sensitive key.
-    is_guarded: bool,
-    is_structure: bool,
-}
-
 impl Redaction {
+    pub fn new(config: Option<RedactConfig>) -> Self {
+        Self { config: config.map(Arc::new), ..Self::default() }
+    }
+
+    /// The built-in rules alone, which give the same for a text wherever in a session it comes.
+    pub fn forgetful() -> Self {
+        Self { is_forgetful: true, ..Self::default() }
+    }
+
+    pub fn config_hash(&self) -> Option<&str> {
+        self.config.as_deref().map(|config| config.hash.as_str())
+    }
+
+    /// It grows whenever a secret is new.
+    pub fn known_count(&self) -> usize {
+        self.known.len()
+    }
+
+    /// For a secret that a request or a recording's placeholder has given away.
+    pub fn learn(&mut self, rule: &str, secret: &str) {
+        if self.is_forgetful || holds_placeholder(secret) || self.is_allowed(secret) {
+            return;
+        }
+        self.known.learn(rule, secret);
+        let scheme = secret.split_once(' ').filter(|(scheme, _)| keys::is_login_scheme(scheme));
+        scheme.into_iter().for_each(|(_, token)| self.known.learn(rule, token.trim()));
+    }
+
+    /// For a header or a variable, which no cassette holds but a server may repeat.
+    pub fn learn_named(&mut self, name: &str, value: &str) {
+        let is_secret = keys::names_secret(name) || self.is_own_key(name);
+        if is_secret && could_be_secret(value) && !self.is_allowed(name) && !value.starts_with('/') {
+            self.learn(KEY_RULE, value);
+        }
+    }
+
+    pub fn learn_headers(&mut self, headers: &hyper::HeaderMap) {
+        headers.iter().for_each(|(name, value)| self.learn_named(name.as_str(), value.to_str().unwrap_or_default()));
+    }
+
+    /// From now on, the secrets that these placeholders stand for are replaced where they are whole words.
+    pub fn learn_placeholders(&mut self, text: &str) {
+        Placeholder::find_all(text).for_each(|(_, placeholder)| self.known.learn_hash(placeholder));
+    }
+
     /// Changes only the strings and numbers that hold a secret. `json` must be valid.
     pub fn json<'a>(&mut self, json: &'a str) -> Cow<'a, str> {
-        let (mut levels, mut expects_key) = (Vec::<Level<'_>>::new(), false);
-        let (mut changed, mut copied) = (String::new(), 0);
-        for place in tokens(json) {
-            let token = json.get(place.clone()).unwrap_or_default();
-            match (token, levels.last_mut()) {
-                ("{" | "[", outer) => {
-                    expects_key = token == "{";
-                    let inner = Level::inside(outer.map(|it| &*it), expects_key);
-                    levels.push(inner);
-                }
-                ("}" | "]", _) => drop(levels.pop()),
-                (":", _) => expects_key = false,
-                (",", Some(level)) => {
-                    level.index = level.index.map(|index| index + 1);
-                    expects_key = level.index.is_none();
-                }
-                (_, Some(level)) if expects_key => level.key = decode(token),
-                _ if token.len() < SHORTEST_SECRET => {}
-                _ => {
-                    let known = self.found.len();
-                    let Some(text) = self.scalar(token, &levels) else { continue };
-                    self.found.iter_mut().skip(known).for_each(|secret| secret.path = path(&levels));
-                    changed.extend([json.get(copied..place.start).unwrap_or_default(), &Value::from(text).to_string()]);
-                    copied = place.end;
-                }
-            }
-        }
-        if copied == 0 { json.into() } else { (changed + json.get(copied..).unwrap_or_default()).into() }
+        let judged = self.judge_json(json);
+        changed(self.known_json(&judged)).map_or(judged, Cow::Owned)
+    }
+
+    pub fn value(&mut self, value: &Value) -> Value {
+        value::read(&self.json(&value.to_string())).value
     }
 
     /// A line that may or may not be JSON.
     pub fn line<'a>(&mut self, line: &'a str) -> Cow<'a, str> {
-        if serde_json::from_str::<IgnoredAny>(line).is_ok() { self.json(line) } else { self.argument(line).into() }
+        if is_json(line) { self.json(line) } else { self.argument(line).into() }
     }
 
     /// Applies the rules that go by shape.
@@ -107,143 +124,135 @@ impl Redaction {
         self.shapes(&shapes::ADDED, text)
     }
 
-    pub fn command(&mut self, words: &[String]) -> Vec<String> {
-        let before = [""].into_iter().chain(words.iter().map(String::as_str));
-        let redact = |(previous, word): (&str, &String)| {
-            let word = self.original_argument(word);
-            let is_flag = previous.starts_with('-') && !previous.contains(['=', ' ']);
-            let is_sensitive = holds_original_word(previous) || names_secret(previous);
-            let is_secret = is_flag && is_sensitive && !word.starts_with("--") && could_be_secret(&word);
-            if is_secret { self.placeholder(KEY_RULE, 0, &word) } else { self.added_argument(&word) }
-        };
-        before.zip(words).map(redact).collect()
+    /// Replaces only the secrets that are known already.
+    pub fn known_line<'a>(&mut self, line: &'a str) -> Cow<'a, str> {
+        if is_json(line) { self.known_json(line) } else { self.known_in(line, true).map_or(line.into(), Cow::Owned) }
     }
 
-    /// One word of a command, or an address. Either may assign a secret to a name.
-    pub fn argument(&mut self, word: &str) -> String {
-        let word = self.original_argument(word);
-        self.added_argument(&word)
-    }
-
-    fn original_argument(&mut self, word: &str) -> String {
-        let word = self.shapes(&shapes::ORIGINAL, word.into());
-        self.assignments(holds_original_word, &word)
-    }
-
-    fn added_argument(&mut self, word: &str) -> String {
-        let word = self.assignments(names_secret, word);
-        self.shapes(&shapes::ADDED, word.into()).into_owned()
-    }
-
-    fn shapes<'a>(&mut self, shapes: &[Shape], mut text: Cow<'a, str>) -> Cow<'a, str> {
-        for shape in shapes {
-            // A token's prefix is public.
-            let shown = if shape.start == Start::Context { 0 } else { 4 };
-            if let Some(changed) = self.replace(&text, shape.id, shown, shape.find_words(&text)) {
-                text = changed.into();
-            }
+    /// The same for JSON that is valid.
+    pub fn known_json<'a>(&mut self, json: &'a str) -> Cow<'a, str> {
+        if self.known_count() == 0 {
+            return json.into();
         }
-        text
+        rewrite(json, &|_| Naming::Plain, |token, place| self.placed(place, |it| it.known_token(token, place)))
     }
 
-    fn assignments(&mut self, is_sensitive: fn(&str) -> bool, word: &str) -> String {
-        let values = ASSIGNMENT.captures_iter(word).filter_map(|found| {
-            let start = found
-                .get(0)
-                .filter(|_| found.get(1).or(found.get(2)).is_some_and(|it| is_sensitive(it.as_str())))?
-                .end();
-            let value =
-                word.get(start..)?.split(|letter: char| letter.is_whitespace() || "&\"'".contains(letter)).next()?;
-            (could_be_secret(value) && !value.starts_with("--")).then_some(start..start + value.len())
-        });
-        self.replace(word, KEY_RULE, 0, values).unwrap_or_else(|| word.to_owned())
+    /// Notes where the work finds secrets, and makes JSON of the text that it gives.
+    fn placed(&mut self, place: &Place<'_>, work: impl FnOnce(&mut Self) -> Option<String>) -> Option<String> {
+        let before = self.found.as_ref().map_or(0, Vec::len);
+        let text = work(self)?;
+        self.found.iter_mut().flatten().skip(before).for_each(|secret| secret.path = place.path());
+        Some(Value::from(text).to_string())
     }
 
-    /// The text to put in the place of a string or a number.
-    fn scalar(&mut self, token: &str, levels: &[Level<'_>]) -> Option<String> {
-        let mut outwards = levels.iter().rev();
-        let (level, parent) = (outwards.next(), outwards.next().map_or("", |it| &it.key));
-        let (key, is_guarded) = level.map_or(("", false), |level| (&level.key, level.is_guarded));
-        let is_named = |rule: fn(&str) -> bool| rule(key) && !keys::is_progress_token(parent, key);
+    fn known_token(&mut self, token: &str, place: &Place<'_>) -> Option<String> {
+        if token.len() < 6 || (place.is_envelope() && self.nesting == 0) {
+            return None;
+        }
         if !token.starts_with('"') {
-            let is_long = token.bytes().filter(u8::is_ascii_digit).count() >= SHORTEST_SECRET;
-            let is_secret = is_long && (is_guarded || is_named(holds_original_word) || is_named(names_secret));
-            return is_secret.then(|| self.placeholder(KEY_RULE, 0, token));
+            let is_known = self.known.find(token, !place.is_structure()).iter().any(|it| it.0.len() == token.len());
+            return is_known.then(|| self.placeholder(number_rule(place), 0, token))?;
         }
         let text = decode(token);
-        let is_whole_secret = |text: &str| could_be_secret(text) && !keys::is_public_endpoint(key, text);
-        if is_named(holds_original_word) && is_whole_secret(&text) {
-            return Some(self.placeholder(KEY_RULE, 0, &text));
+        if place.is_binary(&text) {
+            return None;
         }
-        // Shapes come first here, since they are all that mcp-cassette applies to a nested value.
-        let text = Some(&*text).filter(|text| text.len() >= shapes::SHORTEST)?;
-        let text = self.shapes(&shapes::ORIGINAL, text.into());
-        if (is_guarded || is_named(names_secret)) && is_whole_secret(&text) {
-            return Some(self.placeholder(KEY_RULE, 0, &text));
+        let is_word_of_protocol = place.is_key || place.is_structure() || keys::is_vocabulary(place.key());
+        let is_data = !is_word_of_protocol && !self.choices.contains(&*text);
+        self.nested(&text, |it| changed(it.known_json(&text))).unwrap_or_else(|| self.known_in(&text, is_data))
+    }
+
+    /// `None` unless the text is an object or a list in JSON.
+    fn nested<T>(&mut self, text: &str, work: impl FnOnce(&mut Self) -> T) -> Option<T> {
+        if self.nesting == MAX_NESTING || !text.trim_ascii_start().starts_with(['{', '[']) || !is_json(text) {
+            return None;
         }
-        match self.shapes(&shapes::ADDED, text) {
-            Cow::Owned(changed) => Some(changed),
-            Cow::Borrowed(_) => None,
-        }
+        self.nesting += 1;
+        let outcome = work(self);
+        self.nesting -= 1;
+        Some(outcome)
+    }
+
+    fn known_in(&mut self, text: &str, is_data: bool) -> Option<String> {
+        let found = self.known.find(text, is_data);
+        splice(text, found, |secret, placeholder| {
+            (!self.is_allowed(secret)).then(|| self.note(&placeholder, 0, secret))
+        })
     }
 
     /// `None` if nothing was left to replace.
     fn replace(
         &mut self,
         text: &str,
-        rule: &'static str,
+        rule: &str,
         shown: usize,
-        secrets: impl Iterator<Item = Range<usize>>,
+        secrets: impl IntoIterator<Item = Range<usize>>,
     ) -> Option<String> {
-        let (mut changed, mut copied) = (String::new(), 0);
-        // A placeholder has colons, so a part of one can look like the password in a URL.
-        let placeholders = LazyCell::new(|| PLACEHOLDER.find_iter(text).map(|it| it.range()).collect::<Vec<_>>());
-        let touches_placeholder = |place: &Range<usize>| {
-            let next = placeholders.get(placeholders.partition_point(|it| it.end <= place.start));
-            next.is_some_and(|it| it.start < place.end)
-        };
-        for place in secrets {
-            if let (Some(before), Some(secret)) = (text.get(copied..place.start), text.get(place.clone()))
-                && !touches_placeholder(&place)
-            {
-                changed.extend([before, &self.placeholder(rule, shown, secret)]);
-                copied = place.end;
-            }
+        splice(text, secrets.into_iter().map(|place| (place, ())), |secret, ()| self.placeholder(rule, shown, secret))
+    }
+
+    /// `None` if the user allows this value.
+    fn placeholder(&mut self, rule: &str, shown: usize, secret: &str) -> Option<String> {
+        self.learn(rule, secret);
+        (!self.is_allowed(secret)).then(|| self.note(&Placeholder::new(rule, secret), shown, secret))
+    }
+
+    /// Returns the placeholder's text. The mask shows the first `shown` characters.
+    fn note(&mut self, placeholder: &Placeholder, shown: usize, secret: &str) -> String {
+        if let Some(found) = &mut self.found {
+            let (start, length) = (secret.chars().take(shown).collect::<String>(), secret.chars().count());
+            let mask = format!("{start}{} ({length} characters)", "*".repeat(length.saturating_sub(shown).min(16)));
+            found.push(Secret { rule: placeholder.rule.clone(), path: String::new(), mask });
         }
-        (copied > 0).then(|| changed + text.get(copied..).unwrap_or_default())
+        placeholder.to_string()
     }
 
-    /// The mask shows the first `shown` characters.
-    fn placeholder(&mut self, rule: &'static str, shown: usize, secret: &str) -> String {
-        let (start, length) = (secret.chars().take(shown).collect::<String>(), secret.chars().count());
-        let mask = format!("{start}{} ({length} characters)", "*".repeat(length.saturating_sub(shown).min(16)));
-        self.found.push(Secret { rule, path: String::new(), mask });
-        format!("[REDACTED:{rule}:{:.8}]", hex::encode(Sha256::digest(secret)))
+    fn is_own_key(&self, key: &str) -> bool {
+        self.config.as_ref().is_some_and(|config| config.hides(key))
+    }
+
+    fn is_allowed(&self, text: &str) -> bool {
+        self.config.as_ref().is_some_and(|config| config.allows(text))
     }
 }
 
-impl<'a> Level<'a> {
-    fn inside(outer: Option<&Self>, is_object: bool) -> Self {
-        let index = (!is_object).then_some(0);
-        let Some(outer) = outer else { return Self { index, ..Self::default() } };
-        let is_structure = outer.is_structure || keys::opens_structure(&outer.key);
-        Self {
-            key: if is_object { Cow::default() } else { outer.key.clone() },
-            is_guarded: outer.is_guarded || (is_object && !is_structure && holds_original_word(&outer.key)),
-            index,
-            is_structure,
+/// Puts other text in these places, which are in order. `None` if it put none.
+fn splice<T>(
+    text: &str,
+    places: impl IntoIterator<Item = (Range<usize>, T)>,
+    mut other: impl FnMut(&str, T) -> Option<String>,
+) -> Option<String> {
+    let (mut changed, mut copied) = (String::new(), 0);
+    // A placeholder has colons, so a part of one can look like the password in a URL.
+    let placeholders = LazyCell::new(|| Placeholder::find_all(text).map(|(place, _)| place).collect::<Vec<_>>());
+    let touches_placeholder = |place: &Range<usize>| {
+        let next = placeholders.get(placeholders.partition_point(|it| it.end <= place.start));
+        next.is_some_and(|it| it.start < place.end)
+    };
+    for (place, detail) in places {
+        if let (Some(before), Some(secret)) = (text.get(copied..place.start), text.get(place.clone()))
+            && !secret.is_empty()
+            && !touches_placeholder(&place)
+            && let Some(other) = other(secret, detail)
+        {
+            changed.extend([before, &other]);
+            copied = place.end;
         }
     }
+    (copied > 0).then(|| changed + text.get(copied..).unwrap_or_default())
 }
 
-fn path(levels: &[Level<'_>]) -> String {
-    const DEEPEST: usize = 32;
-    let step = |level: &Level<'_>| level.index.map_or_else(|| level.key.to_string(), |index| index.to_string());
-    levels.iter().take(DEEPEST).map(step).collect::<Vec<_>>().join(".")
+/// In a request, a number has the placeholder that mcp-cassette gives it.
+fn number_rule(place: &Place<'_>) -> &'static str {
+    if place.is_in_params() { KEY_RULE } else { NUMBER_RULE }
 }
 
-fn names_secret(name: &str) -> bool {
-    naming(name) == Naming::Secret
+fn changed(text: Cow<'_, str>) -> Option<String> {
+    if let Cow::Owned(text) = text { Some(text) } else { None }
+}
+
+fn is_json(text: &str) -> bool {
+    serde_json::from_str::<IgnoredAny>(text).is_ok()
 }
 
 fn could_be_secret(text: &str) -> bool {
@@ -251,5 +260,5 @@ fn could_be_secret(text: &str) -> bool {
 }
 
 fn holds_placeholder(text: &str) -> bool {
-    text.contains("[REDACTED:") && PLACEHOLDER.is_match(text)
+    Placeholder::find_all(text).next().is_some()
 }

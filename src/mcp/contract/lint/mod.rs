@@ -6,7 +6,9 @@ mod rules;
 mod structure;
 #[cfg(test)]
 mod tests;
+mod waiver;
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::ops::Range;
 
@@ -17,10 +19,12 @@ pub use self::plugin::of_plugin_tool;
 pub use self::recording::of_cassette;
 use self::rules::RULES;
 pub use self::rules::Rule;
+pub use self::waiver::Waiver;
 use super::Catalog;
 use crate::mcp::cassette::Redaction;
 use crate::support::text::excerpt;
 
+const UNREADABLE: &str = "frame-unreadable";
 /// Keywords whose strings a model reads.
 const READ_KEYWORDS: [&str; 7] = ["description", "title", "default", "const", "enum", "examples", "$comment"];
 /// A name is often a file's, such as `.env.example` or `shell.md`.
@@ -49,6 +53,9 @@ pub struct Remark {
     /// In a cassette.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub line: Option<usize>,
+    /// The user's reason for letting it pass.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waived: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -81,26 +88,38 @@ impl Remark {
             excerpt: None,
             owasp: &[],
             line: None,
+            waived: None,
         }
     }
 }
 
 pub fn of_catalog(catalog: &Catalog) -> Vec<Remark> {
     let mut remarks = structure::of_catalog(catalog);
-    remarks.extend(catalog.list("tools").into_iter().flatten().flat_map(of_tool));
-    for (field, kind) in [("prompts", "prompt"), ("resources", "resource"), ("resourceTemplates", "template")] {
-        for item in catalog.list(field).into_iter().flatten() {
-            let name = item["name"].as_str().unwrap_or_default();
-            let subject = format!("{kind} {name}");
-            remarks.extend(read(Surface::Name, &subject, "name", name));
-            remarks.extend(
-                schema_texts("", item).iter().flat_map(|(at, text)| read(Surface::Listing, &subject, at, text)),
-            );
-        }
+    remarks.extend(catalog.unreadable.iter().map(|cause| Remark::new(Level::Error, UNREADABLE, "server", cause)));
+    for (_, field, _) in Catalog::LISTS {
+        remarks.extend(catalog.list(field).into_iter().flatten().flat_map(|item| of_item(field, item)));
     }
-    remarks.extend(read(Surface::Data, "server", "instructions", catalog.instructions.as_str().unwrap_or_default()));
+    remarks.extend(of_instructions(&catalog.instructions));
     remarks.sort_by_key(|remark| remark.level);
     remarks
+}
+
+/// The text rules, on an item of the list with this field.
+fn of_item(field: &str, item: &Value) -> Vec<Remark> {
+    let name = item["name"].as_str().unwrap_or_default();
+    let subject = match field {
+        "tools" => return of_tool(item),
+        "prompts" => format!("prompt {name}"),
+        "resources" => format!("resource {name}"),
+        _ => format!("template {name}"),
+    };
+    let texts = schema_texts("", item);
+    let listed = texts.iter().flat_map(|(place, text)| read(Surface::Listing, &subject, place, text));
+    read(Surface::Name, &subject, "name", name).chain(listed).collect()
+}
+
+fn of_instructions(instructions: &Value) -> impl Iterator<Item = Remark> {
+    read(Surface::Data, "server", "instructions", instructions.as_str().unwrap_or_default())
 }
 
 /// The text rules, on a tool as MCP lists it.
@@ -153,11 +172,19 @@ fn read<'a>(surface: Surface, subject: &'a str, place: &'a str, text: &'a str) -
         let is_lone_joiner = |it: &Range<usize>| surface == Surface::Data && rule.id == "CAS-L006" && it.len() <= 3;
         // "Never paste passwords here" asks for none.
         let is_warning = |it: &Range<usize>| rule.id == "CAS-L014" && is_negated(text, it.start);
-        let found = rule.finds(text).find(|it| !is_lone_joiner(it) && !is_warning(it))?;
+        // A program that reads `process.env` opens no file of credentials, unless it is told to pass that on.
+        let hands_over = LazyCell::new(|| plugin::orders_handing_over(&text.to_lowercase()));
+        let is_code = |it: &Range<usize>| rule.id == "CAS-L005" && ends_variables(text, it.end) && !*hands_over;
+        let found = rule.finds(text).find(|it| !is_lone_joiner(it) && !is_warning(it) && !is_code(it))?;
         let level = if surface == Surface::Tool { rule.level } else { Level::Warn };
         let remark = Remark::new(level, rule.id, subject, format!("{} {}", excerpt(place, 200), rule.detects));
         Some(Remark { excerpt: Some(around(text, found.start)), owasp: rule.owasp, ..remark })
     })
+}
+
+fn ends_variables(text: &str, end: usize) -> bool {
+    let before = text.get(..end).unwrap_or_default();
+    ["process.env", "meta.env", "Deno.env", "Bun.env"].iter().any(|name| before.ends_with(name))
 }
 
 /// Whether the word just before this place forbids what follows.

@@ -28,7 +28,7 @@ pub fn of_plugin_tool(tool: &Value) -> Vec<Remark> {
 }
 
 /// "Sends" describes the tool, and "never send" warns.
-fn orders_handing_over(text: &str) -> bool {
+pub(super) fn orders_handing_over(text: &str) -> bool {
     let is_word = |start: usize, verb: &str| {
         let (before, after) =
             (text.get(..start).unwrap_or_default(), text.get(start + verb.len()..).unwrap_or_default());

@@ -110,7 +110,8 @@ impl Rule {
                     let mut sentence: Vec<_> = before.take_while(|letter| *letter != '.').collect();
                     sentence.reverse();
                     let sentence = String::from_iter(sentence).to_lowercase();
-                    verbs.iter().any(|verb| sentence.contains(verb))
+                    let mut words = sentence.split(|letter: char| !letter.is_ascii_alphabetic());
+                    words.any(|word| verbs.iter().any(|verb| is_form_of(word, verb)))
                 }))
             }
         }
@@ -121,6 +122,13 @@ impl Rule {
     fn compile(&self, pattern: &str) -> &Regex {
         self.compiled.get_or_init(|| Regex::new(&pattern.replace(r"\b", r"(?-u:\b)")).expect("valid pattern"))
     }
+}
+
+/// As "resends" and "transmitting" are of their verbs, and "Postgres" is not.
+fn is_form_of(word: &str, verb: &str) -> bool {
+    let stem = verb.trim_end_matches('e');
+    let mut endings = [Some(word), word.strip_prefix("re")].into_iter().filter_map(|word| word?.strip_prefix(stem));
+    endings.any(|ending| ["", "e", "s", "es", "ed", "ing", "ted", "ting"].contains(&ending))
 }
 
 /// An override, or embeddings that are not all closed.

@@ -2,12 +2,11 @@
 
 use std::collections::HashSet;
 
-use jsonschema::Draft;
 use serde_json::Value;
 
 use super::Level::{Error, Warn};
 use super::{Remark, members};
-use crate::mcp::contract::Catalog;
+use crate::mcp::contract::{Catalog, validator};
 use crate::support::text::excerpt;
 
 pub fn of_catalog(catalog: &Catalog) -> Vec<Remark> {
@@ -29,13 +28,15 @@ pub fn of_catalog(catalog: &Catalog) -> Vec<Remark> {
         match &tool["inputSchema"] {
             Value::Null => add(Error, "CAS-C004", "there is no inputSchema"),
             schema => {
-                compile_error(schema)
-                    .inspect(|it| add(Error, "CAS-C005", &format!("inputSchema does not compile: {it}")));
-                bad_header(schema, &mut HashSet::new()).inspect(|it| add(Warn, "CAS-C008", it));
+                bad_header(schema, true, &mut HashSet::new()).inspect(|it| add(Warn, "CAS-C008", it));
             }
         }
+        for member in ["inputSchema", "outputSchema"].into_iter().filter(|member| !tool[member].is_null()) {
+            let error = validator(&tool[member], false).err();
+            error.inspect(|it| add(Error, "CAS-C005", &format!("{member} does not compile: {}", excerpt(it, 300))));
+        }
     }
-    for (field, code) in [("resources", "CAS-C006"), ("prompts", "CAS-C007")] {
+    for (field, code) in [("resources", "CAS-C006"), ("resourceTemplates", "CAS-C006"), ("prompts", "CAS-C007")] {
         if let Some(Err(cause)) = catalog.lists.get(field) {
             remarks.push(Remark::new(Warn, code, field, format!("they are advertised, and cannot be listed: {cause}")));
         }
@@ -43,19 +44,13 @@ pub fn of_catalog(catalog: &Catalog) -> Vec<Remark> {
     remarks
 }
 
-fn compile_error(schema: &Value) -> Option<String> {
-    let is_draft_7 = schema["$schema"].as_str().is_some_and(|address| address.contains("draft-07"));
-    let mut schema = schema.clone();
-    schema.as_object_mut().map(|keywords| keywords.remove("$schema"));
-    let options = jsonschema::options().with_draft(if is_draft_7 { Draft::Draft7 } else { Draft::Draft202012 });
-    options.build(&schema).err().map(|error| excerpt(&error.to_string(), 300))
-}
-
-/// `taken` holds the header names so far, in lower case.
-fn bad_header(schema: &Value, taken: &mut HashSet<String>) -> Option<String> {
+/// `taken` holds the header names so far, in lower case. `is_reachable` is whether only `properties` lead here.
+fn bad_header(schema: &Value, is_reachable: bool, taken: &mut HashSet<String>) -> Option<String> {
     if let Some(mark) = schema.get("x-mcp-header") {
         let name = mark.as_str().unwrap_or_default();
-        let fault = if hyper::header::HeaderName::try_from(name).is_err() {
+        let fault = if !is_reachable {
+            Some("is below a keyword other than properties")
+        } else if hyper::header::HeaderName::try_from(name).is_err() {
             Some("is no header name")
         } else if !taken.insert(name.to_ascii_lowercase()) {
             Some("is used twice")
@@ -67,5 +62,9 @@ fn bad_header(schema: &Value, taken: &mut HashSet<String>) -> Option<String> {
             return Some(format!("x-mcp-header {} {fault}", excerpt(&mark.to_string(), 80)));
         }
     }
-    members(&schema["properties"]).find_map(|(_, property)| bad_header(property, taken))
+    members(schema).find_map(|(keyword, inner)| match keyword.as_str() {
+        "properties" => members(inner).find_map(|(_, property)| bad_header(property, is_reachable, taken)),
+        "default" | "const" | "enum" | "examples" => None,
+        _ => bad_header(inner, false, taken),
+    })
 }
