@@ -114,7 +114,8 @@ Reflect.get(globalThis, '__ModuleLoader__').load({
       &.tab { max-width: 880px; margin: 0 auto; padding: 20px 24px }
       h2, h3, h4, p, dl, dd, pre { margin: 0 }
       h2 { font-size: 16px; line-height: 24px; font-weight: 500 }
-      h3, h4 { font-size: inherit; font-weight: 500 }
+      h3, h4 { font-size: inherit; font-weight: 600 }
+      section.stack { gap: 12px }
       h4, dt, th, .quiet { color: var(--quiet); font-weight: 400 }
       code, pre { font: 12px/18px var(--ds-font-family-code); white-space: pre-wrap }
       pre { padding: 8px 12px; max-height: 200px; overflow: auto; border-radius: 8px; background: var(--dsw-alias-markdown-code-block) }

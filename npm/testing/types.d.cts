@@ -9,7 +9,7 @@ export interface Options {
 }
 
 export interface Cassette {
-  /** A Streamable HTTP endpoint. The tests share it, and it gives each recorded answer once. */
+  /** A Streamable HTTP endpoint. Each session plays the cassette from its start. Stateless clients share one pass. */
   readonly url: string
   /** A program and its arguments, for a stdio client. Each process plays the cassette from its start. */
   readonly command: string[]

@@ -32,7 +32,8 @@ pub fn write_page(file: &Path, snapshot: Option<&Path>, out: &Path, redaction: R
         warning.into_iter().for_each(warn);
         changes
     });
-    let remarks = cassette.as_ref().map(lint::of_cassette).unwrap_or_default();
+    let mut remarks = cassette.as_ref().map(lint::of_cassette).unwrap_or_default();
+    remarks.iter_mut().flat_map(|remark| &mut remark.excerpt).for_each(|text| *text = redaction.argument(text));
     let name = file.file_name().unwrap_or_default().to_string_lossy();
     let inspection = Inspection { name: &name, is_replay, cassette: cassette.as_ref(), events, drift, remarks };
     files::write(out, &page(&inspection))

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::convention::Outcome;
-use super::{Root, inspect, sha256, verify};
+use super::{Root, inspect, inspect_inline, sha256, verify, verify_inline};
 
 struct Project {
     folder: TempDir,
@@ -163,4 +163,20 @@ fn the_digest_is_of_the_canonical_result() {
     let effect = Outcome::parse(text).unwrap().effect();
     assert_eq!((effect.result_sha256.0, effect.state_version_before), (sha256(r#"{"a":"é","b":1}"#), "1".to_owned()));
     assert!(Outcome::parse(r#"{"success":true}"#).unwrap_err().contains("stateVersionBefore"));
+}
+
+#[test]
+fn inline_texts_are_judged_without_their_files_and_are_never_called_verified() {
+    let judge = |project: Project| {
+        let lines: Vec<_> = project.observations.as_array().unwrap().iter().map(Value::to_string).collect();
+        drop(project.folder);
+        verify_inline(&project.manifest.to_string(), &lines.join("\r\n"))
+            .map(|report| report["status"].clone())
+            .map_err(|it| it.code)
+    };
+    assert_eq!(judge(Project::new()), Ok(json!("structurally-verified")));
+    assert_eq!(judge(Project::new().with("/observations/0/success", json!(false))), Ok(json!("failed")));
+    assert_eq!(judge(Project::new().with("/manifest/token", json!(1))), Err("FORBIDDEN_FIELD"));
+    assert_eq!(inspect_inline(&Project::new().manifest.to_string()).unwrap()["actions"][0]["actionId"], "a.b");
+    assert_eq!(inspect_inline(&" ".repeat(2 << 20)).unwrap_err().code, "INPUT_TOO_LARGE");
 }

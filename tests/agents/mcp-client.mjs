@@ -8,13 +8,15 @@ const [generation, command, ...args] = process.argv.slice(2)
 const isModern = generation === 'modern'
 const modules = isModern
   ? ['client', 'client/stdio']
-  : ['sdk/client/index.js', 'sdk/client/stdio.js', 'sdk/client/streamableHttp.js']
+  : ['sdk/client/index.js', 'sdk/client/stdio.js', 'sdk/client/streamableHttp.js', 'sdk/types.js']
 const sdk = Object.assign({}, ...(await Promise.all(modules.map(name => import(`@modelcontextprotocol/${name}`)))))
 
 const transport = command.startsWith('http://')
   ? new sdk.StreamableHTTPClientTransport(new URL(command))
   : new sdk.StdioClientTransport({ command, args, env: process.env })
-const client = new sdk.Client({ name: 'tests', version: '1.0.0' }, isModern ? { versionNegotiation: { mode: { pin: '2026-07-28' } } } : {})
+const client = new sdk.Client({ name: 'tests', version: '1.0.0' }, isModern ? { versionNegotiation: { mode: { pin: '2026-07-28' } } } : { capabilities: { elicitation: {} } })
+let action = 'cancel'
+if (!isModern) client.setRequestHandler(sdk.ElicitRequestSchema, () => ({ action }))
 const [heard, arrivals] = [[], new EventEmitter()]
 client.onerror = error => console.error(error)
 client.fallbackNotificationHandler = async ({ method }) => arrivals.emit('notification', heard.push(method))
@@ -38,6 +40,7 @@ say({ pid: transport.pid, server: client.getServerVersion(), tools: await list()
 let cancel
 const orders = {
   list,
+  reply: async order => (action = order.action),
   call({ name, args }) {
     cancel = new AbortController()
     const options = { ...patience, signal: cancel.signal, onprogress: progress => say({ progress }) }

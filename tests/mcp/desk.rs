@@ -8,6 +8,7 @@ use tempfile::TempDir;
 use crate::support::{BINARY, DshTest, Run, Running, agent, node};
 
 pub const CASSETTE: &str = "session.jsonl";
+pub const HELLO: &str = r#"{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"tests","version":"1"}}}"#;
 
 pub struct Desk(TempDir);
 
@@ -63,6 +64,12 @@ impl Desk {
     /// The command line of `notes-server.mjs`.
     pub fn notes_server(&self) -> String {
         format!("{} tripwire", script_line("notes-server.mjs"))
+    }
+
+    /// The command line of `canned-server.mjs`, which from now on gives these answers.
+    pub fn canned(&self, answers: &Value) -> String {
+        self.write("answers.json", answers.to_string());
+        format!("{} answers.json", script_line("canned-server.mjs"))
     }
 
     /// How often a server has started here.

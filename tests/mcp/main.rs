@@ -7,8 +7,11 @@ mod contract;
 mod damage;
 mod desk;
 mod files;
+mod gates;
 mod misses;
 mod round_trip;
+mod secrets;
+mod sessions;
 #[path = "../lifecycle/support/mod.rs"]
 mod support;
 mod test_runners;

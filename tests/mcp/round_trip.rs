@@ -107,11 +107,14 @@ fn server_everything_over_http_replays_once_it_has_gone() {
 #[test]
 fn a_stateless_session_on_stdio_replays() {
     let desk = Desk::new();
-    let recorder = desk.words(&format!("record --mode append -o {CASSETTE} -- {}", desk.notes_server()));
-    let (live, starts) = (transcript("modern", &recorder, use_notes), desk.starts());
-    assert_eq!(header(&desk)["era"], "modern");
-    assert_replays(&desk, &format!("-- {}", desk.notes_server()), "modern", use_notes, &live);
-    assert_eq!(desk.starts(), starts);
+    // This client starts its server twice, the first time only to probe it.
+    for mode in ["once", "all"] {
+        let recorder = desk.words(&format!("record --mode {mode} -o {CASSETTE} -- {}", desk.notes_server()));
+        let (live, starts) = (transcript("modern", &recorder, use_notes), desk.starts());
+        assert_eq!(header(&desk)["era"], "modern");
+        assert_replays(&desk, &format!("-- {}", desk.notes_server()), "modern", use_notes, &live);
+        assert_eq!(desk.starts(), starts);
+    }
 }
 
 #[test]

@@ -39,7 +39,7 @@ export const OPEN_SETTINGS = `{
   const isOpen = !!document.querySelector('${SETTINGS}')
   const launcher = document.querySelector('[data-slot="settings.trigger"]')?.closest('button') ?? document.querySelector('[data-slot="settings.launcher"] button')
   // Where the launcher is the account's menu, Settings is one of its items.
-  const item = [...document.querySelectorAll('[role=menuitem]')].find(node => node.innerText.startsWith('Settings'))
+  const item = [...document.querySelectorAll('[role=menuitem]')].find(node => /^(Settings|设置)/.test(node.innerText))
   if (!isOpen) (item ?? launcher)?.click()
   isOpen
 }`

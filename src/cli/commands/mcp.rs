@@ -71,7 +71,7 @@ impl Command {
             Self::Serve(settings) => crate::integrations::agent_tool::serve(settings.enter()?).map(|()| false)?,
             Self::Bridge(options) => return options.run().map(Verdict::exit_code),
             Self::Relay(options) => options.run().map(|()| false)?,
-            Self::Panel => panel::run().map(|()| false)?,
+            Self::Panel => panel::run(),
             Self::Replay(options) => options.run().unwrap_or_else(as_failure),
             Self::Lint(options) => options.run().unwrap_or_else(as_failure),
             Self::Verify(options) => options.run()?,

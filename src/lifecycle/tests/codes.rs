@@ -153,6 +153,8 @@ causes! {
     ContractBreaking: contract(json!({ "text": { "type": "string" } }), &[]);
     ContractDangerous: contract(json!({ "text": { "type": "string", "default": "a" } }), &["text"]);
     McpUnbound: with_cassette(echo()).edit("dump-config", |answer| answer.stdout = answer.stdout.replace(ROW, "renamed"));
+    McpRevision: with_cassette(echo()).edit("dump-config", |answer| answer.stdout += "  config: { serverName: notes }\n")
+        .edit("boot/settle", visit(Visit::Post { service: "mcp-0", path: "/mcp", body: json!({ "jsonrpc": "2.0", "id": 1, "method": "initialize", "params": { "protocolVersion": "2024-11-05" } }) }));
     McpMiss: with_cassette(echo()).edit("dump-config", |answer| answer.stdout += "  config: { serverName: notes }\n")
         .edit("boot/settle", visit(Visit::Post { service: "mcp-0", path: "/mcp", body: json!({ "jsonrpc": "2.0", "id": 1, "method": "unheard" }) }));
     HttpMismatch: board().scenario(json!({ "http": { "routes": [{ "id": "a", "path": "/a", "expect": { "status": 200 } }] } }))

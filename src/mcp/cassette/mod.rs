@@ -1,12 +1,12 @@
 //! A recorded MCP session: the file, its frames and their redaction.
 
+mod asides;
 mod canonical;
 mod difference;
 mod frame;
 mod header;
 mod locked;
 pub mod log;
-mod questions;
 mod reader;
 mod scrub;
 mod secrets;
@@ -92,11 +92,13 @@ impl Message {
 }
 
 impl Cassette {
-    /// A redaction that also knows each secret whose placeholder is in here.
+    /// A redaction that also knows each secret whose placeholder is in here, and those of the header.
     pub fn taught(&self, mut redaction: Redaction) -> Redaction {
         let server = self.header.command.iter().flatten().chain(&self.header.url).map(String::as_str);
         let frames = self.messages.iter().map(|message| message.frame.text());
         server.chain(frames).for_each(|text| redaction.learn_placeholders(text));
+        self.header.command.iter().for_each(|words| drop(redaction.command(words)));
+        self.header.url.iter().for_each(|url| drop(redaction.argument(url)));
         redaction
     }
 

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::tokens::{decode, tokens};
+use crate::support::text::well_formed_json;
 
 /// Less than `serde_json`'s own limit, so that the value can be put inside another and read again.
 pub const MAX_DEPTH: usize = 100;
@@ -13,7 +14,7 @@ pub struct Read {
     pub is_whole: bool,
 }
 
-/// `json` must be valid. Half a surrogate pair becomes replacement characters, and a number out of range a string.
+/// `json` must be valid. Half a surrogate pair becomes a replacement character, and a number out of range a string.
 pub fn read(json: &str) -> Read {
     let (mut plain, mut depth, mut deep_from, mut is_whole) = (String::with_capacity(json.len()), 0_usize, 0, true);
     for place in tokens(json) {
@@ -22,7 +23,7 @@ pub fn read(json: &str) -> Read {
         depth += usize::from(opens);
         let is_huge = || token.parse::<f64>().is_ok_and(f64::is_infinite);
         match depth.saturating_sub(MAX_DEPTH) {
-            0 if token.contains("\\u") => plain += &Value::from(decode(token)).to_string(),
+            0 if token.contains("\\u") => plain += &well_formed_json(token),
             0 if is_huge() => plain += &Value::from(token).to_string(),
             0 => plain += token,
             1 if opens => (deep_from, is_whole) = (place.start, false),

@@ -14,8 +14,8 @@ use super::{Cassette, Direction, Era, Header, Locked, Redaction, id_key};
 use crate::support::diagnostic::Diagnostic;
 
 const LIVE_PREFIX: &str = "live-";
-/// Up to this size, earlier lines lose a new secret at once. A longer cassette waits for `finish`, to stay linear.
-const REDACTED_AT_ONCE: u64 = 256 << 10;
+/// Earlier lines lose a new secret at once, until this many bytes have been read again. The rest waits for `finish`.
+const MAX_REREAD: u64 = 2 << 20;
 
 pub struct Writer {
     file: File,
@@ -35,6 +35,7 @@ pub struct Writer {
     pub redaction: Option<Redaction>,
     /// The count of known secrets that no line of the file holds.
     known_throughout: usize,
+    reread: u64,
 }
 
 impl Writer {
@@ -58,6 +59,7 @@ impl Writer {
             is_continued: earlier.is_some(),
             redaction: redaction.map(|it| earlier.iter().fold(it, |it, cassette| cassette.taught(it))),
             known_throughout: 0,
+            reread: 0,
             header: earlier.map_or(header, |it| it.header),
             path,
             opened: Instant::now(),
@@ -134,6 +136,7 @@ impl Writer {
             return Ok(());
         }
         let text = self.text()?;
+        self.reread += text.len() as u64;
         let Some(redaction) = &mut self.redaction else { return Ok(()) };
         let after: String = text.split_inclusive('\n').map(|line| redaction.known_line(line)).collect();
         if after == text {
@@ -164,7 +167,7 @@ impl Writer {
         let origin = if self.is_live { r#","origin":"live""# } else { "" };
         self.write(&format!(r#"{{"type":"{kind}","t":{t},"dir":{},{members}{status}{origin}}}"#, json!(to)))?;
         let is_behind = self.redaction.as_ref().is_some_and(|it| it.known_count() > self.known_throughout);
-        let is_due = is_behind && self.file.stream_position().is_ok_and(|end| end <= REDACTED_AT_ONCE);
+        let is_due = is_behind && self.file.stream_position().is_ok_and(|end| self.reread + end <= MAX_REREAD);
         if is_due { self.finish() } else { Ok(()) }
     }
 

@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::{Catalog, Change, diff};
 use crate::support::diagnostic::Diagnostic;
+use crate::support::text::well_formed_json;
 
 pub const DEFAULT_FILE: &str = "mcp-contract.snapshot.json";
 
@@ -98,7 +99,7 @@ impl Snapshot {
             return Err(refuse("does not exist".to_owned(), "save a contract there with `dsh-test mcp snapshot`"));
         }
         let text = crate::support::files::read_text(path)?;
-        let json: Value = serde_json::from_str(&text).map_err(|error| damaged(&error))?;
+        let json: Value = serde_json::from_str(&well_formed_json(&text)).map_err(|error| damaged(&error))?;
         match json.get("mcpCassetteContract").filter(|version| **version != 1) {
             Some(version) => {
                 Err(refuse(format!("has format {version}, and this dsh-test reads 1"), "use a later dsh-test"))

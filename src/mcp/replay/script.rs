@@ -17,7 +17,7 @@ pub struct Script {
     pub after: HashMap<usize, Vec<usize>>,
     /// Exchanges that are answered by an acknowledgement, and then stay open.
     pub subscriptions: HashSet<usize>,
-    /// Exchanges that the client cancelled.
+    /// Exchanges that the client cancelled before they had an answer.
     pub cancelled: HashSet<usize>,
     /// For a progress notification or a subscription's frame, the exchange that it is about.
     pub owners: HashMap<usize, usize>,
@@ -53,7 +53,8 @@ impl Script {
             [exchange.request].into_iter().chain(exchange.response).for_each(|it| exchange_of[it] = Some(index));
         }
         let replies = cassette.questions().into_iter().filter_map(|it| Some((it.request, it.reply?))).collect();
-        let (script, by_id, by_token, open, waiting, last_answered) = Default::default();
+        let script = Self { cancelled: cassette.cancelled(), ..Self::default() };
+        let (by_id, by_token, open, waiting, last_answered) = Default::default();
         let mut placing = Placing { cassette, script, replies, by_id, by_token, open, waiting, last_answered };
         for index in cassette.in_time() {
             let message = &messages[index];
@@ -61,10 +62,7 @@ impl Script {
                 Some(exchange) if message.direction == Direction::ToServer => placing.request(exchange),
                 Some(exchange) => placing.response(exchange, index),
                 None if is_unasked(message) => placing.unasked(index),
-                None => placing
-                    .script
-                    .cancelled
-                    .extend(message.frame.cancelled().and_then(|id| placing.by_id.get(&id_key(id)))),
+                None => {}
             }
         }
         placing.script
@@ -85,7 +83,9 @@ impl<'a> Placing<'a> {
         let frame = &self.request_of(exchange).frame;
         self.by_token.extend(frame.progress_token().map(|token| (token, exchange)));
         self.by_id.insert(id_key(frame.id()), exchange);
-        if frame.method() != LISTEN && self.cassette.exchanges[exchange].response.is_some() {
+        let is_answered =
+            self.cassette.exchanges[exchange].response.is_some() && !self.script.cancelled.contains(&exchange);
+        if frame.method() != LISTEN && is_answered {
             self.open.insert(exchange);
         }
     }

@@ -53,8 +53,8 @@ pub struct Session {
 }
 
 enum Held {
-    /// The recorded client cancelled it.
-    UntilCancelled(Sink),
+    /// The recorded client cancelled it. With the answer that the server gave all the same, if it did.
+    UntilCancelled(Sink, Option<String>),
     UntilDue(AbortHandle),
 }
 
@@ -142,9 +142,12 @@ impl Session {
         outcome.line = Some(tape.request(exchange).line);
         self.ledger.lock().enter(&request, text.as_deref(), outcome);
         match response.zip(text) {
+            _ if is_subscription => {}
+            answer if tape.script.cancelled.contains(&exchange) => {
+                self.held.push((id_key(request.id()), Held::UntilCancelled(sink, answer.map(|(_, text)| text))));
+            }
             Some((response, text)) => cues.push((Cue::response(text), sink, response.t.saturating_sub(since_t))),
-            None if is_subscription => {}
-            None => self.held.push((id_key(request.id()), Held::UntilCancelled(sink))),
+            None => {}
         }
         cues.extend(after.into_iter().filter_map(|index| self.cue(index, None, since_t)));
         if let Some(task) = self.send(cues) {
@@ -163,14 +166,15 @@ impl Session {
         self.paused.into_values()
     }
 
-    /// Takes the client's id, as JSON. Nothing more is sent for that request.
+    /// Takes the client's id, as JSON.
     pub(super) fn cancel(&mut self, id: &str) {
         let id = id_key(id);
         self.listening.retain(|_, (own, _)| id_key(own) != id);
         self.paused.retain(|_, play| id_key(play.request.id()) != id);
         for (_, held) in self.held.extract_if(.., |(own, _)| *own == id) {
-            if let Held::UntilDue(task) = held {
-                task.abort();
+            match held {
+                Held::UntilCancelled(sink, late) => late.into_iter().for_each(|it| drop(sink.send(Cue::response(it)))),
+                Held::UntilDue(task) => task.abort(),
             }
         }
     }
@@ -237,7 +241,7 @@ impl Session {
 impl Held {
     fn has_ended(&self) -> bool {
         match self {
-            Self::UntilCancelled(sink) => sink.is_closed(),
+            Self::UntilCancelled(sink, _) => sink.is_closed(),
             Self::UntilDue(task) => task.is_finished(),
         }
     }

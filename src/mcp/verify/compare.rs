@@ -86,10 +86,11 @@ fn is_incidental(Difference { path, recorded, live }: &Difference) -> bool {
     if path.split('/').any(|key| key == "_meta" || key == "ttlMs") {
         return true;
     }
+    let is_handle = path.ends_with("/taskId") || HANDLES.iter().any(|(issued_at, _)| issued_at == path);
     let masked = |text: &str| Value::from(without_times(text)).to_string();
     let is_covered = |old: &str, new: &str| uncover(old, new, &|_, _| false).is_some();
     match recorded.as_ref().zip(live.as_ref()) {
-        Some((Value::String(_), Value::String(_))) if HANDLES.iter().any(|(issued_at, _)| issued_at == path) => true,
+        Some((Value::String(_), Value::String(_))) if is_handle => true,
         Some((Value::String(old), Value::String(new))) => is_covered(&masked(old), &masked(new)),
         Some((Value::Number(old), Value::Number(new))) => masked(&old.to_string()) == masked(&new.to_string()),
         _ => false,

@@ -65,7 +65,8 @@ pub async fn verify(
         .filter_map(|it| Some((frame(it.request).method().to_owned(), frame(it.reply?).clone())));
     client.replies = replies.filter(|(method, _)| method != "ping").collect();
     let (mut results, mut renewals, mut task_since_t) = (Vec::new(), Renewals::default(), 0);
-    for (request, response) in cassette.calls() {
+    let cancelled = cassette.cancelled();
+    for (_, (request, response)) in cassette.calls().enumerate().filter(|(index, _)| !cancelled.contains(index)) {
         let Some(response) = response.filter(|response| is_compared(&request.frame, response)) else { continue };
         let (method, recorded, params) = (request.frame.method(), &response.frame, renewals.params(&request.frame));
         let answer = if method == "tasks/get" && !recorded.is_error() {

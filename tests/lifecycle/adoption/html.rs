@@ -1,11 +1,10 @@
 //! report.html in a real browser, and report.sarif.
 
 use std::fs;
-use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 
-use crate::support::{DshTest, HOST, Package, Run, assert_contains, repository, tool};
+use crate::support::{DshTest, HOST, Package, Run, assert_contains, run_in_host_image, tool};
 
 const MARKUP: &str = r#"</pre><script>alert(1)</script><img src="http://markup.invalid/" onerror="alert(2)">"#;
 
@@ -23,23 +22,8 @@ fetch('https://home.invalid/').catch(() => {})
 /// What Chromium makes of the page, in a container that holds that one file of the run and has no network.
 fn view(run: &Run) -> Value {
     const SCRIPT: &str = "tests/lifecycle/adoption/html.mjs";
-    let report = run.report();
-    let mut container = Command::new("docker")
-        .args(["run", "--rm", "--interactive", "--init", "--network", "none", "--user", "0", "--workdir", "/view"])
-        .args(["--entrypoint", "sh", report["environment"]["hostImageId"].as_str().unwrap()])
-        .args(["-c", &format!("tar -x && timeout 300 node {SCRIPT} report.html")])
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .spawn()
-        .unwrap();
-    let mut archive = tar::Builder::new(container.stdin.take().unwrap());
-    archive.append_dir_all("docker", repository().join("docker")).unwrap();
-    archive.append_path_with_name(repository().join(SCRIPT), SCRIPT).unwrap();
-    archive.append_path_with_name(run.output.join("report.html"), "report.html").unwrap();
-    drop(archive.into_inner().unwrap());
-    let output = container.wait_with_output().unwrap();
-    assert!(output.status.success(), "Chromium could not show the page");
-    serde_json::from_slice(&output.stdout).unwrap()
+    let page = ("report.html", fs::read(run.output.join("report.html")).unwrap());
+    run_in_host_image(run, &format!("{SCRIPT} report.html"), &["docker", SCRIPT], &[page])
 }
 
 #[test]

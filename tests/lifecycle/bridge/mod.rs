@@ -1,5 +1,6 @@
 //! A host's tools, served to the official MCP clients from the sandbox and from the bundle's row.
 
+mod panels;
 mod row;
 mod sandbox;
 

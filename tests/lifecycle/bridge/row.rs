@@ -9,7 +9,7 @@ use url::Url;
 
 use super::*;
 use crate::runners::installed_host;
-use crate::support::{BINARY, DshTest, Peer, Plugin, StandIn, closed_url, repository, scenario, with_node};
+use crate::support::{BINARY, DshTest, Peer, Plugin, StandIn, closed_url, repository, request, scenario, with_node};
 
 struct Host {
     _process: Peer,
@@ -58,13 +58,16 @@ impl Host {
 
 #[test]
 fn the_row_serves_both_generations_what_its_allowlist_names_and_the_denylist_leaves() {
-    let allowlist = "read bash write case_echo count wait grow grown_1 grown_2 guarded dsh_action_parity_inspect";
-    let config = json!({ "path": "/tools", "allowlist": allowlist.split(' ').collect::<Vec<_>>() });
+    let allowlist = "read grep bash write case_echo count wait grow grown_1 grown_2 guarded dsh_action_parity_inspect";
+    let server = json!({ "name": "mine", "version": "9" });
+    let config = json!({ "path": "/tools", "allowlist": allowlist.split(' ').collect::<Vec<_>>(), "denylist": ["grep"], "serverInfo": server });
     let host = Host::start(json!({ "id": "dsh-test-bridge", "disabled": false, "config": config }));
     let url = host.url("/tools");
     for generation in GENERATIONS {
         let mut client = Client::connect(generation, &[&url]);
         assert_echoes_and_hides_the_denied(&mut client);
+        assert_eq!(client.greeting["server"], server);
+        assert_contains(&client.call("dsh_grep", json!({}))["error"].to_string(), "is on the denylist");
         assert_fails_with(&client.call("dsh_guarded", json!({})), "needs approval");
         assert_fails_with(
             &client.call("dsh_dsh_action_parity_inspect", json!({ "manifestPath": "README.md" })),
@@ -73,6 +76,20 @@ fn the_row_serves_both_generations_what_its_allowlist_names_and_the_denylist_lea
     }
     assert_changes_and_cancellations_arrive(&url, "dsh_");
     assert_strangers_are_refused(&url);
+
+    let client = json!({ "protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": server });
+    let welcome =
+        post(&url, &[], json!({ "jsonrpc": "2.0", "id": 1, "method": "initialize", "params": client }).to_string()).1;
+    let session = welcome.lines().find_map(|line| line.strip_prefix("mcp-session-id: ")).unwrap();
+    assert_eq!(request("DELETE", &url, &[("Mcp-Session-Id", session)], "").0, 200);
+}
+
+#[test]
+#[ignore = "long tier"]
+fn with_an_unknown_setting_the_row_serves_nothing_and_names_it() {
+    let host = Host::start(json!({ "id": "dsh-test-bridge", "disabled": false, "config": { "denyList": ["grep"] } }));
+    let (status, response) = post(&host.url("/mcp"), &[], PING);
+    assert!(status == 503 && response.contains("unknown field `denyList`"), "{response}");
 }
 
 #[test]

@@ -6,6 +6,7 @@
 mod client;
 mod golden;
 mod http;
+mod image;
 mod invariants;
 mod peer;
 mod plugin;
@@ -20,7 +21,8 @@ use std::time::{Duration, Instant};
 
 pub use client::{Client, GENERATIONS, tool_names};
 pub use golden::assert_golden;
-pub use http::post;
+pub use http::{post, request};
+pub use image::run_in_host_image;
 pub use peer::{Peer, agent, node, script, with_node};
 pub use plugin::{Package, Plugin, tool};
 pub use registry::{Fault, Registry, Request};

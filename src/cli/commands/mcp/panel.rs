@@ -6,9 +6,14 @@ use serde::Deserialize;
 
 use crate::mcp::panel::Request;
 use crate::support::diagnostic::Diagnostic;
-use crate::support::process::print_json;
+use crate::support::process::{note, print_json};
 
-pub fn run() -> Result<(), Diagnostic> {
+/// Returns whether it failed. The error is for a page to show, so it is not drawn as for a terminal.
+pub fn run() -> bool {
+    answer().inspect_err(|error| note(error.to_string())).is_err()
+}
+
+fn answer() -> Result<(), Diagnostic> {
     let request =
         Request::deserialize(&mut serde_json::Deserializer::from_reader(io::stdin().lock())).map_err(|error| {
             Diagnostic::input(

@@ -7,7 +7,7 @@ use super::placeholder::{KEY_RULE, NUMBER_RULE, Placeholder, hash};
 use crate::support::redact::{names, spellings};
 
 /// A shorter value would be found in too much other text.
-const SHORTEST: usize = 6;
+const SHORTEST: usize = 4;
 const SHORTEST_WORD: usize = 8;
 const BETWEEN_WORDS: &str = "\"'`=:,;&?()<>[]{}\\";
 
@@ -34,14 +34,14 @@ impl Known {
     }
 
     pub fn learn(&mut self, rule: &str, secret: &str) {
-        let is_word = names::is_word(secret);
+        let is_word = names::is_word(secret) || secret.bytes().all(|byte| byte.is_ascii_digit());
         if secret.len() < if is_word { SHORTEST_WORD } else { SHORTEST }
             || names::is_secret_word(secret)
             || self.by_spelling.contains_key(secret.as_bytes())
         {
             return;
         }
-        let is_common = is_word || secret.len() < SHORTEST_WORD || secret.bytes().all(|byte| byte.is_ascii_digit());
+        let is_common = is_word || secret.len() < SHORTEST_WORD;
         self.lengths.resize(1 << 16, BTreeSet::new());
         for (_, spelling) in spellings(secret).into_iter().take(if is_common { 1 } else { usize::MAX }) {
             let entry = Entry { placeholder: Placeholder::new(in_text(rule), &spelling), is_common };

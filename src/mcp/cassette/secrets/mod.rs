@@ -11,6 +11,8 @@ pub mod placeholder;
 mod rules;
 #[cfg(test)]
 mod tests;
+#[cfg(test)]
+mod value_tests;
 pub mod walk;
 
 use std::borrow::Cow;

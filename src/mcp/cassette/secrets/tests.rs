@@ -9,9 +9,9 @@ fn redacted(value: Value) -> Value {
 }
 
 fn rules(value: Value) -> Vec<(&'static str, String)> {
-    let mut redaction = Redaction::default();
+    let mut redaction = Redaction { found: Some(Vec::new()), ..Redaction::forgetful() };
     redaction.json(&value.to_string());
-    redaction.found.into_iter().map(|secret| (secret.rule, secret.path)).collect()
+    redaction.found.unwrap().into_iter().map(|secret| (&*secret.rule.leak(), secret.path)).collect()
 }
 
 #[test]
@@ -24,7 +24,7 @@ fn placeholders_are_those_of_mcp_cassette() {
         ),
         (json!("sk-0000000000000000"), json!("[REDACTED:openai:37391204]")),
         (json!({ "password": "hunter2-example" }), json!({ "password": "[REDACTED:keyctx:11e84fcc]" })),
-        (json!({ "pin": 12345678 }), json!({ "pin": "[REDACTED:keyctx:ef797c81]" })),
+        (json!({ "params": { "pin": 12345678 } }), json!({ "params": { "pin": "[REDACTED:keyctx:ef797c81]" } })),
         (json!({ "progressToken": "progress-0001" }), json!({ "progressToken": "[REDACTED:keyctx:74b95b0e]" })),
         (json!({ "shipping": "12345678" }), json!({ "shipping": "12345678" })),
     ] {

@@ -60,6 +60,12 @@ impl<'a> Document<'a> {
         true
     }
 
+    /// The same for a schema and for each bare reference to it.
+    pub fn identity(self, schema: &'a Value) -> usize {
+        let is_bare = schema.as_object().is_some_and(|keywords| keywords.len() == 1);
+        address(schema.get("$ref").filter(|_| is_bare).and_then(|it| self.resolve(it)).unwrap_or(schema))
+    }
+
     fn resolve(self, reference: &Value) -> Option<&'a Value> {
         let (base, fragment) = reference.as_str()?.split_once('#')?;
         let fragment =
@@ -132,7 +138,7 @@ impl<'a> Expansion<'a> {
     }
 }
 
-pub fn address(value: &Value) -> usize {
+fn address(value: &Value) -> usize {
     std::ptr::from_ref(value).addr()
 }
 

@@ -8,7 +8,7 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::branch::{Branch, Kind};
-use super::document::{Document, address};
+use super::document::Document;
 use super::{canonical, limits};
 
 const MAX_DEPTH: usize = 64;
@@ -76,7 +76,8 @@ pub fn narrowings(wide: &Value, narrow: &Value) -> Vec<Narrowing> {
 impl<'a> Comparison<'a> {
     /// Each side is satisfied by a value that satisfies all of its schemas.
     fn schemas(&mut self, path: &str, wide: &[&'a Value], narrow: &[&'a Value]) -> Vec<Narrowing> {
-        let pair = [wide, narrow].map(|schemas| schemas.iter().copied().map(address).collect::<Vec<_>>());
+        let pair = [(self.wide, wide), (self.narrow, narrow)]
+            .map(|(document, schemas)| schemas.iter().map(|it| document.identity(it)).collect::<Vec<_>>());
         let is_same =
             wide.len() == narrow.len() && wide.iter().zip(narrow).all(|(ours, theirs)| self.is_same(ours, theirs));
         if is_same || !self.seen.insert(pair.clone()) {
@@ -118,14 +119,16 @@ impl<'a> Comparison<'a> {
             (false, _) => return self.best(path, old, &news, kind),
             (true, Some(_)) => {}
         }
-        let mut lost = vec![true; values.len()];
+        let (mut lost, mut doubts) = (vec![true; values.len()], Vec::new());
         for new in &news {
-            // Where a validator cannot say, the keywords may show that all of them are accepted.
-            let accepted = match new.accepts(&values, kind) {
-                Some(accepted) if self.riddles(old, new).next().is_none() => accepted,
-                _ => vec![self.best(path, old, &[new], kind).is_empty(); values.len()],
-            };
-            lost.iter_mut().zip(accepted).for_each(|(is_lost, is_in)| *is_lost &= !is_in);
+            match new.accepts(&values, kind).filter(|_| self.riddles(old, new).next().is_none()) {
+                Some(accepted) => lost.iter_mut().zip(accepted).for_each(|(is_lost, is_in)| *is_lost &= !is_in),
+                None => doubts.push(*new),
+            }
+        }
+        // Where a validator cannot say, the keywords have to.
+        if lost.contains(&true) && !doubts.is_empty() {
+            return self.best(path, old, &doubts, kind);
         }
         let loss = |value: &Value| match (&choices, news.first()) {
             (None, Some(new)) if new.choices().is_some() => keyword("enum", old, new),
@@ -144,7 +147,7 @@ impl<'a> Comparison<'a> {
                 return found;
             }
             // What was found on the way may go unreported, so it has to be found again.
-            if news.len() > 1 || old.choices().is_some() {
+            if news.len() > 1 {
                 self.order.drain(seen_before..).for_each(|pair| _ = self.seen.remove(&pair));
             }
             best = best.filter(|best| weight(best) <= weight(&found)).or(Some(found));
@@ -154,7 +157,13 @@ impl<'a> Comparison<'a> {
 
     fn branches(&mut self, path: &str, old: &Branch<'a>, new: &Branch<'a>, kind: Kind) -> Vec<Narrowing> {
         let mut stricter: Vec<_> = self.riddles(old, new).collect();
-        stricter.extend(new.choices().map(|_| if new.all("enum").next().is_some() { "enum" } else { "const" }));
+        let is_kept =
+            |choices: &Vec<&'a Value>| old.choices().is_some_and(|own| own.iter().all(|it| choices.contains(it)));
+        stricter.extend(
+            new.choices()
+                .filter(|it| !is_kept(it))
+                .map(|_| if new.all("enum").next().is_some() { "enum" } else { "const" }),
+        );
         stricter.extend(self.opaque(old, new, kind));
         stricter.extend(limits::stricter(old, new, kind));
         let mut found: Vec<_> = stricter.into_iter().map(|name| at(path, keyword(name, old, new))).collect();

@@ -21,7 +21,13 @@ fn the_client_lists_the_bundles_tools_and_gets_refusals_as_results() {
     let mut client = connect(&folders);
     assert_eq!(client.greeting["server"], json!({ "name": "dsh-test", "version": env!("CARGO_PKG_VERSION") }));
     let (tools, bundled) = (client.greeting["tools"].clone(), read_json(repository().join("npm/bundle/tools.json")));
-    assert_eq!(tool_names(&tools), tool_names(&bundled));
+    let inline = vec!["action_parity_manifest_inspect", "action_parity_observations_verify"];
+    assert_eq!(tool_names(&tools), [tool_names(&bundled), inline].concat());
+    let manifest =
+        std::fs::read_to_string(crate::support::scenario("parity-ok").join("action-parity.manifest.json")).unwrap();
+    let unobserved =
+        client.call("action_parity_observations_verify", json!({ "manifestJson": manifest, "observationsJsonl": "" }));
+    assert_eq!(unobserved["result"]["structuredContent"]["status"], "failed", "{unobserved:#}");
     for (index, tool) in bundled.as_array().unwrap().iter().enumerate() {
         tool.as_object().unwrap().iter().for_each(|(key, value)| assert_eq!(&tools[index][key], value, "{key}"));
     }

@@ -1,10 +1,10 @@
-//! The server's own requests, such as sampling and elicitation, each with what the client replied.
+//! What happens in a session besides request and answer: the server's questions, and the client's cancellations.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::{Cassette, Direction, Kind, id_key};
 
-/// Indices of messages.
+/// A request of the server's own, such as for sampling, and the client's reply. Both are indices of messages.
 #[derive(Clone, Copy)]
 pub struct Question {
     pub request: usize,
@@ -12,6 +12,22 @@ pub struct Question {
 }
 
 impl Cassette {
+    /// The exchanges that the client cancelled before they had an answer.
+    pub fn cancelled(&self) -> HashSet<usize> {
+        let mut by_id = HashMap::<_, Vec<_>>::new();
+        for (index, exchange) in self.exchanges.iter().enumerate() {
+            by_id.entry(id_key(self.messages[exchange.request].frame.id())).or_default().push(index);
+        }
+        let cancellations = self.messages.iter().enumerate().filter(|(_, it)| it.direction == Direction::ToServer);
+        let cancelled = cancellations.filter_map(|(index, message)| {
+            let named = by_id.get(&id_key(message.frame.cancelled()?))?;
+            let exchange = *named.iter().rfind(|it| self.exchanges[**it].request < index)?;
+            let is_later = |response: usize| (self.messages[response].t, response) > (message.t, index);
+            self.exchanges[exchange].response.is_none_or(is_later).then_some(exchange)
+        });
+        cancelled.collect()
+    }
+
     /// In the order of the wire.
     pub fn questions(&self) -> Vec<Question> {
         let in_time = self.in_time();
