@@ -40,7 +40,7 @@ pub enum Command {
     Completions(completions::Options),
     /// Record, replay and check MCP servers, or serve a plugin's tools as one
     #[command(subcommand)]
-    Mcp(mcp::Command),
+    Mcp(Box<mcp::Command>),
     /// Verify that an action does the same from a command, a tool and a page
     #[command(subcommand, after_help = parity::EXIT_CODES)]
     Parity(parity::Command),

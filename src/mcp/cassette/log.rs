@@ -188,9 +188,9 @@ impl Event {
         for Difference { path, recorded, live } in &mut miss.differences {
             // The key that marks a secret is in the path, so each value is redacted under it.
             for side in [recorded, live].into_iter().flatten() {
-                let keys = path.rsplit('/').filter(|key| key.parse::<usize>().is_err()).take(value::MAX_DEPTH / 10);
+                let mut keys = path.rsplit('/').filter(|key| key.parse::<usize>().is_err()).take(value::MAX_DEPTH / 10);
                 let wrapped = redaction.value(&keys.clone().fold(side.take(), |inner, key| json!({ key: inner })));
-                *side = keys.fold(Some(&wrapped), |outer, _| outer?.as_object()?.values().next()).cloned().into();
+                *side = keys.try_fold(&wrapped, |outer, _| outer.as_object()?.values().next()).cloned().into();
             }
             *path = redaction.argument(path);
         }

@@ -144,8 +144,9 @@ fn contract(binding: &Binding, catalog: &Catalog, redaction: &mut Redaction) -> 
 fn mode(binding: &Binding, servers: &[McpServer]) -> &'static str {
     let Some(server) = servers.iter().find(|it| it.server_name == binding.server_name()) else { return "absent" };
     let words = server.args.as_array().into_iter().flatten().filter_map(Value::as_str).take_while(|word| *word != "--");
-    let words: Vec<_> =
-        words.flat_map(|word| if word.starts_with("--") { word.splitn(2, '=') } else { word.splitn(1, '=') }).collect();
+    let words: Vec<_> = words
+        .map(|word| word.split_once('=').filter(|_| word.starts_with("--")).map_or(word, |(_, value)| value))
+        .collect();
     let place = |path: &Path| files::destination(&files::absolute(path).ok()?);
     let cassette = binding.path_of(File::Cassette).ok().and_then(|path| place(&path));
     match words.iter().any(|word| cassette.is_some() && place(Path::new(word)) == cassette) {

@@ -57,6 +57,13 @@ pub fn naming(name: &str) -> Naming {
     }
 }
 
+/// Whether its naming is `Secret`. A replay asks this of every key, and most are ruled out by their last letters.
+pub fn names_secret(name: &str) -> bool {
+    let last = || name.bytes().rev().filter(u8::is_ascii_alphabetic).map(|letter| letter.to_ascii_lowercase()).take(3);
+    let mut endings = ORIGINAL.iter().chain(&ENDINGS).chain(&SHORT_WORDS);
+    endings.any(|ending| ending.bytes().rev().take(3).eq(last())) && naming(name) == Naming::Secret
+}
+
 /// The whole of mcp-cassette's rule for names.
 pub fn holds_original_word(name: &str) -> bool {
     let holds = |word: &str| name.as_bytes().windows(word.len()).any(|part| part.eq_ignore_ascii_case(word.as_bytes()));

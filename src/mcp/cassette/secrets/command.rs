@@ -4,10 +4,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::keys::names_secret;
 use super::placeholder::KEY_RULE;
 use super::{Redaction, could_be_secret};
-use crate::support::redact::names::holds_original_word;
+use crate::support::redact::names::{holds_original_word, names_secret};
 use crate::support::redact::shapes;
 
 /// What may stand between a name and its value: `--name value`, `name=value` or `Name: value`.

@@ -7,7 +7,7 @@ use regex::Regex;
 
 use super::could_be_secret;
 use super::walk::Place;
-use crate::support::redact::names::{Naming, assigned_values, holds_original_word, naming, words};
+use crate::support::redact::names::{Naming, assigned_values, holds_original_word, names_secret, words};
 
 /// A key that ends in one of these describes a secret, as `token_type` does, and holds none.
 #[rustfmt::skip]
@@ -48,10 +48,10 @@ static PAIR: LazyLock<Regex> = LazyLock::new(|| {
 
 /// `Related` is for a key that may hold a secret text, though its numbers are counts, as with `tokens`.
 pub fn sensitivity(key: &str) -> Naming {
-    match naming(key) {
-        Naming::Secret => Naming::Secret,
-        _ if holds_original_word(key) && !describes(key) => Naming::Related,
-        _ => Naming::Plain,
+    match names_secret(key) {
+        true => Naming::Secret,
+        false if holds_original_word(key) && !describes(key) => Naming::Related,
+        false => Naming::Plain,
     }
 }
 
@@ -80,10 +80,6 @@ pub fn assigned_in(text: &str, is_sensitive: &dyn Fn(&str) -> bool) -> Vec<Range
     places.retain(|it| harmless.binary_search(&it.start).is_err() && text.get(it.clone()).is_some_and(could_be_secret));
     places.sort_by_key(|place| (place.start, usize::MAX - place.end));
     places
-}
-
-pub fn names_secret(name: &str) -> bool {
-    naming(name) == Naming::Secret
 }
 
 pub fn is_vocabulary(key: &str) -> bool {

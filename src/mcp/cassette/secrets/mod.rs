@@ -30,7 +30,7 @@ use walk::{Place, rewrite};
 
 use super::tokens::decode;
 use super::value;
-use crate::support::redact::names::Naming;
+use crate::support::redact::names::{Naming, names_secret};
 use crate::support::redact::shapes;
 
 const SHORTEST_SECRET: usize = 8;
@@ -90,7 +90,7 @@ impl Redaction {
 
     /// For a header or a variable, which no cassette holds but a server may repeat.
     pub fn learn_named(&mut self, name: &str, value: &str) {
-        let is_secret = keys::names_secret(name) || self.is_own_key(name);
+        let is_secret = names_secret(name) || self.is_own_key(name);
         if is_secret && could_be_secret(value) && !self.is_allowed(name) && !value.starts_with('/') {
             self.learn(KEY_RULE, value);
         }

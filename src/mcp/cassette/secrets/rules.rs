@@ -7,7 +7,7 @@ use super::placeholder::KEY_RULE;
 use super::walk::{Place, is_base64, rewrite};
 use super::{Redaction, SHORTEST_SECRET, changed, could_be_secret, holds_placeholder, keys, number_rule};
 use crate::mcp::cassette::tokens::decode;
-use crate::support::redact::names::{Naming, holds_original_word};
+use crate::support::redact::names::{Naming, holds_original_word, names_secret};
 use crate::support::redact::shapes::{self, Shape, Start};
 
 /// A token's shape turns up by chance in a run of Base64 that is this much longer than the token.
@@ -67,7 +67,7 @@ impl Redaction {
     }
 
     fn assigned_in(&self, text: &str) -> Vec<Range<usize>> {
-        keys::assigned_in(text, &|name| !self.is_allowed(name) && (self.is_own_key(name) || keys::names_secret(name)))
+        keys::assigned_in(text, &|name| !self.is_allowed(name) && (self.is_own_key(name) || names_secret(name)))
     }
 
     pub(super) fn own_patterns<'a>(&mut self, mut text: Cow<'a, str>) -> Cow<'a, str> {
