@@ -6,9 +6,9 @@
 
 Reflect.get(globalThis, '__ModuleLoader__').load({
   id: 'dsh-test',
-  /** @param {(name: string) => any} require */
-  factory(require) {
-    const { createElement: h, useEffect, useState } = require('react')
+  /** @param {(name: string) => any} hostModule */
+  factory(hostModule) {
+    const { createElement: h, useEffect, useState } = hostModule('react')
     const NAMESPACE = 'dsh-test'
     const REFRESH_MS = 3000
 

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::desk::{CASSETTE, Desk, HELLO, echo_call, echo_tool, json_lines};
-use crate::support::{eventually, stdout_of};
+use crate::support::{Peer, eventually};
 
 fn page(tool: Value, next: Value) -> Value {
     json!({ "result": { "tools": [tool], "nextCursor": next } })
@@ -77,10 +77,9 @@ fn no_server_outlives_its_command_however_that_ends() {
     let desk = Desk::new();
     let server = format!("-- sh -c \"{}; true\"", desk.canned(&json!({ "lingers": true })));
     let is_running = || {
-        let state = stdout_of(
-            std::process::Command::new("sh").args(["-c", &format!("ps -o stat= -p {} || true", desk.read("pid"))]),
-        );
-        !state.is_empty() && !state.starts_with('Z')
+        let (pid, mut system) = (desk.read("pid").parse().unwrap(), sysinfo::System::new().unwrap());
+        system.refresh_processes(sysinfo::ProcessesToUpdate::Some(&[pid]), false);
+        system.process(pid).is_some_and(|process| process.status() != sysinfo::ProcessStatus::Zombie)
     };
     for command in ["check".to_owned(), format!("record -o {CASSETTE}")] {
         desk.command(&format!("{command} {server}")).input(HELLO.to_owned() + "\n").run().assert_exit(0);
@@ -88,7 +87,7 @@ fn no_server_outlives_its_command_however_that_ends() {
         std::fs::remove_file(desk.path("pid")).unwrap();
     }
     let words = desk.words(&format!("record -o killed.jsonl {server}"));
-    let recorder = crate::support::Peer::start(std::process::Command::new(&words[0]).args(&words[1..]));
+    let recorder = Peer::start(std::process::Command::new(&words[0]).args(&words[1..]));
     eventually("the server has started", || desk.path("pid").metadata().is_ok_and(|it| it.len() > 0));
     drop(recorder);
     eventually("the server has ended", || !is_running());
