@@ -51,7 +51,7 @@ fn response(id: usize, number: usize) -> Value {
     json!({ "jsonrpc": "2.0", "id": id, "result": { "content": content } })
 }
 
-/// Marked as redacted, so that each request is redacted before it is matched.
+/// Marked as redacted, as a recorder leaves it.
 fn cassette(calls: usize) -> String {
     let header =
         json!({ "type": "header", "cassetteVersion": 2, "transport": "stdio", "redaction": { "applied": true } });

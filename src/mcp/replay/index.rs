@@ -79,10 +79,14 @@ impl Index {
         if let Some(found) = known.or_else(|| self.read_on(tape, Some(&key), spent)) {
             return found;
         }
-        let mut pools = Vec::from_iter(self.by_key.get(&*key).copied());
-        pools.extend(self.covering(tape, request, uncovered));
+        // Most requests hold no secret, so only now is this one redacted.
+        let keys = [key, tape.matcher.redacted_key(request)];
+        let mut pools: Vec<_> = keys.iter().filter_map(|key| self.by_key.get(key.as_str()).copied()).collect();
+        if pools.iter().all(|pool| self.first_unspent(*pool, spent).is_none()) {
+            pools.extend(self.covering(tape, request, uncovered));
+        }
         if pools.is_empty() {
-            pools.extend(self.by_key.get(&*(key + WITHOUT_LOGIN)));
+            pools.extend(keys.into_iter().filter_map(|key| self.by_key.get(&*(key + WITHOUT_LOGIN))));
         }
         let again = |pool: usize| match self.pools[pool].last() {
             Some(last) if may_repeat(request.method(), tape.response(*last)) => Found::Answer { pool, exchange: *last },
@@ -110,7 +114,12 @@ impl Index {
     fn read_on(&mut self, tape: &Tape, wanted: Option<&str>, spent: &Spent) -> Option<Found> {
         (self.read..tape.cassette.exchanges.len()).find_map(|exchange| {
             self.read += 1;
-            let mut key = tape.can_answer(exchange).then(|| tape.matcher.key(&tape.request(exchange).frame))?;
+            let request = tape.can_answer(exchange).then(|| &tape.request(exchange).frame)?;
+            let mut key = if request.text().contains(MARK) {
+                tape.matcher.redacted_key(request)
+            } else {
+                tape.matcher.key(request)
+            };
             if tape.response(exchange).is_some_and(Message::wants_login) {
                 key += WITHOUT_LOGIN;
             }

@@ -24,7 +24,6 @@ pub fn is_repeatable(method: &str) -> bool {
 }
 
 pub struct Matcher {
-    redacts: bool,
     volatile: Vec<Volatile>,
 }
 
@@ -33,16 +32,24 @@ impl Matcher {
     pub fn new(cassette: &Cassette, more: &[Volatile]) -> Result<Self, Diagnostic> {
         let mut volatile = cassette.header.volatile_fields().collect::<Result<Vec<_>, _>>()?;
         volatile.extend_from_slice(more);
-        Ok(Self { redacts: cassette.header.redaction.applied, volatile })
+        Ok(Self { volatile })
     }
 
-    /// Equal for requests that match. Recordings are redacted too, since another recorder may have redacted less.
+    /// Equal for requests that match as they are written.
     pub fn key(&self, request: &Frame) -> String {
-        let (params, mut key) = (request.params().unwrap_or("{}"), String::with_capacity(256));
-        let params = if self.redacts { Redaction::forgetful().json(params) } else { params.into() };
-        self.write_essence(request.method(), &params, &mut key);
+        self.key_of(request.method(), request.params().unwrap_or("{}"))
+    }
+
+    /// Equal for requests that match once the built-in rules have redacted them, however far they were before.
+    pub fn redacted_key(&self, request: &Frame) -> String {
+        self.key_of(request.method(), &Redaction::forgetful().json(request.params().unwrap_or("{}")))
+    }
+
+    fn key_of(&self, method: &str, params: &str) -> String {
+        let mut key = String::with_capacity(256);
+        self.write_essence(method, params, &mut key);
         // The essence is on one line.
-        key + "\n" + request.method()
+        key + "\n" + method
     }
 
     /// The part of a request's params, or of a reply's result, that has to match. It is not redacted.
