@@ -20,9 +20,8 @@ export function describeError(error) {
     deepest = deepest.cause
     if (!text.includes(messageOf(deepest))) text += `: ${messageOf(deepest)}`
   }
-  const frames = deepest instanceof Error ? String(deepest.stack).split('\n') : []
-  const own = frames.find(frame => PLUGIN_FRAME.test(frame))
-  const places = new Set([frames.find(frame => PLUGIN_FRAME.test(frame) || HOST_FRAME.test(frame)), own])
+  const frames = knownFrames(deepest)
+  const places = new Set([frames[0], frames.find(frame => PLUGIN_FRAME.test(frame))])
   return [cut(text, MAX_CHARACTERS), ...[...places].flatMap(frame => frame?.trim() ?? [])].join('\n')
 }
 
@@ -32,8 +31,16 @@ export function describeError(error) {
  */
 export function isReworded(error) {
   if (!(error instanceof Error) || error.cause === undefined) return false
-  const thrownAt = String(error.stack).split('\n').find(frame => PLUGIN_FRAME.test(frame) || HOST_FRAME.test(frame))
-  return PLUGIN_FRAME.test(thrownAt ?? '') && !messageOf(error).includes(messageOf(error.cause))
+  return PLUGIN_FRAME.test(knownFrames(error)[0] ?? '') && !messageOf(error).includes(messageOf(error.cause))
+}
+
+/**
+ * @param {unknown} error
+ * @returns {string[]} The lines of its stack that are in a plugin or in the host.
+ */
+function knownFrames(error) {
+  const lines = error instanceof Error ? String(error.stack).split('\n') : []
+  return lines.filter(line => PLUGIN_FRAME.test(line) || HOST_FRAME.test(line))
 }
 
 /**
