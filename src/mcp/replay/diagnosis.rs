@@ -7,6 +7,7 @@ use crate::mcp::cassette::{Difference, Frame, Redaction, differences, value};
 use crate::support::text::excerpt;
 
 pub const UNKNOWN_METHOD: &str = "unknown-method";
+pub const NO_REPLY: &str = "the client never replied to the server's question";
 const DIFFERENCES_NAMED: usize = 3;
 const DIFFERENCES_KEPT: usize = 50;
 const NAMES_LISTED: usize = 10;

@@ -70,8 +70,8 @@ impl Replayer {
             passthrough.end_session(session.number);
         }
         for Play { request, exchange, sink, .. } in session.into_paused() {
-            let (cause, line) = ("the client never replied to the server's question", self.tape.request(exchange).line);
-            self.refuse(&request, &sink, diagnosis::miss(&request, "no-reply", cause, Some(line)));
+            let line = self.tape.request(exchange).line;
+            self.refuse(&request, &sink, diagnosis::miss(&request, "no-reply", diagnosis::NO_REPLY, Some(line)));
         }
     }
 

@@ -10,6 +10,7 @@ use super::RealServer;
 use crate::mcp::cassette::log::{Miss, State};
 use crate::mcp::cassette::{Direction, Frame, Kind, Locked, Writer, error_text, id_key};
 use crate::mcp::client::{Client, Incoming, Options};
+use crate::mcp::replay::diagnosis::NO_REPLY;
 use crate::mcp::replay::ledger::{Outcome, SharedLedger};
 use crate::mcp::replay::session::{Cue, Session, Sink};
 use crate::mcp::{INTERNAL_ERROR, cancellation, empty_result};
@@ -93,7 +94,7 @@ impl Relay {
         let stuck: Vec<_> =
             asking.copied().filter(|id| self.open.get(id).is_some_and(|it| self.ended.contains(&it.session))).collect();
         for forwarded in stuck.iter().filter_map(|id| self.open.remove(id)).collect::<Vec<_>>() {
-            self.fail(forwarded, "the client never replied to the server's question");
+            self.fail(forwarded, NO_REPLY);
         }
         Some(())
     }
