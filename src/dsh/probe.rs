@@ -1,9 +1,10 @@
 //! Requests to the probe, as JSON lines.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use futures_util::StreamExt;
+use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -88,7 +89,7 @@ impl Probe {
     fn send_json(&self, operation: &str, mut request: Value) -> oneshot::Receiver<Result<Value, Thrown>> {
         let id = format!("{:032x}", fastrand::u128(..));
         let (sender, reply) = oneshot::channel();
-        let mut waiting = self.waiting.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut waiting = self.waiting.lock();
         if let (Some(waiting), Some(fields)) = (waiting.as_mut(), request.as_object_mut()) {
             waiting.insert(id.clone(), sender);
             fields.extend([("id".to_owned(), id.into()), ("op".to_owned(), operation.into())]);
@@ -111,7 +112,7 @@ async fn read_replies(reader: impl AsyncRead + Unpin, waiting: Arc<Waiting>) {
                 let error = error.map(|message| Thrown { message, is_probe_fault, capability });
                 let value = value.map_or(Ok(Value::Null), |raw| serde_json::from_str(raw.get()));
                 let value = value.map_err(|error| Thrown::malformed(&error));
-                let mut waiting = waiting.lock().unwrap_or_else(PoisonError::into_inner);
+                let mut waiting = waiting.lock();
                 if let Some(sender) = waiting.as_mut().and_then(|waiting| waiting.remove(&id)) {
                     let _ = sender.send(error.map_or(value, Err));
                 }
@@ -122,5 +123,5 @@ async fn read_replies(reader: impl AsyncRead + Unpin, waiting: Arc<Waiting>) {
             None => break,
         }
     }
-    waiting.lock().unwrap_or_else(PoisonError::into_inner).take();
+    waiting.lock().take();
 }

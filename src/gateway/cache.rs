@@ -7,17 +7,18 @@ use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, Once, Weak};
+use std::sync::{Arc, Once, Weak};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 use tokio::sync::{Mutex as AsyncMutex, OwnedMutexGuard, Semaphore};
 
+use super::Download;
 use super::fault::{Failure, FaultKind};
 use super::integrity::Integrity;
 use super::source::Source;
-use super::{Download, lock};
 use crate::support::cache::Section;
 
 /// Bounds the threads that hash and rewrite, and with them the memory.
@@ -65,7 +66,7 @@ impl Cache {
     /// Waits until nothing else in this process is filling `path`, so that one download serves all who want it.
     pub async fn claim(&self, path: &Path) -> OwnedMutexGuard<()> {
         let claim = {
-            let mut claims = lock(&self.0.claims);
+            let mut claims = self.0.claims.lock();
             claims.retain(|_, claim| claim.strong_count() > 0);
             let claim = claims.get(path).and_then(Weak::upgrade).unwrap_or_default();
             claims.insert(path.to_owned(), Arc::downgrade(&claim));

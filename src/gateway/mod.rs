@@ -25,7 +25,7 @@ mod tests;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 pub use access::Access;
 pub use fault::{FaultKind, RegistryFault};
@@ -151,9 +151,4 @@ impl Gateway {
     pub fn session(&self) -> Session {
         Session::new(self.clone())
     }
-}
-
-/// No critical section here can leave its data half changed, so poison means nothing.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,18 +1,19 @@
 //! One sandbox's view of the gateway.
 
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Weak};
 use std::time::SystemTime;
 
+use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_util::sync::CancellationToken;
 use url::Host;
 
+use super::Gateway;
 use super::access::{Access, parse_host};
 use super::fault::{Failure, FaultKind, RegistryFault};
 use super::npm::{Form, Need, Npm, PackageName, Packument};
 use super::relay::{self, RelayRefusal, Target};
 use super::server::{self, Resource};
-use super::{Gateway, lock};
 
 /// A sandbox can ask for missing packages without end.
 const MAX_FAULTS: usize = 4096;
@@ -66,7 +67,7 @@ impl Session {
 
     /// Also ends the open connections that `access` would not admit.
     pub fn set_access(&self, access: Access) {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         let ended = state.connections.extract_if(.., |(purpose, _)| !purpose.is_admitted_by(&access));
         ended.filter_map(|(_, token)| token.upgrade()).for_each(|token| token.cancel());
         state.access = access;
@@ -76,7 +77,7 @@ impl Session {
     ///
     /// Returns whether any was served from the cache before, in which case a failed install is worth another try.
     pub fn refresh_metadata(&self) -> bool {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         state.refreshed = Some(SystemTime::now());
         std::mem::take(&mut state.served_unconfirmed)
     }
@@ -84,7 +85,7 @@ impl Session {
     /// The ports on which `host` may be relayed, judged by its name alone. None means that it is blocked.
     pub fn ports_for(&self, host: &str) -> Vec<u16> {
         let host = parse_host(host).filter(|_| !self.gateway.0.settings.offline);
-        host.map(|host| lock(&self.state).access.ports_for(&host)).unwrap_or_default()
+        host.map(|host| self.state.lock().access.ports_for(&host)).unwrap_or_default()
     }
 
     /// Joins `stream` to `host:port` until both sides are done, or the access no longer admits it.
@@ -103,7 +104,7 @@ impl Session {
         if self.gateway.0.settings.offline {
             return Err(RelayRefusal::Policy("the run is offline".into()));
         }
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         if !state.access.ports_for(&host).contains(&port) {
             return Err(RelayRefusal::Policy(format!("{host}:{port} is not allowed")));
         }
@@ -114,22 +115,22 @@ impl Session {
 
     /// Answers one HTTP/1.1 connection from a package manager in the sandbox.
     pub async fn serve_registry(&self, stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static) {
-        let ended = lock(&self.state).track(Purpose::Registry);
+        let ended = self.state.lock().track(Purpose::Registry);
         ended.run_until_cancelled(server::serve(self.clone(), stream)).await;
     }
 
     /// The faults met so far, less those that a later request overcame.
     pub fn faults(&self) -> Vec<RegistryFault> {
-        lock(&self.state).faults.iter().map(|(_, fault)| fault.clone()).collect()
+        self.state.lock().faults.iter().map(|(_, fault)| fault.clone()).collect()
     }
 
     /// Keeps only the faults that can explain a later command: it may need a package that an earlier one went without.
     pub fn begin_command(&self) {
-        lock(&self.state).faults.retain(|(_, fault)| !matches!(fault.kind, FaultKind::NotFound | FaultKind::Pending));
+        self.state.lock().faults.retain(|(_, fault)| !matches!(fault.kind, FaultKind::NotFound | FaultKind::Pending));
     }
 
     pub(super) fn registry_is_open(&self) -> bool {
-        lock(&self.state).access.opens_registry()
+        self.state.lock().access.opens_registry()
     }
 
     pub(super) fn npm(&self) -> &Npm {
@@ -142,15 +143,15 @@ impl Session {
         form: Form,
         holding: Option<&str>,
     ) -> Result<Packument, Failure> {
-        let confirmed_since = lock(&self.state).refreshed;
+        let confirmed_since = self.state.lock().refreshed;
         let found = self.npm().packument(name, Need { form, holding, confirmed_since }).await?;
-        lock(&self.state).served_unconfirmed |= found.unconfirmed;
+        self.state.lock().served_unconfirmed |= found.unconfirmed;
         Ok(found.packument)
     }
 
     /// Only the last outcome for each resource counts.
     pub(super) fn record(&self, resource: &Resource, failure: Option<&Failure>) {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         state.faults.retain(|(earlier, _)| earlier != resource);
         if let Some(failure) = failure.filter(|_| state.faults.len() < MAX_FAULTS) {
             let fault = failure.clone().about(resource.subject());

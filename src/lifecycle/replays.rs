@@ -2,8 +2,9 @@
 
 use std::cell::RefCell;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::plan::Attachments;
@@ -91,7 +92,7 @@ impl Replays {
                 Code::McpMiss
                     .because(format!("{text}\nrow {}, cassette {}", replay.binding.row, replay.binding.cassette))
             };
-            std::mem::take(&mut replay.notes.unread().misses).into_iter().map(miss).collect::<Vec<_>>()
+            std::mem::take(&mut replay.notes.0.lock().misses).into_iter().map(miss).collect::<Vec<_>>()
         };
         self.0.iter().flat_map(of).collect()
     }
@@ -100,13 +101,13 @@ impl Replays {
     /// the misses that no exercise has claimed.
     pub fn conclude(&self, evidence: &Evidence, stage: StageId) -> Vec<Diagnostic> {
         let save = |(number, replay): (usize, &Replay)| {
-            let lines = Some(std::mem::take(&mut replay.notes.unread().log)).filter(|lines| !lines.is_empty())?;
+            let lines = Some(std::mem::take(&mut replay.notes.0.lock().log)).filter(|lines| !lines.is_empty())?;
             let name = format!("{}-mcp-{number}.jsonl", stage.as_str());
             Some(evidence.save_text(&name, &(log::header(&replay.cassette) + &lines)))
         };
         let logs: Vec<_> = (1..).zip(&self.0).filter_map(save).collect();
         let unplayable = self.0.iter().enumerate().filter_map(|(index, replay)| {
-            let (cause, McpBinding { cassette, .. }) = (replay.notes.unread().other_revision.take()?, &replay.binding);
+            let (cause, McpBinding { cassette, .. }) = (replay.notes.0.lock().other_revision.take()?, &replay.binding);
             Some(
                 Code::McpRevision
                     .because(format!("this host cannot use {cassette}: {cause}"))
@@ -119,19 +120,13 @@ impl Replays {
     }
 }
 
-impl Notes {
-    fn unread(&self) -> MutexGuard<'_, Unread> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
 impl ReplayObserver for Notes {
     fn wants_hits(&self) -> bool {
-        self.unread().log.len() < MAX_LOG_BYTES
+        self.0.lock().log.len() < MAX_LOG_BYTES
     }
 
     fn see(&mut self, event: Event) {
-        let (line, mut unread) = (event.to_line(), self.unread());
+        let (line, mut unread) = (event.to_line(), self.0.lock());
         if unread.log.len() + line.len() <= MAX_LOG_BYTES {
             unread.log += &line;
         }
@@ -141,7 +136,7 @@ impl ReplayObserver for Notes {
     }
 
     fn see_other_revision(&mut self, cause: &str) {
-        self.unread().other_revision = Some(cause.to_owned());
+        self.0.lock().other_revision = Some(cause.to_owned());
     }
 
     /// What is no MCP request has been refused, and is no concern of the cassette's.

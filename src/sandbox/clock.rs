@@ -2,9 +2,10 @@
 //!
 //! That covers both a sandbox that is paused and this process being suspended, since a suspended process hears nothing.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
 
 /// How long the clock runs on after the agent was last heard. The agent sends four heartbeats in that time.
@@ -26,7 +27,7 @@ struct State {
 
 impl Clock {
     pub fn now(&self) -> Instant {
-        let (state, now) = (self.state(), Instant::now());
+        let (state, now) = (self.0.lock(), Instant::now());
         state.last_heard.map_or(now, |heard| now.min(heard + RUN_ON)) - state.lost
     }
 
@@ -51,26 +52,22 @@ impl Clock {
 
     /// The longest time for which the agent was not heard.
     pub fn longest_stall(&self) -> Duration {
-        self.state().longest_stall
+        self.0.lock().longest_stall
     }
 
     pub(super) fn silence(&self) -> Duration {
-        self.state().last_heard.map_or(Duration::ZERO, |heard| heard.elapsed())
+        self.0.lock().last_heard.map_or(Duration::ZERO, |heard| heard.elapsed())
     }
 
     pub(super) fn hear(&self) {
-        let (mut state, now) = (self.state(), Instant::now());
+        let (mut state, now) = (self.0.lock(), Instant::now());
         let silence = state.last_heard.replace(now).map_or(Duration::ZERO, |heard| now - heard);
         state.lost += silence.saturating_sub(RUN_ON);
         state.longest_stall = state.longest_stall.max(silence);
     }
 
     pub(super) fn release(&self) {
-        self.state().last_heard = None;
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock().last_heard = None;
     }
 }
 

@@ -1,10 +1,11 @@
 //! Carries requests to an agent and its replies back, as JSON.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::Value;
 use tokio::io::{AsyncRead, AsyncWrite, BufReader, DuplexStream};
@@ -137,12 +138,8 @@ impl StreamConnection {
     }
 
     fn resolve(&self, id: u64, reply: Reply) -> Option<Notice> {
-        let _ = self.waiting().as_mut()?.remove(&id)?.send(reply);
+        let _ = self.waiting.lock().as_mut()?.remove(&id)?.send(reply);
         None
-    }
-
-    fn waiting(&self) -> MutexGuard<'_, Option<Waiting>> {
-        self.waiting.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -150,7 +147,7 @@ impl Connection for StreamConnection {
     fn send(&self, operation: &'static str, mut request: Value) -> oneshot::Receiver<Reply> {
         let id = self.next_id.fetch_add(1, Ordering::Relaxed);
         let (sender, reply) = oneshot::channel();
-        if let (Some(waiting), Some(fields)) = (self.waiting().as_mut(), request.as_object_mut()) {
+        if let (Some(waiting), Some(fields)) = (self.waiting.lock().as_mut(), request.as_object_mut()) {
             waiting.insert(id, sender);
             fields.extend([("id".to_owned(), id.into()), ("op".to_owned(), operation.into())]);
             self.wire.send(request.to_string().as_bytes());
@@ -163,7 +160,7 @@ impl Connection for StreamConnection {
     }
 
     fn is_gone(&self) -> bool {
-        self.waiting().is_none()
+        self.waiting.lock().is_none()
     }
 
     fn fell_silent(&self) -> bool {
@@ -175,7 +172,7 @@ impl Connection for StreamConnection {
     }
 
     fn hang_up(&self) {
-        self.waiting().take();
+        self.waiting.lock().take();
         self.wire.close();
     }
 }

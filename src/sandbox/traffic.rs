@@ -1,8 +1,9 @@
 //! Carries a sandbox's connections to the gateway, and keeps a list of the hosts that it asked for.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use serde::Serialize;
 use tokio::io::DuplexStream;
 use tokio::sync::mpsc;
@@ -72,19 +73,19 @@ impl Traffic {
     }
 
     pub fn enter(&self, stage: StageId) {
-        self.state().stage = stage;
+        self.state.lock().stage = stage;
     }
 
     /// The hosts that the user named, reachable from now on.
     pub fn allow(&self, hosts: &[String]) {
-        self.state().allow = hosts.to_vec();
+        self.state.lock().allow = hosts.to_vec();
         self.set_open_for_packages(false);
     }
 
     /// Records that something asked for a host, and returns the ports on which it may be reached.
     pub fn note(&self, host: &str) -> Vec<u16> {
         let ports = self.session.ports_for(host);
-        let mut state = self.state();
+        let mut state = self.state.lock();
         let (stage, at_run_time) = (state.stage, !state.is_open_for_packages);
         if state.contacts.len() < MAX_CONTACTS {
             state.contacts.insert(Contact { stage, host: host.to_owned(), at_run_time, allowed: !ports.is_empty() });
@@ -95,40 +96,40 @@ impl Traffic {
     /// Takes over what an earlier sandbox asked for.
     pub fn inherit(&self, earlier: &Self) {
         let (contacts, private) = (earlier.contacts(), earlier.private_hosts());
-        let mut state = self.state();
+        let mut state = self.state.lock();
         state.contacts.extend(contacts);
         state.private.extend(private);
     }
 
     pub fn contacts(&self) -> Vec<Contact> {
-        self.state().contacts.iter().cloned().collect()
+        self.state.lock().contacts.iter().cloned().collect()
     }
 
     /// Removes the contacts made so far in this stage, and returns them.
     pub fn take_contacts_of_stage(&self) -> Vec<Contact> {
-        let state = &mut *self.state();
+        let state = &mut *self.state.lock();
         state.contacts.extract_if(.., |contact| contact.stage == state.stage).collect()
     }
 
     pub fn private_hosts(&self) -> BTreeSet<String> {
-        self.state().private.clone()
+        self.state.lock().private.clone()
     }
 
     pub(super) fn offer(&self, service: &str) -> mpsc::Receiver<DuplexStream> {
         let (sender, connections) = mpsc::channel(128);
-        self.state().services.insert(service.to_owned(), sender);
+        self.state.lock().services.insert(service.to_owned(), sender);
         connections
     }
 
     pub fn open_for_packages(&self) -> Opening<'_> {
         self.session.begin_command();
-        self.state().unreachable.clear();
+        self.state.lock().unreachable.clear();
         self.set_open_for_packages(true);
         Opening(self)
     }
 
     fn set_open_for_packages(&self, is_open: bool) {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         state.is_open_for_packages = is_open;
         let allow = state.allow.clone();
         self.session.set_access(if is_open { Access::Packages { allow } } else { Access::Runtime { allow } });
@@ -149,7 +150,7 @@ impl Traffic {
                 self.note(&host);
                 tokio::spawn(async move {
                     if let Err(refusal) = traffic.session.relay(&host, port, stream).await {
-                        let mut state = traffic.state();
+                        let mut state = traffic.state.lock();
                         if matches!(refusal, RelayRefusal::Private(_)) && !state.is_open_for_packages {
                             state.private.insert(host.clone());
                         }
@@ -158,13 +159,9 @@ impl Traffic {
                 });
             }
             Notice::Connection { service, stream, .. } => {
-                let _ = self.state().services.get(&service).map(|sender| sender.try_send(stream));
+                let _ = self.state.lock().services.get(&service).map(|sender| sender.try_send(stream));
             }
         }
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -183,7 +180,7 @@ impl Opening<'_> {
             return Some(registry_problem(fault, Code::RegistryUnavailable));
         }
         let is_real = |host: &str| host.contains('.') && !RESERVED_SUFFIXES.iter().any(|suffix| host.ends_with(suffix));
-        let state = self.0.state();
+        let state = self.0.state.lock();
         let (host, cause) = state.unreachable.iter().find(|(host, _)| is_real(host) && ran.mentions(host))?;
         Some(
             Code::NetworkUnreachable

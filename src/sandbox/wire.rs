@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 use std::io;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, DuplexStream, ReadHalf, WriteHalf};
 use tokio::sync::{Semaphore, mpsc};
 
@@ -56,7 +57,7 @@ impl Wire {
 
     pub fn accept(self: &Arc<Self>, id: u32) -> DuplexStream {
         let (theirs, ours) = tokio::io::duplex(CHUNK_BYTES);
-        if let Some(channels) = self.channels().as_mut() {
+        if let Some(channels) = self.channels.lock().as_mut() {
             let (reader, writer) = tokio::io::split(ours);
             let (incoming, chunks) = mpsc::unbounded_channel();
             let window = Arc::new(Semaphore::new(WINDOW_BYTES));
@@ -80,7 +81,7 @@ impl Wire {
         }
         if kind == RESET {
             self.forget(id);
-        } else if let Some(channel) = self.channels().as_mut().and_then(|channels| channels.get_mut(&id)) {
+        } else if let Some(channel) = self.channels.lock().as_mut().and_then(|channels| channels.get_mut(&id)) {
             match (kind, &channel.incoming, payload.first_chunk()) {
                 (DATA, Some(incoming), _) => drop(incoming.send(payload)),
                 (END, ..) => channel.incoming = None,
@@ -96,7 +97,7 @@ impl Wire {
 
     /// Ends every channel after what it has received, and the agent's input.
     pub fn close(&self) {
-        for channel in self.channels().take().into_iter().flat_map(HashMap::into_values) {
+        for channel in self.channels.lock().take().into_iter().flat_map(HashMap::into_values) {
             channel.window.close();
         }
         let _ = self.outgoing.send(Vec::new());
@@ -130,7 +131,7 @@ impl Wire {
     }
 
     fn forget(&self, id: u32) {
-        if let Some(channel) = self.channels().as_mut().and_then(|channels| channels.remove(&id)) {
+        if let Some(channel) = self.channels.lock().as_mut().and_then(|channels| channels.remove(&id)) {
             channel.window.close();
         }
     }
@@ -138,9 +139,5 @@ impl Wire {
     fn frame(&self, kind: u8, id: u32, payload: &[u8]) {
         let frame = [&(payload.len() as u32).to_be_bytes()[..], &[kind], &id.to_be_bytes(), payload].concat();
         let _ = self.outgoing.send(frame);
-    }
-
-    fn channels(&self) -> MutexGuard<'_, Option<HashMap<u32, Channel>>> {
-        self.channels.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -8,15 +8,17 @@ mod scanner;
 use std::collections::HashMap;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
 
+use parking_lot::Mutex;
 use url::Url;
 
 pub(super) use name::{PackageName, is_version_or_tag};
 pub(super) use packument::Packument;
 pub(super) use rewrite::with_origin;
 
+use super::Settings;
 use super::cache::{Cache, Stored};
 use super::config::{DefaultUrl, Manager, NpmConfig};
 use super::fault::{Failure, FaultKind};
@@ -24,7 +26,6 @@ use super::integrity::Integrity;
 use super::retry::with_retries;
 use super::source::{Source, authority};
 use super::upstream::{Fetched, Request, Upstream};
-use super::{Settings, lock};
 use crate::support::cache::Section;
 use rewrite::Tarball;
 
@@ -105,12 +106,12 @@ impl Npm {
 
     async fn source(&self, name: &PackageName) -> Result<Arc<Source>, Failure> {
         let key = name.scope().map(str::to_owned);
-        if let Some(source) = lock(&self.sources_by_scope).get(&key) {
+        if let Some(source) = self.sources_by_scope.lock().get(&key) {
             return Ok(source.clone());
         }
         let source = self.config().source(name.scope(), self.default_for(name.scope()).await)?;
         let source = Arc::new(if self.settings.anonymous { source.without_credentials() } else { source });
-        lock(&self.sources_by_scope).insert(key, source.clone());
+        self.sources_by_scope.lock().insert(key, source.clone());
         Ok(source)
     }
 

@@ -1,11 +1,12 @@
 //! A server behind Streamable HTTP.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use hyper::header::{ACCEPT, CONTENT_TYPE, HeaderValue};
 use hyper::{HeaderMap, Method, StatusCode};
+use parking_lot::Mutex;
 use reqwest::{RequestBuilder, Response};
 use serde_json::Value;
 use tokio::sync::mpsc::Sender;
@@ -54,7 +55,7 @@ impl Web {
     }
 
     pub fn state_version(&self, version: Option<&str>) {
-        let headers = &mut self.endpoint.learnt().headers;
+        let headers = &mut self.endpoint.learnt.lock().headers;
         headers.remove(VERSION_HEADER);
         headers.extend(version.and_then(|it| Some((VERSION_HEADER.parse().ok(), HeaderValue::from_str(it).ok()?))));
     }
@@ -68,7 +69,7 @@ impl Web {
             return if status.is_success() { Ok(()) } else { Err(refused(&frame, status, "")) };
         }
         if era == Era::Modern {
-            for (name, value) in mirror::mirrored(&frame, |tool| endpoint.learnt().schemas.get(tool).cloned()) {
+            for (name, value) in mirror::mirrored(&frame, |tool| endpoint.learnt.lock().schemas.get(tool).cloned()) {
                 post = post.header(name, mirror::encode(&value));
             }
         }
@@ -100,7 +101,7 @@ impl Web {
 
     pub async fn close(mut self) {
         self.readers.clear();
-        if self.endpoint.learnt().headers.contains_key(SESSION_HEADER) {
+        if self.endpoint.learnt.lock().headers.contains_key(SESSION_HEADER) {
             let _ = self.endpoint.start(Method::DELETE).timeout(BRIEF).send().await;
         }
     }
@@ -112,20 +113,16 @@ impl Web {
 }
 
 impl Endpoint {
-    fn learnt(&self) -> MutexGuard<'_, Learnt> {
-        self.learnt.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     fn start(&self, method: Method) -> RequestBuilder {
         let request = self.http.request(method, self.url.clone()).header(CONTENT_TYPE, "application/json");
-        request.header(ACCEPT, "application/json, text/event-stream").headers(self.learnt().headers.clone())
+        request.header(ACCEPT, "application/json, text/event-stream").headers(self.learnt.lock().headers.clone())
     }
 
     /// Returns once the answer has been passed on. Up to 2025-11-25, a server may close its stream before that.
     async fn ask(&self, post: RequestBuilder, request: &Frame, era: Era) -> Result<(), Diagnostic> {
         let mut response = post.send().await.map_err(unreachable)?;
         if let Some(session) = response.headers().get(SESSION_HEADER).filter(|_| request.method() == "initialize") {
-            self.learnt().headers.insert(SESSION_HEADER, session.clone());
+            self.learnt.lock().headers.insert(SESSION_HEADER, session.clone());
         }
         let (mut last_id, mut retry) = (None, USUAL_RETRY);
         while sse::is_stream(response.headers()) {
@@ -184,7 +181,7 @@ impl Endpoint {
         if answered.is_some_and(|request| request.method() == "tools/list") {
             let tools = frame.value_at(&["result", "tools"]);
             let schema = |tool: &Value| Some((tool["name"].as_str()?.to_owned(), tool["inputSchema"].clone()));
-            self.learnt().schemas.extend(tools.as_array().into_iter().flatten().filter_map(schema));
+            self.learnt.lock().schemas.extend(tools.as_array().into_iter().flatten().filter_map(schema));
         }
         let _ = self.incoming.send(Incoming::Frame(frame)).await;
         Ok(answered.is_some())

@@ -1,11 +1,12 @@
 //! Records one HTTP request, and its response as that passes.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use bytes::Bytes;
 use hyper::header::HeaderValue;
 use hyper::{HeaderMap, Method, Request, StatusCode};
+use parking_lot::{Mutex, MutexGuard};
 
 use super::{Open, Recording};
 use crate::mcp::cassette::{Direction, Frame, Kind, MAX_FRAME_BYTES, id_key};
@@ -63,7 +64,7 @@ impl Shared {
     }
 
     pub fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 }
 

@@ -1,12 +1,13 @@
 //! Replays over Streamable HTTP, on any path. Each session has a tape of its own.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use hyper::header::{ALLOW, HeaderValue};
 use hyper::{HeaderMap, Method, Request, StatusCode};
+use parking_lot::Mutex;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
@@ -59,27 +60,23 @@ impl Server {
 
     /// Gives the clients that have no session every answer again, as a server that is started anew does.
     pub fn rewind(&self) {
-        self.state().clients.retain(|client| client.id.is_some());
+        self.0.lock().clients.retain(|client| client.id.is_some());
     }
 
     /// Returns whether a request has failed.
     pub async fn close(&self) -> bool {
         let closing = {
-            let State { replayer, clients, .. } = &mut *self.state();
+            let State { replayer, clients, .. } = &mut *self.0.lock();
             clients.drain(..).for_each(|client| replayer.end(client.session));
             replayer.close()
         };
         closing.await
     }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
 impl Handler for Server {
     async fn handle(self, request: Request<Bytes>) -> Response {
-        let routed = self.state().route(&request);
+        let routed = self.0.lock().route(&request);
         let (head, mut cues, session) = match routed {
             Routed::Done(response) => return response,
             Routed::Answering(head, cues, session) => (head, cues, session),
@@ -98,7 +95,7 @@ impl Handler for Server {
     }
 
     async fn refused(self, status: StatusCode, cause: String) {
-        let replayer = &self.state().replayer;
+        let replayer = &self.0.lock().replayer;
         if status == StatusCode::PAYLOAD_TOO_LARGE { replayer.refuse_overlong(&cause) } else { replayer.warn(&cause) }
     }
 }

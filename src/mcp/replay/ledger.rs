@@ -1,6 +1,8 @@
 //! Keeps account of what becomes of each request, and passes it on redacted.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
+
+use parking_lot::{Mutex, MutexGuard};
 
 use super::Tape;
 use crate::mcp::cassette::log::{Event, Miss, State};
@@ -50,7 +52,7 @@ impl SharedLedger {
     }
 
     pub fn lock(&self) -> MutexGuard<'_, Ledger> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 }
 

@@ -2,9 +2,9 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
-use std::sync::{Mutex, PoisonError};
 
 use bytes::Bytes;
+use parking_lot::Mutex;
 use tokio::io::AsyncRead;
 use tokio_util::io::StreamReader;
 
@@ -23,7 +23,7 @@ impl UnnamedFile {
     pub fn chunks(&self) -> impl Iterator<Item = io::Result<Bytes>> {
         let mut place = 0;
         std::iter::from_fn(move || {
-            let (mut file, mut chunk) = (self.0.lock().unwrap_or_else(PoisonError::into_inner), Vec::new());
+            let (mut file, mut chunk) = (self.0.lock(), Vec::new());
             let read =
                 file.seek(SeekFrom::Start(place)).and_then(|_| (&*file).take(CHUNK_BYTES).read_to_end(&mut chunk));
             place += chunk.len() as u64;

@@ -17,7 +17,7 @@ const OVERLAP_BYTES: usize = 512;
 impl Evidence {
     /// The start of the names of one command's logs, numbered in the order of the run.
     pub fn next_log_name(&self, label: &str) -> String {
-        let mut state = self.state();
+        let mut state = self.0.state.lock();
         state.logs += 1;
         format!("logs/{:02}-{label}", state.logs)
     }

@@ -8,9 +8,10 @@ mod run_dir;
 use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::{fs, io};
 
+use parking_lot::Mutex;
 pub use run_dir::RunDir;
 use serde::Serialize;
 
@@ -105,36 +106,36 @@ impl Evidence {
     /// Looks for the canary and the watched secrets in something that plugin code produced, before it is redacted.
     pub fn search_for_leaks(&self, place: &str, bytes: &[u8]) {
         if let Some(encoding) = self.canary().find(bytes) {
-            self.state().leaks.insert((place.to_owned(), encoding));
+            self.0.state.lock().leaks.insert((place.to_owned(), encoding));
         }
         let text = LazyCell::new(|| String::from_utf8_lossy(bytes));
         for secret in &self.0.watched {
             if secret.is_in(&text) && text.lines().any(|line| secret.is_in(line) && !line.contains(HOST_REFUSAL)) {
-                self.state().printed.insert(Printed { key: secret.key.clone(), place: place.to_owned() });
+                self.0.state.lock().printed.insert(Printed { key: secret.key.clone(), place: place.to_owned() });
             }
         }
     }
 
     pub fn printed_secrets(&self) -> Vec<Printed> {
-        self.state().printed.iter().cloned().collect()
+        self.0.state.lock().printed.iter().cloned().collect()
     }
 
     pub fn canary_leaks(&self) -> Vec<(String, Encoding)> {
-        self.state().leaks.iter().cloned().collect()
+        self.0.state.lock().leaks.iter().cloned().collect()
     }
 
     /// In the order in which they were created.
     pub fn files(&self) -> Vec<String> {
-        self.state().files.clone()
+        self.0.state.lock().files.clone()
     }
 
     pub fn take_failure(&self) -> Option<Diagnostic> {
-        self.state().failure.take()
+        self.0.state.lock().failure.take()
     }
 
     /// Deletes all that was written, for an attempt that starts again.
     pub fn discard(&self) {
-        for path in std::mem::take(&mut *self.state()).files {
+        for path in std::mem::take(&mut *self.0.state.lock()).files {
             let _ = fs::remove_file(self.0.directory.join(path));
         }
     }
@@ -143,7 +144,7 @@ impl Evidence {
         let full = self.0.directory.join(path);
         let file =
             self.note(path, full.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::File::create(&full)))?;
-        let files = &mut self.state().files;
+        let files = &mut self.0.state.lock().files;
         if !files.iter().any(|known| known == path) {
             files.push(path.to_owned());
         }
@@ -152,12 +153,8 @@ impl Evidence {
 
     fn note<T>(&self, path: &str, outcome: io::Result<T>) -> Option<T> {
         if let Err(error) = &outcome {
-            self.state().failure.get_or_insert(Diagnostic::no_storage(&self.0.directory.join(path), error));
+            self.0.state.lock().failure.get_or_insert(Diagnostic::no_storage(&self.0.directory.join(path), error));
         }
         outcome.ok()
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.0.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
