@@ -18,6 +18,9 @@ pub(super) struct Places {
     values: HashMap<String, Position>,
 }
 
+/// A wrong value is pointed at down to this length of its path. Deeper data would take much memory for little.
+const LONGEST_DATA_PATH: usize = 200;
+
 impl Places {
     pub fn key(&self, path: &str) -> Position {
         self.keys.get(path).copied().unwrap_or_else(|| self.value(path))
@@ -31,9 +34,25 @@ impl Places {
         self.values.get(path).copied().or_else(|| self.nearest(path.get(..path.rfind(['.', '['])?)?))
     }
 
-    /// Whether this key, or any below it, is on the line.
-    pub fn is_on_line(&self, key: &str, line: usize) -> bool {
-        self.values.iter().any(|(path, position)| position.line == line && path.split('.').next() == Some(key))
+    /// Points a problem at this value, or else at the nearest that holds it.
+    pub fn at(&self, path: &str) -> impl FnOnce(Diagnostic) -> Diagnostic + use<> {
+        let position = self.nearest(path).unwrap_or(Position::START);
+        move |problem| problem.at_position(position)
+    }
+
+    /// Whether this key, or any below it, is on the same line as the position.
+    pub fn is_on_line(&self, key: &str, Position { line, file, .. }: Position) -> bool {
+        self.values.iter().any(|(path, it)| (it.line, it.file) == (line, file) && path.split('.').next() == Some(key))
+    }
+
+    /// Whether the key is there, with nothing after it.
+    pub fn is_blank(&self, path: &str) -> bool {
+        self.keys.contains_key(path) && !self.was_written(path)
+    }
+
+    /// One item alone may stand for a list.
+    pub fn was_list(&self, path: &str) -> bool {
+        self.values.get(path) != self.values.get(&format!("{path}[0]"))
     }
 
     pub fn was_written(&self, path: &str) -> bool {
@@ -78,7 +97,13 @@ fn conform(node: &Node, shape: Shape, path: &str, places: &mut Places) -> Result
     places.values.insert(path.to_owned(), node.position);
     let here = |problem: Diagnostic| problem.at_position(node.position);
     match (shape.kind(), &node.content) {
-        (Kind::Data, _) => data(node),
+        (Kind::Data, _) => data(node, path, places),
+        (Kind::Record, Content::Scalar { .. }) if let Some((key, field)) = shape.short_field() => {
+            if node.is_null() || node.text() == Some("") && !matches!(field.kind(), Kind::Text { may_be_empty: true }) {
+                return Err(here(Diagnostic::input(format!("{} is empty", quote(path)), "give it a value")));
+            }
+            Ok(serde_json::json!({ key: conform(node, field, &join(path, key), places)? }))
+        }
         (Kind::Record, Content::Mapping(entries)) => record(entries, shape, path, places),
         (Kind::Map(values), Content::Mapping(entries)) => map(entries, values, path, places),
         (Kind::Map(_), _) if node.is_null() => Ok(Map::new().into()),
@@ -96,6 +121,7 @@ fn conform(node: &Node, shape: Shape, path: &str, places: &mut Places) -> Result
         (Kind::FlagOrText, Content::Scalar { text, .. }) => {
             Ok(node.plain_text().and_then(boolean).map_or_else(|| Value::from(&**text), Value::Bool))
         }
+        (Kind::Flag, _) if let Some(flag) = node.text().and_then(boolean) => Ok(flag.into()),
         _ => Err(here(wrong_type(node, shape, path))),
     }
 }
@@ -103,7 +129,7 @@ fn conform(node: &Node, shape: Shape, path: &str, places: &mut Places) -> Result
 fn record(entries: &[Entry], shape: Shape, path: &str, places: &mut Places) -> Result<Value, Diagnostic> {
     let mut members = Map::new();
     for Entry { key, key_position, value, .. } in entries {
-        if path.is_empty() && &**key == "$schema" {
+        if path.is_empty() && ["$schema", "extends"].contains(&&**key) {
             continue;
         }
         let Some(field) = shape.field(key) else {
@@ -139,7 +165,7 @@ fn map(entries: &[Entry], values: Shape, path: &str, places: &mut Places) -> Res
     for Entry { key, key_position, value, .. } in entries {
         let value = if holds_data {
             places.values.insert(join(path, key), value.position);
-            data(value)?
+            data(value, &join(path, key), places)?
         } else {
             let member_path = join(path, key);
             places.keys.insert(member_path.clone(), *key_position);
@@ -184,11 +210,17 @@ fn integer(text: &str, min: u64, max: u64, path: &str) -> Result<Value, Diagnost
 }
 
 /// The plugin's own values, in which every null counts.
-fn data(node: &Node) -> Result<Value, Diagnostic> {
+fn data(node: &Node, path: &str, places: &mut Places) -> Result<Value, Diagnostic> {
+    let is_placed = path.contains(".expect.") && path.len() < LONGEST_DATA_PATH;
+    let mut inner = |key: &dyn std::fmt::Display, node: &Node| {
+        let path = if is_placed { format!("{path}.{key}") } else { String::new() };
+        places.values.extend(is_placed.then(|| (path.clone(), node.position)));
+        data(node, &path, places)
+    };
     match &node.content {
-        Content::List(items) => items.iter().map(data).collect(),
+        Content::List(items) => items.iter().enumerate().map(|(index, item)| inner(&index, item)).collect(),
         Content::Mapping(entries) => {
-            entries.iter().map(|entry| Ok((entry.key.to_string(), data(&entry.value)?))).collect()
+            entries.iter().map(|entry| Ok((entry.key.to_string(), inner(&entry.key, &entry.value)?))).collect()
         }
         Content::Scalar { text, plain: false } => Ok(Value::from(&**text)),
         Content::Scalar { .. } if node.is_null() => Ok(Value::Null),
@@ -228,8 +260,10 @@ fn whole_number(text: &str) -> Option<f64> {
 
 fn wrong_type(node: &Node, shape: Shape, path: &str) -> Diagnostic {
     let wanted = match shape.kind() {
+        Kind::Record if shape.short_field().is_some() => "text or a mapping",
         Kind::Record | Kind::Map(_) => "a mapping",
         Kind::Integer { .. } => "a number",
+        Kind::Flag => "`true` or `false`",
         Kind::FlagOrText => "`true`, `false` or text",
         _ => "text",
     };

@@ -1,4 +1,4 @@
-//! `expect.keeps`: globs over paths shown as `~/x`, `$DSH_HOME/x`, `$WORKSPACE/x` and `$TMPDIR/x`.
+//! `expect.keeps`, and other paths in the sandbox. They are shown as `~/x`, `$DSH_HOME/x`, `$WORKSPACE/x` and `$TMPDIR/x`.
 
 use globset::{Glob, GlobBuilder, GlobSet, GlobSetBuilder};
 
@@ -12,6 +12,20 @@ const MAX_PATTERN_BYTES: usize = 1024;
 /// Matches each kept path and all below it. A pattern that loading would have refused matches nothing.
 pub fn keeps_matcher(patterns: &[String]) -> GlobSet {
     matcher(patterns).unwrap_or_else(|_| GlobSet::empty())
+}
+
+/// The path of one file, with its root spelt as paths are shown.
+pub fn shown_path(text: &str) -> Result<String, Diagnostic> {
+    let path = text.replace('\\', "/");
+    let fault = match path.split_once('/') {
+        _ if path.contains(char::is_control) => "holds a control character",
+        Some((first, rest)) if root_named(first).is_some() && !rest.ends_with(['/', '*']) && !rest.is_empty() => {
+            return rooted(&path).map(|paths| paths.concat());
+        }
+        Some((first, _)) if root_named(first).is_some() => "is not one file",
+        _ => "is in none of the sandbox's folders",
+    };
+    Err(Diagnostic::input(format!("{} {fault}", quote(text)), format!("name a file, and {START_WITH_A_ROOT}")))
 }
 
 pub(super) fn matcher(patterns: &[String]) -> Result<GlobSet, Diagnostic> {

@@ -6,6 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 
+use super::{Mock, Test};
+
 pub const SCHEMA_VERSION: u32 = 1;
 
 /// One plugin, one host and what to expect of them.
@@ -47,12 +49,18 @@ pub struct Scenario {
     /// MCP rows to answer from cassettes, so that their servers need not be there.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub mcp: Vec<McpBinding>,
+    /// Hosts whose HTTP and HTTPS requests are answered from here, so that the real ones need not be there.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub mocks: Vec<Mock>,
     #[serde(default)]
     pub expect: Expect,
     /// Tool calls and commands, run in order in an agent's scope.
     #[serde(default)]
     pub exercise: Vec<Exercise>,
-    #[serde(default, skip_serializing_if = "Calls::is_default")]
+    /// Named tests of the plugin's behaviour. Each starts from a fresh copy of the home.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tests: Vec<Test>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub calls: Calls,
     #[serde(default)]
     pub http: Http,
@@ -143,17 +151,16 @@ pub enum HostOrigin {
 pub struct Expect {
     pub boot: BootOutcome,
     /// Row ids that the assembled configuration must hold.
-    #[schemars(inner(length(min = 1)))]
-    pub rows: Vec<String>,
+    pub rows: Vec<Expected>,
     /// Services that must be provided.
-    #[schemars(inner(length(min = 1)))]
-    pub services: Vec<String>,
+    pub services: Vec<Expected>,
     /// Tools that must be registered.
-    #[schemars(inner(length(min = 1)))]
-    pub tools: Vec<String>,
+    pub tools: Vec<Expected>,
+    /// Slash commands that must be registered.
+    #[serde(skip_serializing_if = "is_default")]
+    pub commands: Vec<Expected>,
     /// Skills that must be listed.
-    #[schemars(inner(length(min = 1)))]
-    pub skills: Vec<String>,
+    pub skills: Vec<Expected>,
     /// Globs of files that the plugin keeps on purpose, starting `~/`, `$DSH_HOME/`, `$WORKSPACE/` or `$TMPDIR/`.
     #[schemars(inner(length(min = 1)))]
     pub keeps: Vec<String>,
@@ -161,6 +168,45 @@ pub struct Expect {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1))]
     pub contract: Option<String>,
+}
+
+/// A name, alone or with the side of an update on which it is expected.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(from = "Spelling", into = "Spelling")]
+#[schemars(!from, !into, deny_unknown_fields, extend("type" = ["object", "string"], "minLength" = 1))]
+pub struct Expected {
+    #[schemars(length(min = 1))]
+    pub name: String,
+    /// A run with no update has only the new version, so it counts as `after-update`.
+    pub when: Option<Phase>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum Spelling {
+    Short(String),
+    Long { name: String, when: Option<Phase> },
+}
+
+impl From<Spelling> for Expected {
+    fn from(spelling: Spelling) -> Self {
+        match spelling {
+            Spelling::Short(name) => Self { name, when: None },
+            Spelling::Long { name, when } => Self { name, when },
+        }
+    }
+}
+
+impl From<Expected> for Spelling {
+    fn from(Expected { name, when }: Expected) -> Self {
+        if when.is_none() { Self::Short(name) } else { Self::Long { name, when } }
+    }
+}
+
+impl Expected {
+    pub fn always(names: Vec<String>) -> Vec<Self> {
+        names.into_iter().map(|name| Self { name, when: None }).collect()
+    }
 }
 
 /// A row of DSH's MCP client, and the recording that stands in for its server.
@@ -256,6 +302,14 @@ pub struct ResultExpectation {
     pub equals: Option<Value>,
     /// Pieces of text that the result must contain.
     pub contains: Vec<String>,
+    /// Regular expressions that must each match a part of the result.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schemars(inner(length(min = 1)))]
+    pub matches: Vec<String>,
+    /// Pieces of text that the result must not contain.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schemars(inner(length(min = 1)))]
+    pub absent: Vec<String>,
     /// A JSON subset of the result.
     #[serde(deserialize_with = "keep_null", skip_serializing_if = "Option::is_none")]
     pub json: Option<Value>,
@@ -263,8 +317,13 @@ pub struct ResultExpectation {
     pub error: Option<ExpectedError>,
 }
 
+/// Such a key is left out of the JSON, so that a scenario without it keeps its digest.
+pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
 /// An expected `null` is an expectation, where serde would read it as none.
-fn keep_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
+pub(super) fn keep_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
     Value::deserialize(deserializer).map(Some)
 }
 
@@ -285,13 +344,6 @@ pub struct Calls {
     pub exclude: Vec<String>,
 }
 
-impl Calls {
-    /// It is then left out, so that a scenario without it keeps its digest.
-    fn is_default(&self) -> bool {
-        self.exclude.is_empty()
-    }
-}
-
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Http {
@@ -307,6 +359,9 @@ pub struct Route {
     /// The path, starting with `/`.
     #[schemars(pattern("^/"))]
     pub path: String,
+    /// Limits the request to the old version or to the new one. A run with no update leaves it out.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub when: Option<Phase>,
     #[serde(default)]
     pub expect: RouteExpectation,
 }
@@ -435,6 +490,7 @@ pub enum Check {
     Turn,
     Browser,
     Parity,
+    Tests,
     Calls,
     History,
     Prompt,

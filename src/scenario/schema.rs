@@ -13,6 +13,8 @@ static SCHEMA: LazyLock<Value> = LazyLock::new(|| {
     if let Some(properties) = schema.get_mut("properties").and_then(Value::as_object_mut) {
         let for_editors = json!({ "description": "Where an editor finds this schema. Ignored.", "type": "string" });
         properties.insert("$schema".to_owned(), for_editors);
+        let description = "A scenario to build on, relative to this file. Mappings are joined, and lists are replaced.";
+        properties.insert("extends".to_owned(), json!({ "description": description, "type": "string" }));
     }
     schema
 });
@@ -20,7 +22,15 @@ static SCHEMA: LazyLock<Value> = LazyLock::new(|| {
 /// JSON Schema 2020-12 of the canonical spelling. The loader forgives more, such as one string for a list.
 #[cfg(test)]
 pub fn schema() -> Value {
-    SCHEMA.clone()
+    // The loader asks for the required keys once the files are joined. An editor sees one file alone.
+    let mut schema = SCHEMA.clone();
+    let mut take =
+        |pointer: &str| schema.pointer_mut(pointer).unwrap().as_object_mut().unwrap().shift_remove("required");
+    let nested =
+        ["subject", "dsh", "parity"].map(|key| (key, json!({ "required": take(&format!("/properties/{key}")) })));
+    schema["else"] = json!({ "required": take(""), "properties": Value::from_iter(nested) });
+    schema["if"] = json!({ "required": ["extends"] });
+    schema
 }
 
 /// One place in the schema.
@@ -41,6 +51,7 @@ pub(super) enum Kind {
         min: u64,
         max: u64,
     },
+    Flag,
     FlagOrText,
     /// Any JSON, taken as it is.
     Data,
@@ -65,6 +76,7 @@ impl Shape {
             Some("integer") => {
                 Kind::Integer { min: bound("minimum").unwrap_or(0), max: bound("maximum").unwrap_or(u64::MAX) }
             }
+            Some("boolean") => Kind::Flag,
             _ => Kind::Data,
         }
     }
@@ -72,6 +84,11 @@ impl Shape {
     /// For text that may also be a list of texts.
     pub fn items(self) -> Option<Shape> {
         self.0.get("items").map(Shape)
+    }
+
+    /// For a record that may also be text: the key that the text stands for.
+    pub fn short_field(self) -> Option<(&'static str, Shape)> {
+        self.fields().next().filter(|_| self.strings("type").any(|name| name == "string"))
     }
 
     pub fn field(self, key: &str) -> Option<Shape> {

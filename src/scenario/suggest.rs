@@ -40,7 +40,7 @@ pub(super) fn example(key: &str, shape: Shape) -> String {
         Kind::Choice(choices) => choices.first().copied().unwrap_or_default().to_owned(),
         Kind::Integer { .. } if key == "schemaVersion" => super::SCHEMA_VERSION.to_string(),
         Kind::Integer { .. } => "<number>".to_owned(),
-        Kind::FlagOrText => "true".to_owned(),
+        Kind::Flag | Kind::FlagOrText => "true".to_owned(),
         Kind::Text { .. } | Kind::Data => format!("<{key}>"),
     }
 }

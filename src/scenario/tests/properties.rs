@@ -37,7 +37,7 @@ prop_compose! {
         boot_ms in 1_000..=300_000_u64,
     ) -> Scenario {
         let mut scenario = Scenario { name, env, ..parsed(FULL) };
-        scenario.expect.rows = rows.into_iter().collect();
+        scenario.expect.rows = Expected::always(rows.into_iter().collect());
         scenario.exercise[0].arguments = arguments.into_iter().collect();
         scenario.exercise[0].expect.equals = equals;
         scenario.exercise[0].expect.error = Some(ExpectedError::Containing(failure));

@@ -298,6 +298,12 @@ codes! {
     McpMiss "mcp.miss" Error Plugin(Assertion),
         "The host sent an MCP request that its cassette has no answer to.",
         "record that request too, or name the part that may differ under `volatile`";
+    MockUnmatched "mock.unmatched" Error Plugin(Assertion),
+        "The plugin sent a mocked host a request that none of its routes fits.",
+        "correct the request, or add a route for it under `mocks`";
+    MockUnavailable "mock.unavailable" Error Unsupported,
+        "The scenario has mocks, and this runner cannot send a host's name to them.",
+        "use the Docker runner";
     HttpMismatch "http.mismatch" Error Plugin(Assertion),
         "A route did not answer as the scenario expects.",
         "correct the handler or the scenario";
@@ -350,6 +356,15 @@ codes! {
     ExerciseNeedsApproval "exercise.needs-approval" Error Plugin(Assertion),
         "A call asks for approval, and the scenario gives no answer.",
         "add `approval: allow` or `approval: deny` to the exercise";
+    TestFile "test.file" Error Plugin(Assertion),
+        "A file that a test reads is absent, is there though it should not be, or holds something else.",
+        "correct the plugin or the expectation";
+    TestConversation "test.conversation" Error Plugin(Assertion),
+        "The model was not sent what a test expects, or the turn did not go as the test has it.",
+        "correct the plugin or the expectation; report.html shows what the model was sent";
+    TestCapture "test.capture" Error Plugin(Assertion),
+        "A result does not have the part that a test captures.",
+        "correct the plugin, or the pointer or pattern under `capture`";
     TurnFailed "turn.failed" Error Plugin(Subject),
         "An agent turn that works on the bare host fails with the plugin.",
         "check the plugin's hooks on agents, messages and tools against this host";

@@ -7,6 +7,7 @@ use crate::support::text::{escape_controls, headline_and_detail, plain_lines};
 
 /// Frames are cut before they get here, so the renderer need cut none.
 const WIDTH: usize = 1000;
+const CALLERS_SHOWN: usize = 6;
 
 #[derive(Clone, Copy, Default)]
 pub struct Drawing {
@@ -36,6 +37,7 @@ impl Diagnostic {
         }
         let notes = [
             ("detail", Some(detail.join("\n"))),
+            ("called from", Some(self.callers().join("\n"))),
             ("expected", self.details.expected.clone()),
             ("actual", self.details.actual.clone()),
             ("fix", Some(self.fix.clone())),
@@ -48,6 +50,11 @@ impl Diagnostic {
         }
         groups.push(group);
         render(&groups, drawing)
+    }
+
+    /// The plugin's frames after the one that is drawn.
+    pub fn callers(&self) -> Vec<String> {
+        self.details.source_stack.iter().skip(1).take(CALLERS_SHOWN).map(Location::to_string).collect()
     }
 }
 

@@ -49,6 +49,7 @@ impl Location {
     pub fn of_stack_line(text: &str) -> Option<Self> {
         let call = text.trim().strip_prefix("at ")?;
         let place = call.strip_suffix(')').and_then(|call| Some(call.split_once('(')?.1)).unwrap_or(call);
+        let place = place.trim_start_matches("async ");
         let (place, column) = place.rsplit_once(':')?;
         let (file, line) = place.rsplit_once(':')?;
         Some(Self::new(file, Some(line.parse().ok()?)).with_column(column.parse().ok()?))

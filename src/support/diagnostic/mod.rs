@@ -51,9 +51,12 @@ pub struct Details {
     /// What was found in its place.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub actual: Option<String>,
-    /// The frames of the error that was thrown, innermost first, with the sandbox's paths.
+    /// The frames of what threw, or made what is left behind. The innermost is first, and paths are the sandbox's.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub stack: Vec<Location>,
+    /// Those of the frames that are in the plugin, as places in its source. The first is `location`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub source_stack: Vec<Location>,
     /// A value for `expect.keeps` that would allow these files.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub suggested_keeps: Vec<String>,
@@ -92,6 +95,7 @@ pub enum TopicKind {
     Client,
     Path,
     Package,
+    Test,
 }
 
 impl Code {
@@ -153,6 +157,15 @@ impl Diagnostic {
         self
     }
 
+    /// Reads the stack in a text, and leaves the message as it is. A text with no stack changes nothing.
+    pub fn with_stack(mut self, text: &str) -> Self {
+        let stack: Vec<_> = text.lines().filter_map(Location::of_stack_line).collect();
+        if !stack.is_empty() {
+            self.details.stack = stack;
+        }
+        self
+    }
+
     pub fn with_fix(self, fix: impl Into<String>) -> Self {
         Self { fix: fix.into(), ..self }
     }
@@ -193,6 +206,12 @@ impl Diagnostic {
         self
     }
 
+    /// Takes its key as one inside `owner`. With none, it points at `own_key` there.
+    pub fn under_key(self, owner: &str, own_key: &str) -> Self {
+        let key = format!("{owner}.{}", self.details.scenario_key.as_deref().unwrap_or(own_key));
+        self.at_key(key)
+    }
+
     /// Puts words in front of the message.
     pub fn after(self, words: impl Display) -> Self {
         Self { message: format!("{words}{}", self.message), ..self }
@@ -218,6 +237,18 @@ impl Diagnostic {
 
     pub fn headline(&self) -> &str {
         self.message.lines().next().unwrap_or_default()
+    }
+
+    /// Its place in the plugin, or else in the scenario. The functions respell the path of each, or rule it out.
+    pub fn place(
+        &self,
+        in_plugin: impl Fn(&str) -> Option<String>,
+        in_scenario: impl Fn(&str) -> Option<String>,
+    ) -> Option<Location> {
+        let respelt = |place: &Option<Location>, spell: &dyn Fn(&str) -> Option<String>| {
+            place.as_ref().and_then(|place| Some(Location { file: spell(&place.file)?, ..place.clone() }))
+        };
+        respelt(&self.details.location, &in_plugin).or_else(|| respelt(&self.details.scenario, &in_scenario))
     }
 
     /// The names of this kind that it is about.

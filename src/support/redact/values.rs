@@ -48,9 +48,29 @@ impl Redactor {
 impl Redact for Diagnostic {
     fn redact(&mut self, redactor: &Redactor) {
         let Self { message, fix, details, code: _, severity: _, evidence: _ } = self;
-        let Details { location, scenario, about, expected, actual, stack, suggested_keeps, scenario_key, quoted } =
-            &mut **details;
-        redactor.redact_each([message, fix, location, scenario, expected, actual, stack, suggested_keeps]);
+        let Details {
+            location,
+            scenario,
+            about,
+            expected,
+            actual,
+            stack,
+            source_stack,
+            suggested_keeps,
+            scenario_key,
+            quoted,
+        } = &mut **details;
+        redactor.redact_each([
+            message,
+            fix,
+            location,
+            scenario,
+            expected,
+            actual,
+            stack,
+            source_stack,
+            suggested_keeps,
+        ]);
         about.iter_mut().for_each(|topic| topic.name.redact(redactor));
         // These serve to make a finding, and are no part of one.
         (*scenario_key, *quoted) = (None, String::new());

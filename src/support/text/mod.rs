@@ -1,5 +1,6 @@
 //! Text: decoding it, wording it, and making a stranger's text safe to show.
 
+mod comparison;
 mod controls;
 mod decode;
 mod json;
@@ -9,6 +10,7 @@ mod shell;
 mod size;
 mod spec;
 
+pub use comparison::{Difference, Keys, child, difference, is_structured, parse_json};
 pub use controls::{escape_controls, excerpt, sanitise};
 pub use decode::{decode, decode_and_check};
 pub use json::well_formed_json;

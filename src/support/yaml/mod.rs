@@ -111,8 +111,13 @@ impl FaultKind {
 
 /// The text's one document, with merge keys applied. `None` if it is empty.
 pub fn parse(text: &str) -> Result<Option<Node>, Fault> {
+    parse_numbered(text, 0)
+}
+
+/// Like `parse`, with this `file` in the position of each node.
+pub fn parse_numbered(text: &str, file: usize) -> Result<Option<Node>, Fault> {
     let parser = Parser::new_from_str(text);
-    let mut reader = Reader { text, parser, anchors: HashMap::new(), read: Size::default() };
+    let mut reader = Reader { text, file, parser, anchors: HashMap::new(), read: Size::default() };
     let mut root = None;
     loop {
         match reader.next()? {
@@ -145,6 +150,7 @@ type Height = usize;
 
 struct Reader<'text> {
     text: &'text str,
+    file: usize,
     parser: Parser<'text, StrInput<'text>>,
     anchors: HashMap<usize, (Node, Size, Height)>,
     /// All that was read so far, as if aliases were written out.
@@ -154,7 +160,7 @@ struct Reader<'text> {
 impl<'text> Reader<'text> {
     fn next(&mut self) -> Result<(Event<'text>, Position), Fault> {
         match self.parser.next_event() {
-            Some(Ok((event, span))) => Ok((event, Position::from(&span.start))),
+            Some(Ok((event, span))) => Ok((event, Position { file: self.file, ..Position::from(&span.start) })),
             Some(Err(error)) => Err(syntax::explain(self.text, &error)),
             None => Ok((Event::StreamEnd, Position::of_offset(self.text, self.text.len()))),
         }

@@ -32,6 +32,6 @@ pub fn explain(text: &str, error: &ScanError) -> Fault {
 fn indenting_tab(text: &str, first_line: usize, line_count: usize) -> Option<Position> {
     text.lines().zip(1..).skip(first_line.saturating_sub(1)).take(line_count).find_map(|(content, line)| {
         let spaces = content.bytes().take_while(|&byte| byte == b' ').count();
-        (content.as_bytes().get(spaces) == Some(&b'\t')).then_some(Position { line, column: spaces + 1 })
+        (content.as_bytes().get(spaces) == Some(&b'\t')).then_some(Position { line, column: spaces + 1, file: 0 })
     })
 }

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use serde_json::value::RawValue;
 use serde_json::{Number, Value};
 
-use crate::support::text::well_formed_json;
+use super::well_formed_json;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Keys {
@@ -25,7 +25,7 @@ pub struct Difference {
     pub is_undecided: bool,
 }
 
-pub fn parse(text: &str) -> Option<Box<RawValue>> {
+pub fn parse_json(text: &str) -> Option<Box<RawValue>> {
     serde_json::from_str(&well_formed_json(text)).ok()
 }
 
@@ -106,7 +106,7 @@ mod tests {
 
     /// The path of the difference, with a question mark if it is undecided.
     fn compare(expected: Value, text: &str) -> Option<String> {
-        let found = difference(&expected, parse(text).as_deref(), Keys::AtLeast, "$")?;
+        let found = difference(&expected, parse_json(text).as_deref(), Keys::AtLeast, "$")?;
         Some(found.path + if found.is_undecided { "?" } else { "" })
     }
 

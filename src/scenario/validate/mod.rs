@@ -1,5 +1,8 @@
 //! The rules that types and bounds cannot express.
 
+mod mocks;
+mod steps;
+
 use std::collections::HashMap;
 
 use super::conform::Places;
@@ -33,14 +36,17 @@ pub(super) fn scenario(scenario: &Scenario, places: &Places) -> Result<(), Diagn
     at_value("expect.keeps", keeps::matcher(&scenario.expect.keeps).map(drop))?;
     for (index, call) in scenario.exercise.iter().enumerate() {
         exercise(call, &format!("exercise[{index}]"), places)?;
+        patterns(&call.expect.matches, &format!("exercise[{index}].expect"), places)?;
     }
+    steps::tests(&scenario.tests, places)?;
+    mocks::mocks(&scenario.mocks, "mocks", places)?;
     bindings(&scenario.mcp, places)?;
     routes(&scenario.http.routes, places)?;
     if let Some(path) = scenario.browser.smoke.as_ref().and_then(|smoke| smoke.path.as_ref()) {
         at_value("browser.smoke.path", url_path(path))?;
     }
     for (index, entry) in scenario.network.allow.iter().enumerate() {
-        at_value(&format!("network.allow[{index}]"), allowed_host(entry))?;
+        at_value(&format!("network.allow[{index}]"), allowed_host(entry, "`network.allow`"))?;
     }
     Ok(())
 }
@@ -97,6 +103,38 @@ fn exercise(call: &Exercise, path: &str, places: &Places) -> Result<(), Diagnost
     })
 }
 
+/// `path` is of the record that has them under `matches`.
+fn patterns(texts: &[String], path: &str, places: &Places) -> Result<(), Diagnostic> {
+    let mut texts = texts.iter().enumerate();
+    texts.try_for_each(|(index, text)| pattern(text).map_err(places.at(&format!("{path}.matches[{index}]"))))
+}
+
+fn pattern(text: &str) -> Result<(), Diagnostic> {
+    let (fault, fix) = match regex::Regex::new(text) {
+        // In double quotes, YAML has already turned `\b` into a backspace.
+        Ok(_) if text.contains('\u{8}') => ("holds a backspace".to_owned(), "put it in single quotes"),
+        Ok(_) if is_between_slashes(text) => {
+            ("is written as in JavaScript".to_owned(), "leave out the slashes, and put a flag first, as in `(?i)text`")
+        }
+        Ok(_) => return Ok(()),
+        Err(error) => (
+            format!("is not valid: {}", error.to_string().rsplit("error: ").next().unwrap_or_default()),
+            "put `\\` before a plain `(`, `[`, `*` or `+`, and the whole in single quotes",
+        ),
+    };
+    Err(Diagnostic::input(format!("the regular expression {} {fault}", quote(text)), fix))
+}
+
+/// A path such as `/notes/` is a fair pattern, so only one with an anchor or a flag counts.
+fn is_between_slashes(text: &str) -> bool {
+    let parts = text.strip_prefix('/').and_then(|rest| rest.rsplit_once('/'));
+    parts.is_some_and(|(body, flags)| {
+        flags.len() < 3
+            && flags.chars().all(|flag| "gim".contains(flag))
+            && (!flags.is_empty() || body.starts_with('^') || body.ends_with('$'))
+    })
+}
+
 fn bindings(bindings: &[McpBinding], places: &Places) -> Result<(), Diagnostic> {
     for (index, McpBinding { row, volatile, .. }) in bindings.iter().enumerate() {
         let value = |name: &str| places.value(&format!("mcp[{index}].{name}"));
@@ -143,14 +181,15 @@ fn url_path(path: &str) -> Result<(), Diagnostic> {
     Err(Diagnostic::input("a path must start with one `/`", format!("write {}", quote(&meant))))
 }
 
-fn allowed_host(entry: &str) -> Result<(), Diagnostic> {
+/// `taker` is what the entry was given to.
+fn allowed_host(entry: &str, taker: &str) -> Result<(), Diagnostic> {
     let (name, port) = entry.split_once(':').map_or((entry, None), |(name, port)| (name, Some(port)));
     let name = name.strip_prefix("*.").unwrap_or(name);
     let is_name = name.len() <= 253 && name.split('.').all(|label| is_word(label, b"_-"));
     let is_port = |port: &str| is_word(port, b"") && matches!(port.parse::<u16>(), Ok(1..));
     if name.parse::<std::net::Ipv4Addr>().is_ok() {
         return Err(Diagnostic::input(
-            "`network.allow` takes names, not addresses",
+            format!("{taker} takes names, not addresses"),
             "give the host a name, and have the plugin use it",
         ));
     }
@@ -161,7 +200,7 @@ fn allowed_host(entry: &str) -> Result<(), Diagnostic> {
     Err(match url {
         Some(url) => {
             let host = quote(&url[url::Position::BeforeHost..url::Position::AfterPort]);
-            Diagnostic::input("`network.allow` takes hosts, not URLs", format!("write {host}"))
+            Diagnostic::input(format!("{taker} takes hosts, not URLs"), format!("write {host}"))
         }
         None => Diagnostic::input(
             format!("{} is not a host", quote(entry)),
