@@ -11,6 +11,7 @@ mod config;
 mod fault;
 mod forward;
 mod integrity;
+mod mock;
 mod npm;
 mod pypi;
 mod relay;
@@ -29,6 +30,7 @@ use std::sync::Arc;
 
 pub use access::Access;
 pub use fault::{FaultKind, RegistryFault};
+pub use mock::{Authority, Miss, Mocks};
 pub use relay::RelayRefusal;
 pub use session::Session;
 pub use upstream::{install_tls, root_cause};

@@ -210,8 +210,12 @@ impl Upstream {
 /// Must come before any HTTP client is built.
 pub fn install_tls() {
     // This fails only if a provider is installed already.
-    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but the other provider is far harder to build")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    let _ = tls_provider().install_default();
+}
+
+#[allow(deprecated, reason = "ring lacks post-quantum key exchange, but the other provider is far harder to build")]
+pub(super) fn tls_provider() -> rustls::crypto::CryptoProvider {
+    rustls::crypto::ring::default_provider()
 }
 
 fn build_client(transport: &Transport, route: Route) -> Result<Client, Failure> {
