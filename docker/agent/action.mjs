@@ -7,16 +7,14 @@ import { Chromium } from './chromium.mjs'
 import { CHEAP_PAINT, pressAction, watchAction } from './page.mjs'
 
 /**
- * @typedef {object} ActRequest
- * @property {string} url
- * @property {string} folder
- * @property {string[]} reachable
- * @property {number} loadMs
+ * @typedef {object} Action
  * @property {number} answerMs
  * @property {string} actionId
  * @property {Record<string, unknown>} fields
  * @property {boolean} confirms
  */
+
+/** @typedef {import('./chromium.mjs').BrowserRequest & Action} ActRequest */
 
 /** A failure is of an action that could not be tried. @typedef {{ answer: string } | { failure: string }} Acted */
 
@@ -29,7 +27,7 @@ const AFTER_DECLINING_MS = 1000
  * @returns {Promise<Acted>}
  */
 export async function act(request) {
-  const chromium = new Chromium(request.folder, request.reachable)
+  const chromium = new Chromium(request)
   try {
     await chromium.openPage(request.loadMs + SLACK_MS)
     const acted = await within(request.loadMs + request.answerMs + SLACK_MS, perform(chromium, request))

@@ -4,91 +4,54 @@ import { hideDialogs, PAGE_STATE, plantFaults, PREPARATIONS, SILENT_FAULTS } fro
 import { cut } from '../../npm/lib/text.mjs'
 import { poll, TIMED_OUT, within } from '../common/waiting.mjs'
 import { Chromium } from './chromium.mjs'
+import { Client } from './client.mjs'
+import { watch } from './events.mjs'
 import { CHEAP_PAINT } from './page.mjs'
 import { Tour } from './tour.mjs'
 
 /** @import { PageState } from '../../npm/lib/adapter/page.mjs' */
+/** @import { BrowserRequest } from './chromium.mjs' */
 /** @import { TourRequest } from './tour.mjs' */
 
 /**
- * @typedef {object} BrowseRequest
- * @property {string} url
- * @property {string} folder
- * @property {string[]} reachable
- * @property {number} loadMs
+ * @typedef {object} Visit
  * @property {number} watchMs How long to keep watching the loaded page.
  * @property {{ selector: string, text: string | null, timeoutMs: number }[]} elements
  * @property {string | null} witness Only for the control: the mark of faults to plant once the page has been seen.
  * @property {TourRequest} tour
  */
 
-/**
- * @typedef {object} Events
- * @property {string[]} exceptions
- * @property {string[]} consoleErrors
- * @property {Set<string>} hosts Other hosts that the page asked for.
- * @property {Set<string>} paths What its scripts fetched from its own host.
- * @property {Set<string>} pending The ids of those requests that have no response yet.
- */
+/** @typedef {BrowserRequest & Visit} BrowseRequest */
 
-const MAX_MESSAGES = 50
-const MAX_PATHS = 300
-const OWN_HOSTS = ['127.0.0.1', 'localhost']
 const ANSWER_MS = 10_000
 /** How long the control waits for a page that has loaded to turn into the UI, and for planted faults to show. */
 const PROOF_MS = 3000
 
 /** @param {BrowseRequest} request */
 export async function browse(request) {
-  const chromium = new Chromium(request.folder, request.reachable)
+  const chromium = new Chromium(request)
+  const client = new Client(chromium, request.client)
   try {
     await chromium.openPage(request.loadMs + ANSWER_MS)
-    const events = watch(chromium)
+    await client.startCounting()
+    const events = watch(chromium, { confirms: false })
     const patience = request.elements.reduce((sum, { timeoutMs }) => sum + timeoutMs, request.loadMs + request.watchMs)
     const page = await within(patience + ANSWER_MS, inspect(chromium, request))
     const loaded = { exceptions: [...events.exceptions], consoleErrors: [...events.consoleErrors], page: page === TIMED_OUT ? null : page }
-    const toured = loaded.page?.isUi ? await new Tour(chromium, events, request.tour, request.loadMs + ANSWER_MS).go() : {}
+    const toured = loaded.page?.isUi ? await new Tour(chromium, events, request.tour, request.loadMs + ANSWER_MS).go() : { stops: [] }
     const seen = { ...loaded, ...toured, hosts: [...events.hosts], paths: [...events.paths] }
+    for (const part of [seen, ...toured.stops]) {
+      part.exceptions = await client.placeFrames(part.exceptions)
+      part.consoleErrors = await client.placeFrames(part.consoleErrors)
+    }
+    if (seen.page?.failedFibers) seen.page.failedFibers = await client.placeFrames(seen.page.failedFibers)
+    await client.saveCounts()
     if (!request.witness || !seen.page?.isUi) return seen
     const planted = await within(ANSWER_MS, plant(chromium, request.witness, seen.page))
     return { ...seen, planted: planted === TIMED_OUT ? null : planted }
   } finally {
     chromium.close()
   }
-}
-
-/** @param {Chromium} chromium */
-function watch(chromium) {
-  /** @type {Events} */
-  const events = { exceptions: [], consoleErrors: [], hosts: new Set(), paths: new Set(), pending: new Set() }
-  /**
-   * @param {string[]} list
-   * @param {string} text
-   */
-  const keep = (list, text) => list.length < MAX_MESSAGES && list.push(cut(text, 2000))
-  /** @param {{ description?: string, value?: unknown }} [remote] */
-  const show = remote => remote?.description ?? String(remote?.value)
-  /** @param {string} address */
-  const noteHost = address => {
-    const host = URL.parse(address)?.hostname
-    if (host && /^(http|ws)/.test(address) && !OWN_HOSTS.includes(host) && events.hosts.size < MAX_MESSAGES) {
-      events.hosts.add(host)
-    }
-  }
-  chromium.on('Runtime.exceptionThrown', ({ exceptionDetails }) =>
-    keep(events.exceptions, exceptionDetails.exception ? show(exceptionDetails.exception) : exceptionDetails.text))
-  chromium.on('Runtime.consoleAPICalled', ({ type, args }) => type === 'error' && keep(events.consoleErrors, args.map(show).join(' ')))
-  chromium.on('Network.requestWillBeSent', ({ request, requestId, type }) => {
-    noteHost(request.url)
-    const url = URL.parse(request.url)
-    if (!url || !OWN_HOSTS.includes(url.hostname) || !['Fetch', 'XHR'].includes(type)) return
-    events.pending.add(requestId)
-    if (events.paths.size < MAX_PATHS) events.paths.add(url.pathname)
-  })
-  for (const event of ['responseReceived', 'loadingFailed']) chromium.on(`Network.${event}`, ({ requestId }) => events.pending.delete(requestId))
-  chromium.on('Network.webSocketCreated', ({ url }) => noteHost(url))
-  chromium.on('Page.javascriptDialogOpening', () => chromium.call('Page.handleJavaScriptDialog', { accept: false }).catch(() => {}))
-  return events
 }
 
 /**
@@ -119,7 +82,7 @@ async function inspect(chromium, { url, loadMs, watchMs, elements, witness }) {
 
 /**
  * @param {Chromium} chromium
- * @returns {Promise<PageState & { faultsError?: string }>}
+ * @returns {Promise<PageState & { faultsError?: string, failedFibers?: string[] }>}
  */
 async function observe(chromium) {
   const state = (await chromium.evaluate(PAGE_STATE)) ?? { loading: true }

@@ -7,6 +7,16 @@ import { kill } from './spawn.mjs'
 
 /** @import { Readable, Writable } from 'node:stream' */
 
+/**
+ * @typedef {object} BrowserRequest
+ * @property {string} url
+ * @property {string} folder Holds all that the browser writes.
+ * @property {string[]} reachable Host patterns that it may look up.
+ * @property {string | null} trustedKey The hash of the key that the mocks use.
+ * @property {import('./client.mjs').ClientFile | null} client
+ * @property {number} loadMs
+ */
+
 /** Emits each DevTools event under its method name. */
 export class Chromium extends EventEmitter {
   #child
@@ -18,11 +28,8 @@ export class Chromium extends EventEmitter {
   /** @type {string | undefined} */
   #page
 
-  /**
-   * @param {string} folder Holds all that the browser writes.
-   * @param {string[]} reachable Host patterns that it may look up.
-   */
-  constructor(folder, reachable) {
+  /** @param {BrowserRequest} request */
+  constructor({ folder, reachable, trustedKey }) {
     super()
     mkdirSync(folder, { recursive: true })
     const exceptions = ['127.0.0.1', 'localhost', ...reachable].map(host => `, EXCLUDE ${host}`).join('')
@@ -42,6 +49,7 @@ export class Chromium extends EventEmitter {
       '--disable-crash-reporter',
       '--disable-sync',
       '--no-first-run',
+      ...(trustedKey ? [`--ignore-certificate-errors-spki-list=${trustedKey}`] : []),
       // Its sandbox needs privileges that the container has dropped, and it refuses to run as root.
       ...(process.env.DSH_TEST_MARKER && process.getuid?.() !== 0 ? [] : ['--no-sandbox']),
     ]
@@ -64,6 +72,10 @@ export class Chromium extends EventEmitter {
       buffered = messages.pop() ?? ''
       for (const message of messages) this.#receive(JSON.parse(message))
     })
+  }
+
+  get hasEnded() {
+    return this.#ended !== undefined
   }
 
   /** @param {number} patienceMs */

@@ -5,7 +5,7 @@ import { killOthers, sockets, waitForOthers } from './processes.mjs'
 import { processorShare, resources } from './resources.mjs'
 import { scan } from './scan.mjs'
 import { killAllSpawned, run, signal } from './spawn.mjs'
-import { archive, download, link, list, read, upload, write } from './transfer.mjs'
+import { archive, download, findMaps, link, list, read, upload, write } from './transfer.mjs'
 import { Wire } from './wire.mjs'
 
 const HEARTBEAT_MS = 250
@@ -19,6 +19,7 @@ const operations = {
   read,
   link,
   list,
+  findMaps: ({ path }) => findMaps(path),
   upload,
   download,
   archive,
@@ -33,6 +34,8 @@ const operations = {
   killOthers,
   packages: ({ path }) => listPackages(path),
   browse: async request => (await import('./browser.mjs')).browse(request),
+  pageStep: async request => (await import('./steps.mjs')).takeStep(request),
+  closePage: async request => (await import('./steps.mjs')).closePage(request),
   act: async request => (await import('./action.mjs')).act(request),
 }
 

@@ -6,7 +6,7 @@ import { poll, TIMED_OUT, within } from '../common/waiting.mjs'
 import { CONTROLS } from './page.mjs'
 
 /** @import { Place } from '../../npm/lib/adapter/tour.mjs' */
-/** @import { Events } from './browser.mjs' */
+/** @import { Events } from './events.mjs' */
 /** @import { Chromium } from './chromium.mjs' */
 
 /**
@@ -29,7 +29,7 @@ const FETCH_MS = 2000
 const TYPED = ['/', 'co', 'mpact', ' now']
 
 export class Tour {
-  /** @type {object[]} */
+  /** @type {{ kind: Kind, label: string, isFrozen: boolean, exceptions: string[], consoleErrors: string[], view: object | null }[]} */
   #stops = []
   #isFrozen = false
   #pictured = 0

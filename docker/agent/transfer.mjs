@@ -45,6 +45,18 @@ export function list({ path }) {
 }
 
 /**
+ * @param {string} path
+ * @param {string} [below]
+ * @returns {string[]} The source maps in a folder and below it, but not those of its dependencies. No link is followed.
+ */
+export function findMaps(path, below = '') {
+  return readdirSync(`${path}/${below}`, { withFileTypes: true }).flatMap(entry => {
+    if (entry.isDirectory()) return ['node_modules', '.git'].includes(entry.name) ? [] : findMaps(path, `${below}${entry.name}/`)
+    return entry.isFile() && /\.[cm]?js\.map$/.test(entry.name) ? [`${below}${entry.name}`] : []
+  })
+}
+
+/**
  * @param {{ channel: number, path: string, mode: 'file' | 'archive' }} request
  * @param {Wire} wire
  */

@@ -6,11 +6,12 @@ import { limited } from './limits.mjs'
 import { agentFor } from './sessions.mjs'
 
 /** @import { Model } from '../../npm/lib/adapter/agents.mjs' */
+/** @import { Watched } from '../../npm/lib/adapter/handlers.mjs' */
 /** @import { Context } from '../../npm/lib/adapter/index.mjs' */
 /** @import { ToolResult } from '../../npm/lib/adapter/tools.mjs' */
 /** @import { TurnError } from '../../npm/lib/adapter/turns.mjs' */
 
-/** @typedef {{ session: string, model: Model | null, preset: string | null, timeoutMs: number, watched: string | null }} Scope */
+/** @typedef {{ session: string, model: Model | null, preset: string | null, timeoutMs: number, watched: string[] }} Scope */
 /** @typedef {{ isError: boolean, text: string, value: unknown, isPartial?: boolean, code?: string }} Result */
 
 /**
@@ -20,7 +21,7 @@ import { agentFor } from './sessions.mjs'
  * @property {boolean} askedApproval
  * @property {boolean} [denied]
  * @property {TurnError | null} turnError
- * @property {string} [thrown] By the watched tool or command, with its place.
+ * @property {string} [thrown] By the watched tool or command, or by a hook, with its place.
  * @property {boolean} [isReworded] What it threw puts another error in the plugin's own words.
  * @property {boolean} [ignoresAbort] The watched one went on after it was cancelled.
  */
@@ -57,18 +58,43 @@ export function runCommand(root, request) {
  */
 export function takeTurn(root, request) {
   return bounded(root, request, async (agent, signal, call) => {
-    call.turnError = await host.takeTurn(root, {
-      agent,
-      signal,
-      prompt: request.prompt,
-      callId: request.callId,
-      onDecision: isDenied => (call.denied = isDenied),
-      onApproval: () => {
-        call.askedApproval = true
-        return request.approve
-      },
-      onResult: result => (call.result = toolResult(result)),
+    call.turnError = await follow(root, { agent, signal, prompt: request.prompt }, [{ id: request.callId, approve: request.approve, call }], () => {})
+  })
+}
+
+/**
+ * A turn in which the scripted endpoint makes these calls, one after the other.
+ * @param {Context} root
+ * @param {Scope & { prompt: string, calls: { id: string, approve: boolean }[] }} request
+ */
+export async function converse(root, request) {
+  const planned = request.calls.map(each => ({ ...each, call: blankCall() }))
+  const turn = await bounded(root, request, async (agent, signal, whole, seen) => {
+    whole.turnError = await follow(root, { agent, signal, prompt: request.prompt }, planned, call => {
+      Object.assign(call, thrownFields(seen.thrown))
+      delete seen.thrown
     })
+  })
+  return { turn, calls: planned.map(({ call }) => call) }
+}
+
+/**
+ * Takes a turn, and fills in each call as it is decided and answered.
+ * @param {Context} root
+ * @param {{ agent: any, signal: AbortSignal, prompt: string }} turn
+ * @param {{ id: string, approve: boolean, call: Call }[]} planned
+ * @param {(call: Call) => void} onEnd
+ */
+function follow(root, turn, planned, onEnd) {
+  return host.takeTurn(root, {
+    ...turn,
+    onDecision: (callId, isDenied) => planned.filter(({ id }) => id === callId).forEach(({ call }) => (call.denied = isDenied)),
+    onApproval: () => {
+      const current = planned.find(({ call }) => call.result === null) ?? planned.at(-1)
+      if (current) current.call.askedApproval = true
+      return current?.approve ?? false
+    },
+    onResult: (callId, result) => planned.filter(({ id }) => id === callId).forEach(({ call }) => onEnd(Object.assign(call, { result: toolResult(result) }))),
   })
 }
 
@@ -87,30 +113,38 @@ export function compact(root, request) {
 /**
  * @param {Context} root
  * @param {Scope} scope
- * @param {(agent: any, signal: AbortSignal, call: Call) => Promise<void>} work
+ * @param {(agent: any, signal: AbortSignal, call: Call, seen: Watched) => Promise<void>} work
  * @returns {Promise<Call>}
  */
 async function bounded(root, scope, work) {
-  /** @type {Call} */
-  const call = { timedOut: false, result: null, askedApproval: false, turnError: null }
+  const call = blankCall()
   const cancel = new AbortController()
-  /** @type {ReturnType<typeof host.watchHandler> | undefined} */
+  /** @type {ReturnType<typeof host.watchHandlers> | undefined} */
   let watch
   const done = agentFor(root, scope)
     .then(agent => {
-      if (scope.watched) watch = host.watchHandler(root, agent, scope.watched)
-      return work(agent, cancel.signal, call)
+      watch = host.watchHandlers(root, agent, scope.watched)
+      return work(agent, cancel.signal, call, watch.seen)
     })
     .catch(error => {
       if (host.isOurFault(error)) throw error
       call.result = { isError: true, text: describeError(error), value: null }
     })
   const outcome = await within(scope.timeoutMs, done).finally(() => watch?.stop())
-  const thrown = watch?.seen.thrown
-  if (outcome !== TIMED_OUT) return thrown === undefined ? call : { ...call, thrown: describeError(thrown), isReworded: isReworded(thrown) }
+  if (outcome !== TIMED_OUT) return { ...call, ...thrownFields(watch?.seen.thrown) }
   const atDeadline = { ...call, timedOut: true }
   cancel.abort()
   return { ...atDeadline, ignoresAbort: await poll(ABORT_GRACE_MS, () => watch?.seen.isRunning ?? false, isRunning => !isRunning) }
+}
+
+/** @returns {Call} */
+function blankCall() {
+  return { timedOut: false, result: null, askedApproval: false, turnError: null }
+}
+
+/** @param {unknown} thrown */
+function thrownFields(thrown) {
+  return thrown === undefined ? {} : { thrown: describeError(thrown), isReworded: isReworded(thrown) }
 }
 
 /**

@@ -1,22 +1,40 @@
 // Requests to the host's own web server, as a user who has logged in, and as a page of another site.
+import { once } from 'node:events'
 import { request as send } from 'node:http'
-import { hasRoute, webAddress } from '../../npm/lib/adapter/index.mjs'
+import { text as readText } from 'node:stream/consumers'
+import { hasRoute, watchRoutes, webAddress } from '../../npm/lib/adapter/index.mjs'
+import { describeError } from '../../npm/lib/errors.mjs'
 import { limited } from './limits.mjs'
 
 /** @import { Context } from '../../npm/lib/adapter/index.mjs' */
 
+/** @typedef {{ method: string, headers: Record<string, string>, body: string | null }} Sent */
+
+/** @type {string[]} */
+const thrown = []
+
 /**
  * @param {Context} root
- * @param {{ path: string, timeoutMs: number }} request
+ * @returns {string | null} The first error that a route of a plugin has thrown since this was last asked.
  */
-export async function get(root, { path, timeoutMs }) {
+export function takeThrown(root) {
+  watchRoutes(root, error => void (thrown.length === 0 && thrown.push(describeError(error))))
+  return thrown.pop() ?? null
+}
+
+/**
+ * @param {Context} root
+ * @param {Sent & { path: string, timeoutMs: number }} request
+ */
+export async function serve(root, { path, timeoutMs, ...sent }) {
   const entry = new URL(webAddress(root))
   const url = new URL(`${entry.origin}${path}`)
-  const response = await logInAndFetch(entry, url, AbortSignal.timeout(timeoutMs)).catch(error => {
+  takeThrown(root)
+  const response = await logInAndSend(entry, url, sent, AbortSignal.timeout(timeoutMs)).catch(error => {
     // A failed `fetch` is a TypeError, which must not pass for a mistake in the probe.
-    throw new Error(error.message, { cause: error.cause })
+    throw new Error(takeThrown(root) ?? error.message, { cause: error.cause })
   })
-  return { ...response, isFallback: !hasRoute(root, url.pathname) }
+  return { ...response, isFallback: !hasRoute(root, url.pathname), thrown: takeThrown(root) }
 }
 
 /**
@@ -40,15 +58,19 @@ export function knock(root, { method, path, headers, timeoutMs }) {
 }
 
 /**
+ * The request goes by `node:http`, since `fetch` adds headers and refuses others.
  * @param {URL} entry The host exchanges its token for a cookie.
  * @param {URL} url
+ * @param {Sent} sent
  * @param {AbortSignal} signal
  */
-async function logInAndFetch(entry, url, signal) {
+async function logInAndSend(entry, url, { method, headers, body }, signal) {
   const index = await fetch(entry, { redirect: 'manual', signal })
   await index.body?.cancel()
   const cookie = index.headers.getSetCookie().map(header => header.split(';')[0]).join('; ')
-  const response = await fetch(url, { redirect: 'manual', signal, headers: cookie ? { cookie } : {} })
-  const { text, isPartial } = limited(await response.text())
-  return { status: response.status, body: text, isPartial }
+  const length = body === null ? {} : { 'content-length': Buffer.byteLength(body) }
+  const outgoing = send(url, { method, signal, agent: false, headers: { accept: '*/*', ...(cookie && { cookie }), ...length, ...headers } })
+  const [response] = await once(outgoing.on('error', () => {}).end(body ?? undefined), 'response')
+  const { text, isPartial } = limited(await readText(response))
+  return { status: response.statusCode, body: text, isPartial }
 }

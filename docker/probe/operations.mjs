@@ -2,12 +2,12 @@
 import * as host from '../../npm/lib/adapter/index.mjs'
 import { Toolbox } from '../../npm/lib/toolbox.mjs'
 import { listPackages } from '../common/packages.mjs'
-import { callTool, compact, runCommand, takeTurn } from './calls.mjs'
+import { callTool, compact, converse, runCommand, takeTurn } from './calls.mjs'
 import { globals } from './globals.mjs'
-import { get, knock } from './http.mjs'
+import { knock, serve, takeThrown } from './http.mjs'
 import { inventory } from './inventory.mjs'
 import { takeStall, watchEventLoop, work } from './load.mjs'
-import { closeSessions, history, reopen, workspace } from './sessions.mjs'
+import { closeSessions, history, reopen, resume, workspace } from './sessions.mjs'
 import { setDisabled } from './toggle.mjs'
 
 /** @import { Context } from '../../npm/lib/adapter/index.mjs' */
@@ -34,14 +34,17 @@ export function operations(root, look, link) {
     callTool: request => callTool(root, request),
     runCommand: request => runCommand(root, request),
     takeTurn: request => takeTurn(root, request),
+    converse: request => converse(root, request),
     compact: request => compact(root, request),
     history: request => history(root, request),
     otherPresets: () => host.otherPresets(root),
     reopen: request => reopen(root, request),
+    resume: request => resume(root, request),
     closeSessions: () => closeSessions(root),
     defaultModel: () => host.defaultModel(root),
     setDisabled: request => setDisabled(root, request),
-    get: request => get(root, request),
+    serve: request => serve(root, request),
+    takeThrown: () => takeThrown(root),
     knock: request => knock(root, request),
     globals,
     takeStall,

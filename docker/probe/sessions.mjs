@@ -48,6 +48,15 @@ export async function reopen(root, { session, model, preset }) {
 }
 
 /**
+ * Opens a stored session, to go on in it.
+ * @param {Context} root
+ * @param {{ session: string, model: Model | null, preset: string | null }} request
+ */
+export async function resume(root, { session, model, preset }) {
+  open.set(session, await resumeAgent(root, { sessionId: session, model, preset }))
+}
+
+/**
  * @param {Context} root
  * @param {{ session: string, model: Model | null, preset: string | null }} request
  */

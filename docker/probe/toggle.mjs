@@ -1,12 +1,10 @@
 // Turns rows off and on in the live host.
 import { createHook } from 'node:async_hooks'
 import { isOurFault, setRowsDisabled, watchDisposal } from '../../npm/lib/adapter/index.mjs'
-import { describeError } from '../../npm/lib/errors.mjs'
+import { describeError, isFromPlugin } from '../../npm/lib/errors.mjs'
 import { TIMED_OUT, within } from '../common/waiting.mjs'
 
 /** @import { Context } from '../../npm/lib/adapter/index.mjs' */
-
-const PLUGIN_FRAME = /\/profiles\/[^/]+\/node_modules\/([^)\n]+)/
 
 /** @type {{ timer: any, place: string }[]} Intervals that plugin code started since its rows were enabled. */
 const intervals = []
@@ -14,8 +12,8 @@ const intervals = []
 const timerHook = createHook({
   init(_id, type, _trigger, /** @type {any} */ timer) {
     if (type !== 'Timeout' || !timer._repeat) return
-    const place = PLUGIN_FRAME.exec(String(new Error('where').stack))?.[1]
-    if (place) intervals.push({ timer, place })
+    const place = new Error(`an interval of ${timer._repeat} ms`)
+    if (isFromPlugin(place)) intervals.push({ timer, place: describeError(place) })
   },
 })
 

@@ -3,12 +3,13 @@ import { cut } from './text.mjs'
 
 const MAX_CHARACTERS = 4000
 const MAX_CAUSES = 5
+const MAX_FRAMES = 20
 const PLUGIN_FRAME = /^\s+at .*\/profiles\/[^/]+\/node_modules\//
 /** Cordis is left out: it throws on behalf of whoever called it. */
 const HOST_FRAME = /^\s+at .*\/node_modules\/@deepseek-ai\/dsh/
 
 /**
- * The message, any causes that it does not already quote, and the first place in plugin code.
+ * The message, any causes that it does not already quote, and its places in plugin code.
  * If one of the host's packages threw it, that place comes first.
  * @param {unknown} error
  * @returns {string}
@@ -20,9 +21,18 @@ export function describeError(error) {
     deepest = deepest.cause
     if (!text.includes(messageOf(deepest))) text += `: ${messageOf(deepest)}`
   }
-  const frames = knownFrames(deepest)
-  const places = new Set([frames[0], frames.find(frame => PLUGIN_FRAME.test(frame))])
+  // A cause from inside Node, such as that of a failed `fetch`, has no frame of the plugin's.
+  const frames = knownFrames(isFromPlugin(deepest) || !isFromPlugin(error) ? deepest : error)
+  const places = new Set([frames[0], ...frames.filter(frame => PLUGIN_FRAME.test(frame)).slice(0, MAX_FRAMES)])
   return [cut(text, MAX_CHARACTERS), ...[...places].flatMap(frame => frame?.trim() ?? [])].join('\n')
+}
+
+/**
+ * Whether plugin code is on its stack.
+ * @param {unknown} error
+ */
+export function isFromPlugin(error) {
+  return knownFrames(error).some(frame => PLUGIN_FRAME.test(frame))
 }
 
 /**

@@ -14,6 +14,7 @@ mod paths;
 mod project;
 mod repository;
 mod source;
+mod source_map;
 mod suggest;
 #[cfg(test)]
 pub(crate) mod testing;
@@ -27,5 +28,7 @@ pub use manifest::Manifest;
 pub use package::Package;
 pub use packing::{Install, Manager, Overlooks, Packing};
 pub use project::{Ignored, Project, Reason};
+pub use repository::scenario_in_repository;
 pub use source::Source;
+pub use source_map::{Build, LineHits, MAX_MAP_BYTES, ScriptCounts, SourceMaps};
 pub use yaml::parse as parse_yaml;

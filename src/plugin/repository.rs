@@ -22,6 +22,12 @@ impl Source {
     }
 }
 
+/// `file` is relative to the working directory. `None` if it is in no repository, nor below that directory.
+pub fn scenario_in_repository(file: &str) -> Option<String> {
+    let (cwd, file) = (std::env::current_dir().ok()?, Path::new(file));
+    in_checkout(cwd.join(file).parent()?, &file.file_name()?.to_string_lossy(), &cwd)
+}
+
 /// CI may unpack a repository without its `.git`, and then runs commands at its root.
 fn in_checkout(directory: &Path, file: &str, cwd: &Path) -> Option<String> {
     let directory = dunce::canonicalize(directory).ok()?;

@@ -65,6 +65,8 @@ requests! { AgentRequest:
     "read" Read { path: String } -> Option<String>;
     "link" Link { path: String, target: String } -> ();
     "list" List { path: String } -> Vec<String>;
+    /// The source maps below a folder, by their paths from it.
+    "findMaps" FindMaps { path: String } -> Vec<String>;
     "upload" Upload { channel: u32, path: String, mode: UploadMode } -> ();
     "download" Download { channel: u32, path: String, limit: u64 } -> ();
     "archive" Archive { channel: u32, path: String } -> ();

@@ -10,7 +10,7 @@ use tokio::sync::mpsc;
 
 use super::protocol::AnswerLookup;
 use super::{Ran, registry_problem};
-use crate::gateway::{Access, RelayRefusal, Session};
+use crate::gateway::{Access, Mocks, RelayRefusal, Session};
 use crate::report::StageId;
 use crate::sandbox::Agent;
 use crate::sandbox::connection::Notice;
@@ -40,6 +40,7 @@ pub struct Traffic {
 struct State {
     stage: StageId,
     allow: Vec<String>,
+    mocks: Option<Mocks>,
     is_open_for_packages: bool,
     contacts: BTreeSet<Contact>,
     unreachable: BTreeMap<String, String>,
@@ -56,6 +57,7 @@ impl Traffic {
         let state = Mutex::new(State {
             stage: StageId::InstallDsh,
             allow: Vec::new(),
+            mocks: None,
             is_open_for_packages: false,
             contacts: BTreeSet::new(),
             unreachable: BTreeMap::new(),
@@ -82,9 +84,24 @@ impl Traffic {
         self.set_open_for_packages(false);
     }
 
+    /// They answer in the place of their hosts, except while packages are fetched.
+    pub fn mock(&self, mocks: Mocks) {
+        self.state.lock().mocks = Some(mocks);
+    }
+
+    pub fn mocks(&self) -> Option<Mocks> {
+        self.state.lock().mocks.clone()
+    }
+
+    fn answering_mocks(&self) -> Option<Mocks> {
+        let state = self.state.lock();
+        state.mocks.clone().filter(|_| !state.is_open_for_packages)
+    }
+
     /// Records that something asked for a host, and returns the ports on which it may be reached.
     pub fn note(&self, host: &str) -> Vec<u16> {
-        let ports = self.session.ports_for(host);
+        let mut ports = self.session.ports_for(host);
+        ports.extend(self.answering_mocks().iter().flat_map(|mocks| mocks.ports_for(host)));
         let mut state = self.state.lock();
         let (stage, at_run_time) = (state.stage, !state.is_open_for_packages);
         if state.contacts.len() < MAX_CONTACTS {
@@ -148,6 +165,9 @@ impl Traffic {
             Notice::Connection { service, host, port, stream } if service == RELAY => {
                 // An address that was looked up while installing can be used again later.
                 self.note(&host);
+                if let Some(mocks) = self.answering_mocks().filter(|mocks| mocks.ports_for(&host).contains(&port)) {
+                    return drop(tokio::spawn(mocks.serve(host, port, stream)));
+                }
                 tokio::spawn(async move {
                     if let Err(refusal) = traffic.session.relay(&host, port, stream).await {
                         let mut state = traffic.state.lock();

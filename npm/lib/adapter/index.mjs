@@ -9,7 +9,7 @@ export { createAgent, defaultModel, otherPresets, resumeAgent, saveSession, sess
 export { isOurFault, MissingCapability } from './capability.mjs'
 export { listCommands, listSkills, runCommand } from './commands.mjs'
 export { rootOf } from './cordis.mjs'
-export { watchHandler } from './handlers.mjs'
+export { watchHandlers, watchRoutes } from './handlers.mjs'
 export { compact, messageIds, projectionFailure } from './history.mjs'
 export { bundledModules, hostVersion, usedMends } from './installation.mjs'
 export { describeTree, listMcpRows, listServices, setRowsDisabled, settle, watchDisposal } from './rows.mjs'

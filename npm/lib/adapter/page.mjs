@@ -77,14 +77,14 @@ export const SILENT_FAULTS = withRoot(`
   const [ACTIVE, FAILED] = [2, 3]
   const clients = [...root.get('loader').entries()].filter(entry => !entry.disabled)
   const fibers = [...root.registry.values()].flatMap(runtime => [...runtime.fibers])
-  const errors = await Promise.all(fibers.filter(fiber => fiber.state === FAILED).map(fiber => fiber.await().then(() => [], error => [String(error)])))
+  const errors = await Promise.all(fibers.filter(fiber => fiber.state === FAILED).map(fiber => fiber.await().then(() => [], error => [String(error?.stack ?? error)])))
   const labels = effects => effects.flatMap(effect => [effect.label, ...labels(effect.children)])
   const awaited = fibers.flatMap(fiber => labels(fiber.getEffects())).flatMap(label => /^slots\\.inject\\("(.*)"\\)$/.exec(label)?.[1] ?? [])
   const names = [...new Set(awaited)].slice(0, 500)
   if (!clients.some(entry => entry.fiber?.state === ACTIVE)) throw new Error('the loader of the page lists no active client')
   return {
     inactiveClients: clients.filter(entry => entry.fiber?.state !== ACTIVE).slice(0, 50).map(entry => String(entry.options.name)),
-    failedFibers: errors.flat().slice(0, 50).map(text => (${cut})(text, 2000)),
+    failedFibers: errors.flat().slice(0, 50).map(text => (${cut})(text, 100000)),
     unknownSlots: names.filter(name => slots.spec(name) === undefined),
     knownSlots: [...new Set([...names, ...[...document.querySelectorAll('[data-slot]')].slice(0, 500).map(node => node.dataset.slot)])]
       .filter(name => slots.spec(name) !== undefined),
@@ -108,13 +108,17 @@ export function plantFaults(mark) {
     return {}`)
 }
 
+const DIALOG = 'body > [role=presentation]:has([aria-modal=true])'
+
+export const HAS_DIALOG = `!!document.querySelector('${DIALOG}')`
+
 /**
  * The host greets a new user with a dialog that covers the page. Closing it would write to the user's settings, so it
  * is hidden. One that holds a wanted element stays.
  * @param {string[]} selectors
  */
 export function hideDialogs(selectors) {
-  return `for (const layer of document.querySelectorAll('body > [role=presentation]:has([aria-modal=true])')) {
+  return `for (const layer of document.querySelectorAll('${DIALOG}')) {
     if (${JSON.stringify(selectors)}.some(selector => layer.querySelector(selector))) continue
     layer.style.display = 'none'
     document.querySelector('#root')?.removeAttribute('inert')

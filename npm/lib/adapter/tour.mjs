@@ -9,7 +9,8 @@ const SECTION_SLOT = 'settings.section'
 /** The other slots of Settings, each with the id of the section that shows it. */
 const SECTION_OF = { 'settings.general.item': 'general', 'settings.models.footer': 'models', 'settings.plugin.item': 'plugins', 'settings.plugins.tab': 'plugins' }
 const MESSAGE_BOX = '[data-composer-card] :is(textarea, [contenteditable=true])'
-const SETTINGS = '[aria-modal=true]:has([data-slot="settings.header"])'
+export const SETTINGS_MARK = '[data-slot="settings.header"]'
+const SETTINGS = `[aria-modal=true]:has(${SETTINGS_MARK})`
 
 export const PLACES = withRoot(`
   const describe = (slot, { id, key, label }) => ({ slot, id: String(id ?? key), label: String((typeof label === 'function' ? label() : label) ?? id ?? key).trim() })

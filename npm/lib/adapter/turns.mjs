@@ -13,11 +13,10 @@ import { onToolDecision } from './tools.mjs'
  * @typedef {object} TurnRequest
  * @property {any} agent
  * @property {string} prompt
- * @property {string} callId The call that the model is expected to make.
  * @property {AbortSignal} signal
- * @property {(isDenied: boolean) => void} onDecision
+ * @property {(callId: string, isDenied: boolean) => void} onDecision
  * @property {() => boolean} onApproval Returns the user's answer.
- * @property {(result: ToolResult) => void} onResult
+ * @property {(callId: string, result: ToolResult) => void} onResult
  */
 
 /** @typedef {{ code: string | null, message: string, wasStopped: boolean }} TurnError */
@@ -28,7 +27,7 @@ import { onToolDecision } from './tools.mjs'
  * @param {TurnRequest} request
  * @returns {Promise<TurnError | null>} Why it did not complete.
  */
-export async function takeTurn(root, { agent, prompt, callId, signal, onDecision, onApproval, onResult }) {
+export async function takeTurn(root, { agent, prompt, signal, onDecision, onApproval, onResult }) {
   having('turn', 'agent', agent, 'whenIdle', 'followup', 'cancel')
   /** @type {any} */
   let ending
@@ -36,11 +35,11 @@ export async function takeTurn(root, { agent, prompt, callId, signal, onDecision
   let failure
   const stops = [
     onToolDecision(root, (id, decision) => {
-      if (id === callId) onDecision(decision?.kind === 'deny')
+      onDecision(id, decision?.kind === 'deny')
       return decision
     }),
     listen(root, {
-      'tools/result': (execution, result) => void (execution.callId === callId && onResult(result)),
+      'tools/result': (execution, result) => void onResult(execution.callId, result),
       'approval/request': async () => (onApproval() ? 'allowed-once' : 'rejected'),
       'session/event': (session, event) => {
         if (session.id === agent.session.id && event.type === 'turn/end') ending ??= event.data.reason

@@ -29,7 +29,7 @@ use resolve::Scope;
 pub(super) use resolve::{Loader, Resolution};
 use resolver::Resolver;
 use script::{Exported, Script};
-pub(super) use script::{Reference, Usage};
+pub(super) use script::{Reference, Usage, statement_starts};
 
 const MAX_QUOTABLE_BYTES: u64 = 8 << 20;
 
@@ -58,7 +58,7 @@ pub struct Package {
 }
 
 impl Package {
-    /// Reads all that the checks need. Only `quotable_text` opens the tarball again.
+    /// Reads all that the checks need. Only `text` opens the tarball again.
     pub fn read(tarball: &Path) -> Result<Package, Diagnostic> {
         let mut package = Self::index(tarball)?;
         package.load_patches(tarball)?;
@@ -74,13 +74,20 @@ impl Package {
 
     /// A file's text, for a code frame. A file that holds a credential is never shown.
     pub fn quotable_text(&self, file: &str) -> Option<String> {
-        if self.credentials.iter().any(|found| found.names(TopicKind::Path).any(|path| path == file)) {
-            return None;
-        }
+        if self.holds_credential(file) { None } else { self.text(file, MAX_QUOTABLE_BYTES) }
+    }
+
+    pub(super) fn holds_credential(&self, file: &str) -> bool {
+        self.credentials.iter().any(|found| found.names(TopicKind::Path).any(|path| path == file))
+    }
+
+    /// At most `limit` bytes of it.
+    pub(super) fn text(&self, file: &str, limit: u64) -> Option<String> {
+        self.files.get(file)?;
         let mut bytes = None;
         let keep = |path: &str, content: &mut dyn std::io::Read| {
             if path == file {
-                bytes = Some(tarball::read_up_to(content, MAX_QUOTABLE_BYTES)?);
+                bytes = Some(tarball::read_up_to(content, limit)?);
             }
             Ok(if bytes.is_some() && !self.has_repeated_files {
                 ControlFlow::Break(())
@@ -118,6 +125,19 @@ impl Package {
     pub fn optional_services(&self) -> BTreeSet<String> {
         let reached = self.reachable(|entry| entry.role == Role::Row, |reference| reference.usage != Usage::Run);
         reached.iter().filter_map(|path| self.scripts.get(*path)).flat_map(|it| it.nested_injects.clone()).collect()
+    }
+
+    /// The packed file that the page loads.
+    pub fn client_file(&self) -> Option<&str> {
+        match &self.entries.iter().find(|entry| entry.role == Role::Client)?.target {
+            Resolution::File(path) => Some(path),
+            _ => None,
+        }
+    }
+
+    /// Those that the rows and the client load.
+    pub(super) fn own_scripts(&self) -> impl Iterator<Item = &str> {
+        self.reachable(|entry| entry.role != Role::Manifest, |reference| reference.usage != Usage::Run).into_iter()
     }
 
     /// The SHA-256 of a packed file, in hex.

@@ -2,21 +2,30 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
+use std::sync::Arc;
 
 use bytes::Bytes;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use tokio::io::AsyncRead;
 use tokio_util::io::StreamReader;
 
 const CHUNK_BYTES: u64 = 256 * 1024;
 
-#[derive(Debug)]
-pub struct UnnamedFile(Mutex<File>);
+#[derive(Clone, Debug)]
+pub struct UnnamedFile(Arc<Mutex<File>>);
+
+struct Locked<'a>(MutexGuard<'a, File>);
+
+impl Read for Locked<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer)
+    }
+}
 
 impl UnnamedFile {
     /// `file` is from `tempfile::tempfile`, and is written already.
     pub fn new(file: File) -> Self {
-        Self(Mutex::new(file))
+        Self(Arc::new(Mutex::new(file)))
     }
 
     /// Each reader has a place of its own, since attempts upload side by side.
@@ -29,6 +38,12 @@ impl UnnamedFile {
             place += chunk.len() as u64;
             read.map(|count| (count > 0).then(|| chunk.into())).transpose()
         })
+    }
+
+    /// Other readers wait until it is dropped.
+    pub fn blocking_reader(&self) -> io::Result<impl Read> {
+        let mut file = self.0.lock();
+        file.rewind().map(|()| io::BufReader::new(Locked(file)))
     }
 
     pub fn reader(&self) -> impl AsyncRead + Unpin {

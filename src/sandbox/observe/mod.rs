@@ -5,11 +5,13 @@ mod files;
 mod host_files;
 mod processes;
 mod resources;
+mod trace;
 
 pub use coverage::coverage;
 pub use files::{Ending, FileKind, Files, PLUGIN_ROOT, Seen, TEMPORARY_ROOT, Watch, Writer};
 pub use host_files::{HostFiles, Ownership, mask_ids};
 pub use processes::kill_all;
 pub use resources::Resources;
+pub use trace::Trace;
 
 pub use crate::report::Activity;

@@ -10,8 +10,14 @@ const BASE_STACK_BYTES: usize = 2 << 20;
 const STACK_BYTES_PER_BRACKET: usize = 8 << 10;
 const STACK_BYTES_PER_TOKEN: usize = 2 << 10;
 
+/// The parser recurses without a limit, so it gets a stack that this source cannot exhaust.
+pub fn on_safe_stack<T: Send>(source: &str, parse: impl FnOnce() -> T + Send) -> Option<T> {
+    let parser = std::thread::Builder::new().stack_size(stack_for(source)?);
+    std::thread::scope(|scope| parser.spawn_scoped(scope, parse).ok()?.join().ok())
+}
+
 /// `None` if the source is too large, dense or deep.
-pub fn stack_for(source: &str) -> Option<usize> {
+fn stack_for(source: &str) -> Option<usize> {
     let bytes = source.as_bytes();
     (bytes.len() as u64 <= MAX_SOURCE_BYTES && is_affordable(bytes)).then(|| worst_case_stack(bytes))
 }

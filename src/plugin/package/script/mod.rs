@@ -3,10 +3,10 @@
 mod cost;
 mod exports;
 mod references;
+mod statements;
 mod syntax;
 
 use std::sync::LazyLock;
-use std::thread;
 
 use oxc_allocator::Allocator;
 use oxc_parser::{ParseOptions, Parser};
@@ -15,6 +15,7 @@ use regex::Regex;
 
 use crate::plugin::paths;
 pub use exports::Exported;
+pub use statements::statement_starts;
 
 pub const MAX_SOURCE_BYTES: u64 = 8 << 20;
 
@@ -76,13 +77,7 @@ impl Script {
         if !is_for_node {
             return Self::default();
         }
-        // The parser recurses without a limit, so it gets a stack that this source cannot exhaust.
-        let parsed = cost::stack_for(source).and_then(|stack_bytes| {
-            thread::scope(|scope| {
-                let parser = thread::Builder::new().stack_size(stack_bytes);
-                parser.spawn_scoped(scope, || Self::parse_in_any_goal(source, format)).ok()?.join().ok()
-            })
-        });
+        let parsed = cost::on_safe_stack(source, || Self::parse_in_any_goal(source, format));
         let mut script = parsed.unwrap_or_else(|| Self { references: leading_imports(source), ..Self::default() });
         script.references.shrink_to_fit();
         script
