@@ -7,7 +7,7 @@ use clap::error::ErrorKind;
 use clap::{Parser, value_parser};
 
 use super::commands::Command;
-use crate::integrations::terminal::{View, shell};
+use crate::integrations::terminal::{Scenarios, View, shell};
 use crate::lifecycle::{DEFAULT_MEMORY_MIB, Options, Purpose};
 use crate::report::StageId;
 use crate::sandbox::Runner;
@@ -21,6 +21,7 @@ Examples:
   dsh-test . --dsh pypi:0.2.1-rc.2             on a host from the makers' wheel
   dsh-test my-plugin@1.2.0 --dsh latest        test a published version
   dsh-test --config dsh-testkit.yaml --suite full
+  dsh-test --all --test 'rate limit'           run one test, whichever scenario has it
   dsh-test init                                write a scenario, a workflow and an agent skill
   dsh-test --watch                             run again after each edit
   dsh-test --shell-on-failure                  look around in the sandbox where it failed
@@ -50,11 +51,14 @@ pub struct Flags {
     /// An older host to install and use the plugin on first, then upgrade from
     #[arg(long, value_name = "VERSION", value_parser = Dsh::parse)]
     pub upgrade_host_from: Option<Dsh>,
-    /// The scenario [default: dsh-testkit.yaml or .yml here, or else in the source directory]
+    /// The scenario; repeat it to run each [default: dsh-testkit.yaml or .yml here, or else in the source directory]
     #[arg(long, value_name = "FILE")]
-    pub config: Option<PathBuf>,
+    pub config: Vec<PathBuf>,
+    /// Run dsh-testkit.yaml and every *.dsh-test.yaml, here or in the source directory and below
+    #[arg(long)]
+    pub all: bool,
     /// Read no scenario, even if there is a dsh-testkit.yaml
-    #[arg(long, conflicts_with = "config")]
+    #[arg(long, conflicts_with_all = ["config", "all"])]
     pub no_config: bool,
     /// The profile to install into [default: web if the plugin needs it, or else dsh-testkit]
     #[arg(long, value_name = "NAME", value_parser = |name: &str| validate_profile(name).map(|()| name.to_owned()))]
@@ -81,6 +85,9 @@ pub struct Flags {
     /// Turn a check off, besides those that the scenario does
     #[arg(long, value_name = "CHECK", value_delimiter = ',', help_heading = "Checks")]
     pub skip: Vec<Check>,
+    /// Of the scenario's tests, run only those whose names hold this text or match it as a regular expression
+    #[arg(long, value_name = "PATTERN", help_heading = "Checks")]
+    pub test: Vec<String>,
     /// Stop after this stage, and clean up
     #[arg(long, value_name = "STAGE", help_heading = "Checks")]
     pub case: Option<StageId>,
@@ -129,6 +136,9 @@ pub struct Flags {
     /// An empty or absent directory for the reports [default: .dsh-testkit/runs/<run id>]
     #[arg(long, value_name = "DIR", help_heading = "Output")]
     pub output: Option<PathBuf>,
+    /// Count which lines of the plugin's source run, and write lcov.info
+    #[arg(long, help_heading = "Output")]
+    pub coverage: bool,
     /// Print the report as JSON, and nothing else, on standard output
     #[arg(long, help_heading = "Output")]
     pub json: bool,
@@ -151,12 +161,17 @@ impl Flags {
         View { json: self.json, no_color: self.no_color, verbose: self.verbose }
     }
 
-    pub fn options(self) -> Options {
+    pub fn scenarios(&self) -> Scenarios {
+        Scenarios { files: self.config.clone(), finds_all: self.all }
+    }
+
+    /// With the last `--config`.
+    pub fn options(mut self) -> Options {
         Options {
             source: self.source,
             dsh: self.dsh,
             upgrade_host_from: self.upgrade_host_from,
-            config: self.config,
+            config: self.config.pop(),
             no_config: self.no_config,
             profile: self.profile,
             update_from: self.update_from,
@@ -166,6 +181,8 @@ impl Flags {
             expect_services: self.expect_service,
             expect_tools: self.expect_tool,
             skip: self.skip,
+            tests: self.test,
+            coverage: self.coverage,
             case: self.case,
             strict: self.strict,
             suite: self.suite,

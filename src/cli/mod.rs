@@ -23,14 +23,14 @@ pub fn main() -> ExitCode {
         }
         Err(error) => error.exit(),
     };
-    let view = run.view();
+    let (view, scenarios) = (run.view(), run.scenarios());
     if view.verbose {
         show_traces();
     }
     let outcome = with_large_stack(|| match command {
         Some(command) => command.run(),
-        None if run.watch => terminal::watch(&run.options(), view).map(Verdict::exit_code),
-        None => terminal::run(run.options(), view).map(|completed| completed.outcome.report.verdict.exit_code()),
+        None if run.watch => terminal::watch(&scenarios, &run.options(), view).map(Verdict::exit_code),
+        None => terminal::run_all(&scenarios, &run.options(), view).map(Verdict::exit_code),
     });
     ExitCode::from(outcome.flatten().unwrap_or_else(|error| show_error(&error).exit_code()))
 }

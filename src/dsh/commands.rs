@@ -105,6 +105,13 @@ impl DshCli<'_> {
             // A wheel ignores `--import`.
             *command.env.entry("NODE_OPTIONS".to_owned()).or_default() += &format!(" --require {}", json!(script));
         }
+        command.env.insert("DSH_TEST_TRACE".to_owned(), self.layout.trace_file());
+        if let Some((output, traced)) = self.layout.coverage_file().zip(self.layout.traced.as_ref()) {
+            let settings = json!({ "output": output, "package": traced.package });
+            command.env.insert("DSH_TEST_COVERAGE".to_owned(), settings.to_string());
+            // Code from that cache is counted only by whole functions. In an image the plugin's cannot get into it.
+            command.env.retain(|name, _| self.sandbox.abilities.has_images || name != "NODE_COMPILE_CACHE");
+        }
         Ok(command)
     }
 
@@ -119,6 +126,7 @@ impl DshCli<'_> {
             self.sandbox.agent.write(&[], &[(path.clone(), text.clone())]).await?;
             scripts.push(path);
         }
+        scripts.push(self.layout.tracer());
         Ok(scripts)
     }
 

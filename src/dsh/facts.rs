@@ -149,7 +149,7 @@ pub struct Call {
     #[serde(default)]
     pub denied: bool,
     pub turn_error: Option<TurnError>,
-    /// What the tool's or the command's own function threw, with the place.
+    /// What the tool, the command or a hook threw, with the place.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub thrown: Option<String>,
     /// What it threw puts another error in the plugin's own words.
@@ -161,6 +161,11 @@ pub struct Call {
 }
 
 impl Call {
+    /// For what the host threw in the place of a result.
+    pub fn failed(text: String) -> Self {
+        Self { result: Some(CallResult { is_error: true, text, ..CallResult::default() }), ..Self::default() }
+    }
+
     pub fn has_succeeded(&self) -> bool {
         self.result.as_ref().is_some_and(|result| !result.is_error)
     }
@@ -232,7 +237,7 @@ pub struct Toggled {
     pub timed_out: bool,
     pub error: Option<String>,
     pub unloading: Vec<String>,
-    /// Where each interval that plugin code left running was started.
+    /// Each interval that plugin code left running, and then the stack that started it.
     pub intervals: Vec<String>,
     pub process_listeners: std::collections::BTreeMap<String, u32>,
 }
@@ -247,6 +252,9 @@ pub struct HttpResponse {
     /// The body was cut for its size.
     #[serde(default)]
     pub is_partial: bool,
+    /// What the route threw, with the place.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub thrown: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

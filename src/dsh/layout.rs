@@ -19,6 +19,7 @@ const NPM_SETTINGS: &str =
     "registry=${DSH_TEST_REGISTRY}\ncache=${DSH_TEST_NPM_CACHE}\nupdate-notifier=false\naudit=false\nfund=false\n";
 /// node-gyp downloads the headers again if its own revision is higher.
 const HEADERS_REVISION: &str = "99\n";
+const SYSTEM_AUTHORITIES: &str = "/etc/ssl/certs/ca-certificates.crt";
 
 #[derive(Clone)]
 pub struct Layout {
@@ -36,6 +37,16 @@ pub struct Layout {
     node_headers: String,
     env: BTreeMap<String, String>,
     uid: Option<u32>,
+    pub traced: Option<Traced>,
+}
+
+/// The plugin under test, once it is installed.
+#[derive(Clone)]
+pub struct Traced {
+    pub package: String,
+    /// The packed file that the page loads.
+    pub client: Option<String>,
+    pub counts_lines: bool,
 }
 
 impl Layout {
@@ -79,6 +90,7 @@ impl Layout {
             node_headers: format!("{installation}/node/include"),
             env: variables.into_iter().chain(variable).map(|(name, value)| (name.to_owned(), value)).collect(),
             uid: None,
+            traced: None,
             workspace,
             home,
             dsh_home,
@@ -122,6 +134,17 @@ impl Layout {
         sandbox.agent.call(Link { path: format!("{folder}/include"), target: self.node_headers.clone() }).await
     }
 
+    /// Has Node, curl, Git and Python trust this authority besides the system's own.
+    pub async fn trust(&mut self, sandbox: &Sandbox, certificate: &str) -> Result<(), Diagnostic> {
+        let system = sandbox.agent.read(SYSTEM_AUTHORITIES).await?.unwrap_or_default();
+        let [alone, all] = ["mock-authority", "authorities"].map(|name| format!("{}/{name}.pem", self.scratch));
+        self.set_env("NODE_EXTRA_CA_CERTS", &alone);
+        for name in ["SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE"] {
+            self.set_env(name, &all);
+        }
+        sandbox.agent.write(&[], &[(alone, certificate.to_owned()), (all, system + certificate)]).await
+    }
+
     /// The URL of a module in the probe's folder, as a row names it.
     pub fn module_url(&self, name: &str) -> String {
         let mut url = url::Url::parse("file:///").ok();
@@ -131,6 +154,19 @@ impl Layout {
 
     pub(super) fn mend(&self) -> String {
         format!("{}/npm/lib/adapter/mend.cjs", self.agent_files)
+    }
+
+    pub(super) fn tracer(&self) -> String {
+        format!("{}/docker/probe/trace.cjs", self.agent_files)
+    }
+
+    pub fn trace_file(&self) -> String {
+        format!("{}/trace.jsonl", self.scratch)
+    }
+
+    /// `None` unless lines are counted.
+    pub fn coverage_file(&self) -> Option<String> {
+        self.traced.as_ref().filter(|it| it.counts_lines).map(|_| format!("{}/coverage.jsonl", self.scratch))
     }
 
     pub fn turn_reading(&self) -> String {
@@ -167,6 +203,31 @@ impl Layout {
     pub fn resolve(&self, shown: &str) -> String {
         let below = |(name, folder): (&str, String)| Some(format!("{folder}{}", shown.strip_prefix(name)?));
         self.roots().into_iter().find_map(below).unwrap_or_else(|| shown.to_owned())
+    }
+
+    /// Spells each real path in a text by its root, the other way from `resolve`.
+    pub fn shown(&self, text: &str) -> String {
+        // Only at the start of a path, or else `/tmp` would be found in `~/notes/tmp`.
+        let spell = |text: String, (name, folder): (&str, String)| {
+            let pieces = text.split_inclusive(&folder).map(|piece| match piece.strip_suffix(&folder) {
+                Some(before) if before.is_empty() || before.ends_with([' ', '=', '"', '\'', '>']) => {
+                    format!("{before}{name}")
+                }
+                _ => piece.to_owned(),
+            });
+            pieces.collect()
+        };
+        self.roots().into_iter().fold(text.to_owned(), spell)
+    }
+
+    /// Like `shown`, with the plugin's own folder as a root too.
+    pub fn shown_with_plugin(&self, text: &str, profile: &str) -> String {
+        let folder = self.traced.as_ref().map(|traced| self.package_dir(profile, &traced.package));
+        self.shown(&folder.map_or_else(|| text.to_owned(), |folder| text.replace(&folder, PLUGIN_ROOT)))
+    }
+
+    pub fn package_dir(&self, profile: &str, package: &str) -> String {
+        format!("{}/node_modules/{package}", self.profile_dir(profile))
     }
 
     fn roots(&self) -> Vec<(&'static str, String)> {

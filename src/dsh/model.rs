@@ -14,6 +14,8 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::Layout;
+use super::dialogue::Dialogue;
+use crate::report::Message;
 use crate::sandbox::Sandbox;
 use crate::support::diagnostic::Diagnostic;
 use crate::support::text::{decode, well_formed_json};
@@ -24,8 +26,12 @@ const REQUESTS_KEPT: usize = 4;
 /// How the scripted model ends each turn.
 pub const CLOSING_TEXT: &str = "Done.";
 
-#[derive(Clone)]
-pub struct ScriptedModel(Arc<Mutex<Script>>);
+#[derive(Clone, Default)]
+pub struct ScriptedModel {
+    script: Arc<Mutex<Script>>,
+    /// The last request that carried an agent's tools.
+    latest: Arc<Mutex<Option<ModelRequest>>>,
+}
 
 /// The one call to make in answer to `prompt`.
 #[derive(Clone, Default)]
@@ -37,6 +43,8 @@ pub(super) struct Script {
     pub requests: u32,
     pub called: Option<String>,
     pub sent: Vec<ModelRequest>,
+    /// Takes the place of all the above.
+    pub dialogue: Option<Dialogue>,
 }
 
 /// What an agent sent the model, in the same form for both protocols.
@@ -48,7 +56,7 @@ pub struct ModelRequest {
 }
 
 impl ModelRequest {
-    fn of(request: &Value) -> Self {
+    pub(super) fn of(request: &Value) -> Self {
         let list = |key| request[key].as_array().cloned().unwrap_or_default();
         let mut messages = list("messages");
         let leading = messages.iter().take_while(|message| message["role"] == "system").count();
@@ -66,10 +74,46 @@ impl ModelRequest {
         [self.system.clone(), latest, json!(self.tools).to_string()]
     }
 
+    /// The system prompt and each message, as plain text.
+    pub fn conversation(&self) -> Vec<Message> {
+        let system = Message { role: "system".to_owned(), text: self.system.clone() };
+        let others = self.messages.iter().map(|message| Message {
+            role: message["role"].as_str().unwrap_or_default().to_owned(),
+            text: words_of(message),
+        });
+        std::iter::once(system).chain(others).collect()
+    }
+
+    /// All of it as plain text, so that a quote or a line break is found as it was written.
+    pub fn words(&self) -> String {
+        let texts = self.conversation().into_iter().map(|message| message.text).chain(self.tools.iter().map(words_of));
+        texts.collect::<Vec<_>>().join("\n")
+    }
+
     /// As JSON.
     pub fn text(&self) -> String {
         json!(self).to_string()
     }
+}
+
+/// The texts in a message or a tool, without the protocol's own.
+fn words_of(value: &Value) -> String {
+    const MARKUP: [&str; 6] = ["role", "type", "id", "tool_call_id", "tool_use_id", "cache_control"];
+    let parts: Vec<_> = match value {
+        Value::String(text) => return text.clone(),
+        Value::Array(items) => items.iter().map(words_of).collect(),
+        // One protocol has a call's arguments as text, and the other as JSON.
+        Value::Object(members) => (members.iter().filter(|(key, _)| !MARKUP.contains(&key.as_str())))
+            .map(|(key, member)| if key == "input" { member.to_string() } else { words_of(member) })
+            .collect(),
+        _ => Vec::new(),
+    };
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
+}
+
+pub(super) fn offered_tools(request: &Value) -> Vec<String> {
+    let name = |tool: &Value| Some(tool.pointer("/function/name").or(tool.get("name"))?.as_str()?.to_owned());
+    request["tools"].as_array().into_iter().flatten().filter_map(name).collect()
 }
 
 /// Each content is a text or a list of blocks.
@@ -87,7 +131,7 @@ impl ScriptedModel {
         let (port, mut connections) = sandbox.listen("model").await?;
         layout.set_env("DEEPSEEK_BASE_URL", &format!("http://127.0.0.1:{port}"));
         layout.set_env("DEEPSEEK_API_KEY", "not-a-key");
-        let model = Self(Arc::default());
+        let model = Self::default();
         let server = model.clone();
         tokio::spawn(async move {
             while let Some(stream) = connections.recv().await {
@@ -102,7 +146,11 @@ impl ScriptedModel {
     }
 
     pub(super) fn script(&self) -> MutexGuard<'_, Script> {
-        self.0.lock()
+        self.script.lock()
+    }
+
+    pub fn latest_request(&self) -> Option<ModelRequest> {
+        self.latest.lock().clone()
     }
 
     async fn respond(self, request: Request<Incoming>) -> Result<Response<Full<Bytes>>, Infallible> {
@@ -119,48 +167,53 @@ impl ScriptedModel {
             *response.status_mut() = StatusCode::NOT_FOUND;
             return Ok(response);
         };
-        let mut response = Response::new(Full::from(protocol(self.script().next_call(&request))));
+        if !offered_tools(&request).is_empty() {
+            *self.latest.lock() = Some(ModelRequest::of(&request));
+        }
+        let reply = self.script().next_reply(&request).unwrap_or(Reply::Text(CLOSING_TEXT.to_owned()));
+        let mut response = Response::new(Full::from(protocol(reply)));
         response.headers_mut().insert("content-type", hyper::header::HeaderValue::from_static("text/event-stream"));
         Ok(response)
     }
 }
 
-struct ToolCall {
-    id: String,
-    name: String,
-    arguments: String,
+#[derive(Clone)]
+pub(super) enum Reply {
+    Call { id: String, name: String, arguments: String },
+    Text(String),
 }
 
 impl Script {
     /// Requests for a title, a plugin's own requests and the one that brings the result all get plain text.
-    fn next_call(&mut self, request: &Value) -> Option<ToolCall> {
+    fn next_reply(&mut self, request: &Value) -> Option<Reply> {
+        if let Some(dialogue) = &mut self.dialogue {
+            return dialogue.answer(request);
+        }
         let messages = request.get("messages")?.to_string();
         if self.prompt.is_empty() || !messages.contains(&self.prompt) {
             return None;
         }
         self.requests += 1;
-        let tools = request.get("tools")?.as_array().filter(|tools| !tools.is_empty())?;
+        let offered = Some(offered_tools(request)).filter(|tools| !tools.is_empty())?;
         if self.sent.len() < REQUESTS_KEPT {
             self.sent.push(ModelRequest::of(request));
         }
         if self.called.is_some() {
             return None;
         }
-        let offered: Vec<_> =
-            tools.iter().filter_map(|tool| tool.pointer("/function/name").or(tool.get("name"))).collect();
-        let (name, arguments) = self.choices.iter().find(|(name, _)| offered.iter().any(|tool| *tool == name))?;
+        let (name, arguments) = self.choices.iter().find(|(name, _)| offered.contains(name))?;
         self.called = Some(name.clone());
-        Some(ToolCall { id: self.call_id.clone(), name: name.clone(), arguments: arguments.to_string() })
+        Some(Reply::Call { id: self.call_id.clone(), name: name.clone(), arguments: arguments.to_string() })
     }
 }
 
-fn chat_completion(call: Option<ToolCall>) -> String {
-    let (delta, finish) = match call {
-        Some(ToolCall { id, name, arguments }) => {
+fn chat_completion(reply: Reply) -> String {
+    let (delta, finish) = match reply {
+        Reply::Call { id, name, arguments } => {
             let call = json!({ "index": 0, "id": id, "type": "function", "function": { "name": name, "arguments": arguments } });
             (json!({ "role": "assistant", "tool_calls": [call] }), "tool_calls")
         }
-        None => (json!({ "role": "assistant", "content": CLOSING_TEXT }), "stop"),
+        Reply::Text(text) => (json!({ "role": "assistant", "content": text }), "stop"),
     };
     let usage = json!({ "prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2 });
     let first = json!({ "id": "scripted", "choices": [{ "index": 0, "delta": delta, "finish_reason": null }] });
@@ -169,15 +222,15 @@ fn chat_completion(call: Option<ToolCall>) -> String {
     format!("data: {first}\n\ndata: {last}\n\ndata: [DONE]\n\n")
 }
 
-fn message(call: Option<ToolCall>) -> String {
-    let (block, delta, stop) = match call {
-        Some(ToolCall { id, name, arguments }) => (
+fn message(reply: Reply) -> String {
+    let (block, delta, stop) = match reply {
+        Reply::Call { id, name, arguments } => (
             json!({ "type": "tool_use", "id": id, "name": name, "input": {} }),
             json!({ "type": "input_json_delta", "partial_json": arguments }),
             "tool_use",
         ),
-        None => {
-            (json!({ "type": "text", "text": "" }), json!({ "type": "text_delta", "text": CLOSING_TEXT }), "end_turn")
+        Reply::Text(text) => {
+            (json!({ "type": "text", "text": "" }), json!({ "type": "text_delta", "text": text }), "end_turn")
         }
     };
     let usage = json!({ "input_tokens": 1, "output_tokens": 1 });

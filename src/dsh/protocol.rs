@@ -7,8 +7,8 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use super::{
-    Call, Capability, Globals, History, HttpResponse, InstalledPackage, Model, Offer, ResponseHead, Scope, Span,
-    Toggled, Tool, Tree,
+    Call, Capability, Conversed, Globals, History, HttpResponse, InstalledPackage, Model, Offer, ResponseHead, Scope,
+    Span, Toggled, Tool, Tree,
 };
 use crate::sandbox::protocol::requests;
 
@@ -25,8 +25,15 @@ pub struct InSession {
     pub model: Option<Model>,
     pub preset: Option<String>,
     pub timeout_ms: u64,
-    /// The tool, or the command with its slash, whose own function is watched.
-    pub watched: Option<String>,
+    /// The tools, and the commands with their slash, whose own functions are watched.
+    pub watched: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct PlannedCall {
+    pub id: String,
+    /// The user's answer to a request for approval.
+    pub approve: bool,
 }
 
 requests! { ProbeRequest:
@@ -35,16 +42,20 @@ requests! { ProbeRequest:
     "tree" DescribeTree { without: Vec<Capability> } -> Tree;
     "inventory" ListOffer { scope: Scope, without: Vec<Capability> } -> Offer;
     "takeTurn" TakeTurn { #[serde(flatten)] session: InSession, prompt: String, call_id: String, approve: bool } -> Call;
+    "converse" Converse { #[serde(flatten)] session: InSession, prompt: String, calls: Vec<PlannedCall> } -> Conversed;
     "callTool" CallTool { #[serde(flatten)] session: InSession, tool: String, arguments: Value, call_id: String } -> Call;
     "runCommand" RunCommand { #[serde(flatten)] session: InSession, line: String } -> Call;
     "compact" Compact { #[serde(flatten)] session: InSession } -> Call;
     "history" ReadHistory { #[serde(flatten)] session: InSession } -> History;
     "otherPresets" OtherPresets {} -> Vec<String>;
     "reopen" Reopen { #[serde(flatten)] session: InSession } -> ();
+    "resume" Resume { #[serde(flatten)] session: InSession } -> ();
     "closeSessions" CloseSessions {} -> ();
     "defaultModel" DefaultModel {} -> Option<Model>;
     "setDisabled" SetDisabled { rows: Vec<String>, disabled: bool, timeout_ms: u64 } -> Toggled;
-    "get" Get { path: String, timeout_ms: u64 } -> HttpResponse;
+    "serve" Serve { method: String, path: String, headers: BTreeMap<String, String>, body: Option<String>, timeout_ms: u64 } -> HttpResponse;
+    /// The first error that a plugin's route has thrown since this was last asked.
+    "takeThrown" TakeThrown {} -> Option<String>;
     "knock" Knock { method: &'static str, path: String, headers: BTreeMap<&'static str, String>, timeout_ms: u64 } -> Option<ResponseHead>;
     "globals" ListGlobals {} -> Globals;
     /// The longest time for which the event loop has not turned, since this was last asked.
@@ -74,7 +85,7 @@ pub mod agent {
     use serde::{Deserialize, Serialize};
     use serde_json::{Map, Value};
 
-    use crate::dsh::{InstalledPackage, Itinerary, PageLoad, WantedElement};
+    use crate::dsh::{InstalledPackage, Itinerary, PageLoad, Paged, WantedElement};
     use crate::sandbox::protocol::{AgentRequest, requests};
 
     /// Where Chromium is to go.
@@ -85,7 +96,18 @@ pub mod agent {
         pub folder: String,
         /// The other hosts that the page may reach.
         pub reachable: Vec<String>,
+        /// The hash of the key that the mocks use.
+        pub trusted_key: Option<String>,
+        pub client: Option<ClientFile>,
         pub load_ms: u64,
+    }
+
+    /// The plugin's client, as it is installed.
+    #[derive(Serialize)]
+    pub struct ClientFile {
+        pub path: String,
+        /// The file to add its counts to.
+        pub coverage: Option<String>,
     }
 
     /// An action in the UI, as `docker/agent/action.mjs` describes it.
@@ -114,6 +136,10 @@ pub mod agent {
             tour: Itinerary,
             #[serde(skip_serializing_if = "Option::is_none")] witness: Option<String>,
         } -> PageLoad;
+        /// `open` starts a browser, which stays for the steps after it.
+        "pageStep" TakePageStep { #[serde(flatten)] browser: Browser, step: Value, session: String, wait_ms: u64 } -> Paged;
+        /// The picture is a PNG in base64.
+        "closePage" ClosePage { takes_picture: bool } -> Option<String>;
         "act" Act { #[serde(flatten)] browser: Browser, #[serde(flatten)] action: PageAction } -> Acted;
     }
 }

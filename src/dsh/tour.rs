@@ -98,6 +98,17 @@ impl TourStop {
 }
 
 impl PageLoad {
+    /// All that it threw and logged, as it loaded and at each stop.
+    pub fn messages(&self) -> Vec<String> {
+        let at_stops = self.stops.iter().flat_map(|stop| stop.exceptions.iter().chain(&stop.console_errors));
+        self.exceptions.iter().chain(&self.console_errors).chain(at_stops).cloned().collect()
+    }
+
+    /// At any stop.
+    pub fn slot_errors(&self) -> Vec<String> {
+        self.stops.iter().flat_map(|stop| &stop.view).flat_map(|view| view.slot_errors.clone()).collect()
+    }
+
     /// The labels of the controls that get their clicks at every stop that has them.
     pub fn clickable(&self) -> impl Iterator<Item = &String> {
         let controls = || self.stops.iter().flat_map(|stop| &stop.view).flat_map(|view| &view.controls);

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::live::PROBE_SLACK;
 use super::model::Script;
 use super::protocol::{
-    CallTool, CloseSessions, Compact, InSession, ProbeRequest, ReadHistory, Reopen, RunCommand, TakeTurn,
+    CallTool, CloseSessions, Compact, InSession, ProbeRequest, ReadHistory, Reopen, Resume, RunCommand, TakeTurn,
 };
 use super::{Call, History, Layout, LiveHost, Model, ModelRequest, ScriptedModel};
 use crate::support::diagnostic::Diagnostic;
@@ -71,12 +71,13 @@ impl Conversation {
     }
 
     fn within(&self, limit: Duration) -> InSession {
-        self.watching(None, limit)
+        self.watching([], limit)
     }
 
-    fn watching(&self, name: Option<&str>, limit: Duration) -> InSession {
+    pub(super) fn watching<'a>(&self, names: impl IntoIterator<Item = &'a str>, limit: Duration) -> InSession {
         let Self { session, model, preset } = self.clone();
-        InSession { session, model, preset, timeout_ms: limit.as_millis() as u64, watched: name.map(str::to_owned) }
+        let watched = names.into_iter().map(str::to_owned).collect();
+        InSession { session, model, preset, timeout_ms: limit.as_millis() as u64, watched }
     }
 }
 
@@ -163,6 +164,12 @@ impl LiveHost {
             .await
     }
 
+    /// Like `reopen`, but the session stays open.
+    pub async fn resume(&self, conversation: &Conversation) -> Result<Result<(), String>, Diagnostic> {
+        let request = Resume { session: conversation.within(self.patience()) };
+        self.try_ask(request, "reopen a session", self.patience()).await
+    }
+
     /// Writes every open session to disk and ends its agent. The inner error is why one could not be saved.
     pub async fn close_sessions(&self) -> Result<Result<(), String>, Diagnostic> {
         self.try_ask(CloseSessions {}, "close its sessions", self.patience()).await
@@ -174,15 +181,11 @@ impl LiveHost {
         purpose: &str,
         limit: Duration,
     ) -> Result<Call, Diagnostic> {
-        let failed = |text| Call {
-            result: Some(super::CallResult { is_error: true, text, ..Default::default() }),
-            ..Call::default()
-        };
-        Ok(self.try_ask(request, purpose, limit + PROBE_SLACK).await?.unwrap_or_else(failed))
+        Ok(self.try_ask(request, purpose, limit + PROBE_SLACK).await?.unwrap_or_else(Call::failed))
     }
 }
 
-fn new_call_id() -> String {
+pub(super) fn new_call_id() -> String {
     format!("call_{:016x}", fastrand::u64(..))
 }
 

@@ -1,13 +1,15 @@
 //! The web profile's server and UI.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use super::live::PROBE_SLACK;
-use super::protocol::agent::{Act, Browse, Browser, PageAction};
-use super::protocol::{Get, Knock, WebAddress};
-use super::{DshCli, HttpResponse, Itinerary, LiveHost, Place, ResponseHead, TourStop};
+use super::protocol::agent::{Act, Browse, Browser, ClientFile, ClosePage, PageAction, TakePageStep};
+use super::protocol::{Knock, Serve, TakeThrown, WebAddress};
+use super::{Conversation, DshCli, HttpResponse, Itinerary, LiveHost, Place, ResponseHead, TourStop};
+use crate::scenario::{PageStep, Request};
 use crate::support::diagnostic::{Code, Diagnostic};
 
 /// How long a loaded page is watched for errors in effects and timers.
@@ -86,11 +88,73 @@ pub struct Page {
     pub screenshot: String,
 }
 
+/// What came of a test's step in the page.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Paged {
+    /// Why it could not be done.
+    pub failure: Option<String>,
+    pub is_frozen: bool,
+    /// Since the step before.
+    pub exceptions: Vec<String>,
+    pub console_errors: Vec<String>,
+    pub slot_errors: Vec<String>,
+    /// Other hosts that the page has asked for.
+    pub hosts: Vec<String>,
+    /// The start of what it shows.
+    pub text: String,
+    /// What a route of the plugin's threw meanwhile, with the place.
+    #[serde(skip)]
+    pub thrown: Option<String>,
+}
+
+impl DshCli<'_> {
+    /// Closes the page of a test, if it has one. Returns its picture, if one is wanted and can be taken.
+    pub async fn close_page(&self, takes_picture: bool) -> Result<Option<Vec<u8>>, Diagnostic> {
+        let picture = self.sandbox.agent.call(ClosePage { takes_picture }).await;
+        Ok(picture.map_err(|problem| problem.recoded(Code::HostBrowser))?.as_ref().and_then(decode_picture))
+    }
+}
+
 impl LiveHost {
     /// The inner error is why there was no response.
     pub async fn get(&self, path: &str) -> Result<Result<HttpResponse, String>, Diagnostic> {
-        let request = Get { path: path.to_owned(), timeout_ms: self.patience().as_millis() as u64 };
-        self.try_ask(request, &format!("serve {path}"), self.patience() + PROBE_SLACK).await
+        self.serve(&Request { path: path.to_owned(), ..Request::default() }, self.patience()).await
+    }
+
+    /// The inner error is why there was no response.
+    pub async fn serve(&self, request: &Request, limit: Duration) -> Result<Result<HttpResponse, String>, Diagnostic> {
+        let Request { path, headers, json, text, .. } = request;
+        let kind = json.iter().map(|_| "application/json").chain(text.iter().map(|_| "text/plain; charset=utf-8"));
+        let kind = kind.map(|kind| ("content-type".to_owned(), kind.to_owned()));
+        let request = Serve {
+            method: request.method(),
+            path: path.clone(),
+            headers: kind.chain(headers.iter().map(|(name, it)| (name.to_ascii_lowercase(), it.clone()))).collect(),
+            body: json.as_ref().map(ToString::to_string).or(text.clone()),
+            timeout_ms: limit.as_millis() as u64,
+        };
+        self.try_ask(request, &format!("serve {path}"), limit + PROBE_SLACK).await
+    }
+
+    /// Takes a test's step in its page. `allow` is the scenario's `network.allow`.
+    pub async fn take_page_step(
+        &self,
+        dsh: &DshCli<'_>,
+        (step, wait): (PageStep<'_>, Duration),
+        conversation: &Conversation,
+        allow: &[String],
+    ) -> Result<Paged, Diagnostic> {
+        let take_thrown = || self.ask(TakeThrown {}, "watch its routes");
+        take_thrown().await?;
+        let request = TakePageStep {
+            browser: self.browser(dsh, "test", allow).await?,
+            step: serde_json::json!(step),
+            session: conversation.session.clone(),
+            wait_ms: wait.as_millis() as u64,
+        };
+        let paged = dsh.sandbox.agent.call(request).await.map_err(|problem| problem.recoded(Code::HostBrowser))?;
+        Ok(Paged { thrown: take_thrown().await?, ..paged })
     }
 
     /// `None` if no answer came.
@@ -146,10 +210,18 @@ impl LiveHost {
     }
 
     async fn browser(&self, dsh: &DshCli<'_>, purpose: &str, allow: &[String]) -> Result<Browser, Diagnostic> {
+        let (mocks, layout) = (dsh.sandbox.traffic.mocks(), dsh.layout);
+        let allowed = allow.iter().filter_map(|entry| entry.split(':').next()).map(str::to_owned);
+        let client = layout.traced.as_ref().and_then(|traced| {
+            let path = format!("{}/{}", layout.package_dir(dsh.profile, &traced.package), traced.client.as_ref()?);
+            Some(ClientFile { path, coverage: layout.coverage_file() })
+        });
         Ok(Browser {
+            client,
             url: self.ask(WebAddress {}, "give its web address").await?,
             folder: format!("{}/chromium-{purpose}", dsh.layout.scratch),
-            reachable: allow.iter().filter_map(|entry| entry.split(':').next()).map(str::to_owned).collect(),
+            reachable: allowed.chain(mocks.iter().flat_map(|mocks| mocks.names())).collect(),
+            trusted_key: mocks.map(|mocks| mocks.authority.key_hash.clone()),
             load_ms: dsh.timeouts.boot_ms,
         })
     }
@@ -160,8 +232,7 @@ impl PageLoad {
     pub fn screenshots(&self) -> Vec<(String, Vec<u8>)> {
         let start = self.page.iter().map(|page| (START_SCREENSHOT.to_owned(), &page.screenshot));
         let stops = self.stops.iter().enumerate().filter_map(|(index, stop)| stop.screenshot(index));
-        let decode = |text| base64::Engine::decode(&base64::prelude::BASE64_STANDARD, text).ok();
-        start.chain(stops).filter_map(|(name, text)| Some((name, decode(text)?))).collect()
+        start.chain(stops).filter_map(|(name, text)| Some((name, decode_picture(text)?))).collect()
     }
 
     /// Completes "the web UI …".
@@ -193,6 +264,10 @@ impl PageLoad {
         let unseen = faults.into_iter().find(|(_, is_seen)| !is_seen);
         after.faults_error.clone().or(unseen.map(|(fault, _)| format!("{fault} is not seen in the page")))
     }
+}
+
+fn decode_picture(text: &String) -> Option<Vec<u8>> {
+    base64::Engine::decode(&base64::prelude::BASE64_STANDARD, text).ok()
 }
 
 fn words(text: &str) -> String {

@@ -5,6 +5,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::checks::habits::is_toolchains;
 use super::control::Controls;
+use super::driver::behaviour;
 use super::recorder::{Identity, Recorder, now};
 use super::run::HostRun;
 use super::sequence::Sequence;
@@ -80,6 +81,7 @@ impl Attempt<'_> {
                 runner: options.runner.to_string(),
                 strict: options.strict,
                 skipped_checks: scenario.skip.iter().map(|check| check.as_str().to_owned()).collect(),
+                tests: behaviour::unrun(scenario),
                 plain_home_reason: (self.habits != Habit::ALL).then(|| TOOLCHAIN_TROUBLE.to_owned()),
                 facts: [("platform".to_owned(), platform.into())].into_iter().collect(),
                 ..Environment::default()

@@ -1,13 +1,14 @@
 //! A plugin on its way from what the user named to what the host installs.
 
 use std::path::PathBuf;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use serde::Serialize;
 use tokio::sync::OnceCell;
 
 use crate::gateway::Gateway;
-use crate::plugin::{GitCheckout, Ignored, Login, Manifest, Package, Project, Source, fetch_git};
+use crate::plugin::{GitCheckout, Ignored, Login, Manifest, Package, Project, Source, SourceMaps, fetch_git};
 use crate::report::SubjectIdentity;
 use crate::sandbox::registry_problem;
 use crate::support::diagnostic::{Code, Diagnostic};
@@ -46,6 +47,7 @@ pub struct Sources<'a> {
 /// A plugin inside the sandbox, with what its tarball holds.
 pub struct Packed {
     pub package: Arc<Package>,
+    pub maps: Rc<SourceMaps>,
     pub installable: Installable,
 }
 
@@ -89,7 +91,8 @@ impl Packed {
             version: version.clone(),
             declares_bundle: !package.manifest.bundle_patches().is_empty(),
         };
-        Self { package, installable: Installable { package: id, spec, siblings: Vec::new() } }
+        let maps = Rc::new(SourceMaps::new(Arc::clone(&package), None));
+        Self { package, maps, installable: Installable { package: id, spec, siblings: Vec::new() } }
     }
 
     pub fn id(&self) -> &PackageId {

@@ -62,10 +62,7 @@ impl Cell<'_> {
     fn result(&self, declaration: Option<&Declaration>) -> HostResult {
         let report = &self.outcome.report;
         let decisive = decisive_stage(&report.stages, report.verdict);
-        let cause = decisive.map(|stage| match self.old_host_at(stage.id) {
-            Some(old) => format!("before the upgrade from {old}, {}", stage.summary),
-            None => stage.summary.clone(),
-        });
+        let cause = decisive.map(|stage| stage.summary.clone());
         HostResult {
             host: self.host.to_string(),
             verdict: report.verdict,

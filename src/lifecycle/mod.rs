@@ -23,5 +23,6 @@ mod tests;
 
 pub use inputs::Input;
 pub use options::{BridgeSession, DEFAULT_MEMORY_MIB, HostTools, Options, Purpose};
-pub use plan::{Plan, check_case, local_inputs, new_run_id};
+pub use plan::{Plan, check_case, local_inputs, new_run_id, no_such_test, test_names};
 pub use run::{Completed, complete};
+pub use stages::made_up;

@@ -35,6 +35,10 @@ pub struct Options {
     pub expect_services: Vec<String>,
     pub expect_tools: Vec<String>,
     pub skip: Vec<Check>,
+    #[serde(default)]
+    pub tests: Vec<String>,
+    #[serde(default)]
+    pub coverage: bool,
     pub case: Option<StageId>,
     pub strict: bool,
     pub suite: Option<Suite>,
@@ -96,6 +100,8 @@ impl Options {
             expect_services: Vec::new(),
             expect_tools: Vec::new(),
             skip: Vec::new(),
+            tests: Vec::new(),
+            coverage: false,
             case: None,
             strict: false,
             suite: None,

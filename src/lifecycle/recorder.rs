@@ -1,16 +1,17 @@
 //! Collects one attempt's assertions and findings, stage by stage, and what its report says of the host.
 
 use std::cell::{RefCell, RefMut};
-use std::sync::Arc;
+use std::rc::Rc;
 use std::time::Instant;
 
 use chrono::{DateTime, Utc};
 use strum::IntoEnumIterator;
 
-use super::checks::location::locate;
+use super::checks::location::trace;
 use crate::dsh::Preparation;
+use crate::lifecycle::checks::setup::on_old_side;
 use crate::lifecycle::checks::{Attribution, Judgement};
-use crate::plugin::Package;
+use crate::plugin::SourceMaps;
 use crate::report::evidence::Evidence;
 use crate::report::{
     Assertion, AssertionStatus, Environment, Event, Finding, HostIdentity, Stage, StageId, StageStatus,
@@ -61,7 +62,9 @@ struct State {
     stages: Vec<Stage>,
     findings: Vec<Finding>,
     open: Option<Open>,
-    subject: Option<Arc<Package>>,
+    subject: Option<Rc<SourceMaps>>,
+    /// Says that the plugin is on the old side of an update, while it is.
+    old_side: Option<String>,
     attribution: Attribution,
 }
 
@@ -112,9 +115,14 @@ impl<'a> Recorder<'a> {
         self.identity.borrow_mut()
     }
 
-    /// From now on, problems are traced to this package's files.
-    pub fn trace_to(&self, subject: Option<&Arc<Package>>) {
+    /// From now on, problems are traced to this plugin's source.
+    pub fn trace_to(&self, subject: Option<&Rc<SourceMaps>>) {
         self.state.borrow_mut().subject = subject.cloned();
+    }
+
+    /// From now on, each problem of the plugin's starts with these words, such as "before the update".
+    pub fn set_old_side(&self, occasion: Option<String>) {
+        self.state.borrow_mut().old_side = occasion;
     }
 
     /// Decides whether a problem is the plugin's or a companion's. Every problem passes through it.
@@ -244,10 +252,13 @@ impl<'a> Recorder<'a> {
             if is_strict {
                 problem.severity = Severity::Error;
             }
-            let place = problem.details.location.clone().or_else(|| locate(problem, subject.as_deref()?));
+            if let Some(occasion) = self.state.borrow().old_side.as_ref().filter(|_| problem.blames_plugin()) {
+                *problem = on_old_side(problem.clone(), occasion);
+            }
+            trace(problem, subject.as_deref());
             let details = &mut *problem.details;
-            details.location = place.map(|place| {
-                let read = || subject.as_ref()?.quotable_text(&place.file);
+            details.location = details.location.take().map(|place| {
+                let read = || subject.as_ref()?.text(&place.file);
                 let text = place.line.and_then(|_| texts.entry(place.file.clone()).or_insert_with(read).as_deref());
                 Location { file: clean(&place.file), ..place }.with_frame(text.unwrap_or_default(), clean)
             });
@@ -347,6 +358,7 @@ fn blank(id: StageId, status: StageStatus, summary: String) -> Stage {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::plugin::Package;
     use crate::plugin::testing::{MANIFEST, gzip, tar_of};
     use crate::support::diagnostic::Code;
 
@@ -360,7 +372,7 @@ mod tests {
         // Frames are read from the tarball, so it must stay on disk.
         let (tarball, files) = (folder.path().join("a.tgz"), [("package.json", MANIFEST), ("index.js", "run()")]);
         std::fs::write(&tarball, gzip(&tar_of(files))).unwrap();
-        log.trace_to(Some(&Arc::new(Package::read(&tarball).unwrap())));
+        log.trace_to(Some(&Rc::new(SourceMaps::new(Package::read(&tarball).unwrap().into(), None))));
 
         let problems = [None, Some(1)].map(|line| Code::TarballSyntax.because("").at(Location::new("index.js", line)));
         let frames = log.complete(problems.into()).into_iter().map(|it| it.details.location.unwrap().frame.is_some());

@@ -14,7 +14,7 @@ use super::plan::selection;
 use super::{Plan, checks, matrix, scheduler};
 use crate::dsh::{Declaration, Habit, choose_host};
 use crate::gateway::{Gateway, Settings};
-use crate::plugin::Reason;
+use crate::plugin::{Reason, scenario_in_repository};
 use crate::report::evidence::{Evidence, RunDir, Secrets};
 use crate::report::output::files::{Finished, list_reports, write_reports};
 use crate::report::{Event, Outcome, StageId, aggregate};
@@ -67,7 +67,8 @@ pub async fn complete(
     let mut finished = finished.ok_or_else(|| Diagnostic::machine("no attempt was run"))?;
     list_reports(&mut finished);
     let subject = &plan.inputs.subject;
-    let in_repository = |file: &str| subject.source.repository_path(subject.manifest(), file);
+    let in_plugin = |file: &str| Some(subject.source.repository_path(subject.manifest(), file));
+    let in_repository = |finding: &Diagnostic| finding.place(in_plugin, scenario_in_repository);
     let unsaved = write_reports(&directory, &finished, &plan.output, &in_repository).err();
     if let Some(problem) = &unsaved {
         finished.outcome.report.verdict = Verdict::InfrastructureError;

@@ -2,9 +2,10 @@
 
 use super::replays::Replays;
 use crate::dsh::{DshCli, Habit, Host, Layout, ScriptedModel};
+use crate::gateway::Miss;
 use crate::report::StageId;
 use crate::sandbox::Sandbox;
-use crate::sandbox::observe::{Activity, Files, HostFiles, Resources, Writer};
+use crate::sandbox::observe::{Activity, Files, HostFiles, Resources, Trace, Writer};
 use crate::sandbox::protocol::Write;
 use crate::scenario::Timeouts;
 use crate::support::diagnostic::Diagnostic;
@@ -29,6 +30,8 @@ pub struct Testbed {
 #[derive(Default)]
 pub struct Observations {
     pub files: Files,
+    /// As of the last look.
+    pub trace: Trace,
     /// What was still running after each orderly stop of the host.
     pub leftovers: Vec<Activity>,
     /// The stages in which something tried an address that had no name, and how often.
@@ -88,6 +91,7 @@ impl Testbed {
         self.sandbox.traffic.inherit(&earlier.sandbox.traffic);
         self.seen = std::mem::take(&mut earlier.seen);
         self.watched_package.clone_from(&earlier.watched_package);
+        self.layout.traced.clone_from(&earlier.layout.traced);
         self.enter(earlier.stage);
         Ok(())
     }
@@ -114,6 +118,25 @@ impl Testbed {
         let mut watch = self.layout.watch(&self.profile, self.watched_package.as_deref());
         watch.needles = self.sandbox.evidence.canary().needles().into_iter().map(|(_, needle)| needle).collect();
         self.seen.files.update(&self.sandbox.agent, &watch, self.stage, writer).await
+    }
+
+    /// The notes of all the hosts that have run here.
+    pub async fn trace(&self) -> Result<Trace, Diagnostic> {
+        let notes = self.sandbox.agent.read(&self.layout.trace_file()).await?.unwrap_or_default();
+        Ok(Trace::parse(&notes, |text| self.layout.shown_with_plugin(text, &self.profile)))
+    }
+
+    /// For when the code that they point into has been replaced.
+    pub async fn forget_trace(&self) -> Result<(), Diagnostic> {
+        self.sandbox.agent.write(&[], &[(self.layout.trace_file(), String::new())]).await
+    }
+
+    /// The requests since the last time that a cassette or a mock could not answer.
+    pub async fn take_misses(&self) -> Result<Vec<Diagnostic>, Diagnostic> {
+        let misses = self.sandbox.traffic.mocks().map(|mocks| mocks.take_misses()).unwrap_or_default();
+        let trace = if misses.is_empty() { Trace::default() } else { self.trace().await? };
+        let of_mocks = misses.into_iter().map(|Miss { address, problem }| problem.with_stack(&trace.request(&address)));
+        Ok(self.replays.take_misses().into_iter().chain(of_mocks).collect())
     }
 
     /// The limits that were reached since the last time that this was asked.

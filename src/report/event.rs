@@ -1,6 +1,6 @@
 //! What a run says while it is under way.
 
-use super::{Stage, StageId};
+use super::{Stage, StageId, TestResult};
 use crate::report::Finding;
 use crate::support::diagnostic::Verdict;
 
@@ -28,6 +28,7 @@ pub enum Event {
         attempt: u32,
         text: String,
     },
+    TestEnded(TestResult),
     StageEnded {
         attempt: u32,
         stage: Stage,

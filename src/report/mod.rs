@@ -1,6 +1,7 @@
 //! The result of a run, and the events that lead to it.
 
 mod activity;
+mod behaviour;
 mod event;
 pub mod evidence;
 mod finding;
@@ -11,6 +12,7 @@ mod repeat;
 mod usage;
 
 pub use activity::{Activity, Process, Socket};
+pub use behaviour::{FileCoverage, Message, MockRequest, StepLog, TestLog, TestResult};
 pub use event::Event;
 pub use finding::{Finding, Findings};
 pub use matrix::HostResult;

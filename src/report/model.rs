@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Costs, HostResult, Usage};
+use super::{Costs, FileCoverage, HostResult, TestResult, Usage};
 use crate::report::Finding;
 use crate::scenario::Suite;
 use crate::support::diagnostic::{FailureKind, TopicKind, Verdict};
@@ -27,7 +27,8 @@ impl Outcome {
             stage.artifacts.iter_mut().chain(stage.assertions.iter_mut().flat_map(|one| &mut one.evidence))
         });
         let in_findings = findings.iter_mut().flat_map(|finding| &mut finding.evidence);
-        for path in report.artifacts.iter_mut().chain(in_stages).chain(in_findings) {
+        let in_tests = report.environment.tests.iter_mut().flat_map(|test| &mut test.log);
+        for path in report.artifacts.iter_mut().chain(in_stages).chain(in_findings).chain(in_tests) {
             *path = format!("{folder}/{path}");
         }
         Self { report, findings }
@@ -132,6 +133,12 @@ pub struct Environment {
     pub usage: Option<Usage>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub costs: Option<Costs>,
+    /// The scenario's tests, in its order.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tests: Vec<TestResult>,
+    /// With `--coverage`, how much of each source file ran.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub coverage: Option<Vec<FileCoverage>>,
     /// Why the user's home had a plain path, where it usually has a space and a Chinese character.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub plain_home_reason: Option<String>,
@@ -159,6 +166,10 @@ pub struct Inventory {
 impl Inventory {
     pub fn of(&self, kind: TopicKind) -> &[String] {
         self.kinds().into_iter().find(|(name, _)| kind.to_string() == *name).map_or(&[], |(_, names)| names)
+    }
+
+    pub fn has(&self, kind: TopicKind, name: &str) -> bool {
+        self.of(kind).iter().any(|known| known == name)
     }
 
     /// Each list with the singular name of its kind.

@@ -5,6 +5,7 @@ use crate::integrations::github_action::Step;
 use crate::integrations::terminal::View;
 use crate::lifecycle::Options;
 use crate::support::diagnostic::{Diagnostic, Verdict};
+use crate::support::process::warn;
 
 pub fn run(step: Step) -> Result<Verdict, Diagnostic> {
     step.run(parse)
@@ -19,6 +20,13 @@ fn parse(words: &[String]) -> Result<(Options, View), Diagnostic> {
             "--watch and --shell-on-failure need a person",
             "remove them from args and args-json",
         ));
+    }
+    if flags.all {
+        let fix = "give each scenario a job of its own, with a matrix over the input config";
+        return Err(Diagnostic::input("the action runs one scenario, so it takes no --all", fix));
+    }
+    if let [_, .., last] = flags.config.as_slice() {
+        warn(format!("the action runs one scenario, which is the last that is named: {}", last.display()));
     }
     let view = flags.view();
     Ok((flags.options(), view))

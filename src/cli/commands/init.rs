@@ -11,7 +11,7 @@ the repository it writes a GitHub workflow and an agent skill. It writes all of 
 
 Examples:
   dsh-test init              for the plugin in this directory
-  dsh-test init --observe    also expect what it is seen to register and keep
+  dsh-test init --observe    also expect what it is seen to register and keep, and draft tests
   dsh-test init packages/notes --dsh pypi:0.2.1-rc.2";
 
 #[derive(clap::Args)]
@@ -26,7 +26,7 @@ pub struct Options {
     /// Where the workflow and the skill go [default: the Git repository around DIR, or its workspace]
     #[arg(long, value_name = "DIR")]
     repo_root: Option<PathBuf>,
-    /// Run the plugin in Docker, and expect what it registers and keeps
+    /// Run the plugin in Docker, expect what it registers and keeps, and draft a test for each tool and command
     #[arg(long)]
     observe: bool,
     /// Choose the host from the cache, and do not ask the registry

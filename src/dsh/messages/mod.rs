@@ -13,7 +13,7 @@ use crate::support::diagnostic::{Code, Diagnostic, Location, TopicKind};
 use crate::support::text::excerpt;
 
 const DETAIL_LINES: usize = 8;
-const STACK_FRAMES: usize = 10;
+const STACK_FRAMES: usize = 60;
 const LINE_CHARACTERS: usize = 600;
 
 /// Lines that every failure prints, so they do not show the cause.
@@ -96,8 +96,8 @@ pub fn failed_rows(stderr: &str) -> Vec<Row> {
         missing,
         hooks: false,
     };
-    let first = |source| captures(source, stderr).concat().into_iter().next();
-    let own = first(r"(at .*/profiles/[^/]+/node_modules/.*[^ {\n])");
+    let frames = captures(r"(at .*/profiles/[^/]+/node_modules/.*[^ {\n])", stderr).concat();
+    let own = frames.first().cloned();
     // The error that was thrown is printed last, as the cause of the loader's own.
     let thrown = stderr.rsplit("[cause]: ").next().unwrap_or_default();
     let innermost =
@@ -107,7 +107,10 @@ pub fn failed_rows(stderr: &str) -> Vec<Row> {
         .into_iter()
         .next()
         .filter(|it| own.as_ref().is_some_and(|own| own != it && thrown.contains(own)));
-    let place: Vec<_> = in_host.into_iter().chain(own).collect();
+    // The host prints the same stack for each cause.
+    let mut known = BTreeSet::new();
+    let frames = frames.into_iter().filter(|frame| known.insert(frame.clone())).take(STACK_FRAMES);
+    let place: Vec<_> = in_host.into_iter().chain(frames).collect();
     let mut rows = Vec::new();
     // The innermost entry of a line, and the lines after it up to the stack trace.
     let failure =

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::Workspace;
 use crate::lifecycle::Options;
 use crate::report::StageId;
-use crate::scenario::{self, Dsh, Suite};
+use crate::scenario::{self, Dsh, ScenarioFile, Suite};
 use crate::support::diagnostic::Diagnostic;
 use crate::support::process::Env;
 
@@ -103,15 +103,27 @@ impl Call {
         let root = workspace.root();
         let mut sources = [self.source.clone(), self.update_from.clone()].map(|text| Some((text?, root.to_owned())));
         if let Some(config) = &self.config {
-            let file = root.join(config);
-            workspace.check_path(&file, &format!("the scenario {config}"))?;
+            let path = root.join(config);
+            // Each is checked before it is read.
+            let mut next = Some(path.clone());
+            for _ in 0..scenario::MAX_FILES {
+                let Some(file) = next else { break };
+                let named = if file == path { "" } else { "a file that is extended by " };
+                workspace.check_path(&file, &format!("{named}the scenario {config}"))?;
+                next = scenario::base_file(&file);
+            }
             // If it does not load, the run refuses it, with the line and the fix.
-            if let (Ok(scenario), Some(folder)) = (scenario::load(&file), file.parent()) {
-                scenario.with.iter().try_for_each(|text| workspace.check_source(text, folder))?;
-                scenario.attachments().try_for_each(|path| workspace.check_path(&folder.join(path), path))?;
-                let written = [Some(scenario.subject.source), scenario.subject.update_from];
-                for (source, text) in sources.iter_mut().zip(written) {
-                    *source = source.take().or(text.map(|text| (text, folder.to_owned())));
+            if let Ok((scenario, file)) = ScenarioFile::open(&path) {
+                scenario.with.iter().try_for_each(|text| workspace.check_source(text, file.folder_of("with")))?;
+                scenario
+                    .attachments()
+                    .try_for_each(|(key, it)| workspace.check_path(&file.folder_of(key).join(it), it))?;
+                let written = [
+                    ("subject.source", Some(scenario.subject.source)),
+                    ("subject.updateFrom", scenario.subject.update_from),
+                ];
+                for (source, (key, text)) in sources.iter_mut().zip(written) {
+                    *source = source.take().or(text.map(|text| (text, file.folder_of(key).to_owned())));
                 }
             }
         }

@@ -11,7 +11,10 @@ use crate::support::diagnostic::{Diagnostic, Verdict};
 pub fn run(job: &Job) -> Result<Verdict, Diagnostic> {
     let plan = Plan::of(job)?;
     let Completed { outcome, directory, .. } = crate::integrations::terminal::run(plan.options, plan.view)?;
-    for line in github::annotations(&outcome.findings, |file| in_workspace(plan.plugin_folder.as_deref()?, file)) {
+    let in_plugin = |file: &str| in_workspace(plan.plugin_folder.as_deref()?, file);
+    // A scenario's path is relative if it lies in the workspace.
+    let in_scenario = |file: &str| in_workspace(Path::new(""), file).filter(|_| Path::new(file).is_relative());
+    for line in github::annotations(&outcome.findings, &|finding| finding.place(in_plugin, in_scenario)) {
         job.command(&line);
     }
     job.summarise(&github::job_summary(&outcome, &plan.artifact_name));

@@ -1,37 +1,48 @@
 //! Learns a plugin's expectations from a real run.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use super::drafts::{MAX_TRIED, TestDraft, drafts};
 use super::scenario_file::Draft;
 use crate::integrations::terminal::{self, View};
-use crate::lifecycle::{Completed, Options};
+use crate::lifecycle::{Completed, Options, Plan, complete};
+use crate::mcp::contract::Snapshot;
 use crate::plugin::{Bundle, Source};
-use crate::report::{Inventory, Outcome};
-use crate::scenario::{Check, Expect, FILE_NAME};
+use crate::report::{Inventory, Outcome, StageId};
+use crate::scenario::{self, Check, Expect, Expected, FILE_NAME};
 use crate::support::diagnostic::{Code, Diagnostic, Severity, TopicKind, Verdict};
-use crate::support::process::{environment, say};
+use crate::support::process::{block_on_interruptible, environment, say};
+use crate::support::text::counted;
 
 /// The findings that `expect.keeps` answers.
 const DECLARABLE: [Code; 4] = [Code::ResidueFile, Code::ResidueChanged, Code::ResidueDirectory, Code::ResidueTemporary];
+const KINDS: [TopicKind; 4] = [TopicKind::Service, TopicKind::Tool, TopicKind::Command, TopicKind::Skill];
 
-/// Expectations that the plugin has been seen to meet. Any failure that they cannot answer is refused.
-pub fn expectations(bundle: &Bundle, draft: &Draft) -> Result<Expect, Diagnostic> {
+/// The draft with expectations and tests that the plugin has been seen to meet.
+pub fn observed(bundle: &Bundle, draft: &Draft) -> Result<Draft, Diagnostic> {
+    let (expect, first_run) = expectations(bundle, draft)?;
+    let draft = Draft { expect, ..draft.clone() };
+    Ok(Draft { tests: tried_tests(bundle, &draft, &first_run)?, ..draft })
+}
+
+/// Also returns the directory of the first run. Any failure that expectations cannot answer is refused.
+fn expectations(bundle: &Bundle, draft: &Draft) -> Result<(Expect, PathBuf), Diagnostic> {
     let first = run(bundle, draft)?;
     refuse_errors_except(&first.outcome, &DECLARABLE, "mend what is reported above")?;
     let seen = first.outcome.report.environment.inventory.clone().unwrap_or_default();
-    let is_settled = registered_at_boot(&first.directory).is_some_and(|early| {
-        (&early.services, &early.tools, &early.skills) == (&seen.services, &seen.tools, &seen.skills)
-    });
+    let is_settled = registered_at_boot(&first.directory)
+        .is_some_and(|early| KINDS.into_iter().all(|kind| early.of(kind) == seen.of(kind)));
     let mut expect = Expect {
-        services: seen.services,
-        tools: seen.tools,
-        skills: seen.skills,
+        services: Expected::always(seen.services),
+        tools: Expected::always(seen.tools),
+        commands: Expected::always(seen.commands),
+        skills: Expected::always(seen.skills),
         keeps: keeps(&first.outcome),
         ..draft.expect.clone()
     };
     if is_settled && expect.keeps.is_empty() {
-        return Ok(expect);
+        return Ok((expect, first.directory));
     }
 
     // A file's name may be random, and a late registration may depend on use. Only another run can tell.
@@ -46,12 +57,9 @@ pub fn expectations(bundle: &Bundle, draft: &Draft) -> Result<Expect, Diagnostic
     let fix = "the second run differed from the first, so write the expectations by hand, with * where names change";
     refuse_errors_except(&second.outcome, &[Code::ExpectMissing], fix)?;
     let missing = second.outcome.findings.iter().filter(|finding| finding.code == Code::ExpectMissing);
-    for (kind, names) in [
-        (TopicKind::Service, &mut expect.services),
-        (TopicKind::Tool, &mut expect.tools),
-        (TopicKind::Skill, &mut expect.skills),
-    ] {
-        names.retain(|name| {
+    let lists = [&mut expect.services, &mut expect.tools, &mut expect.commands, &mut expect.skills];
+    for (kind, names) in KINDS.into_iter().zip(lists) {
+        names.retain(|Expected { name, .. }| {
             let is_missed = missing.clone().any(|finding| finding.names(kind).any(|missed| missed == name));
             if is_missed {
                 say(format!("The {kind} {name} is not there at every boot, so it is not expected."));
@@ -59,21 +67,71 @@ pub fn expectations(bundle: &Bundle, draft: &Draft) -> Result<Expect, Diagnostic
             !is_missed
         });
     }
-    Ok(expect)
+    Ok((expect, first.directory))
 }
 
-/// The scenario and the reports are outside the project. They stay, since the summary points at them.
+/// Each draft is run twice, to tell what stays the same in its result. One that fails is kept as a comment.
+fn tried_tests(bundle: &Bundle, draft: &Draft, first_run: &Path) -> Result<Vec<TestDraft>, Diagnostic> {
+    let base = draft.base.as_deref().map(scenario::load).transpose()?;
+    let tools = Snapshot::read(&first_run.join("evidence/register-contract.json"))?;
+    let commands: Vec<_> = draft.expect.commands.iter().map(|it| it.name.clone()).collect();
+    let mut tests = drafts(&tools, &commands, &base.as_ref().map(|it| it.calls.clone()).unwrap_or_default());
+    let (room, reason) = match base.is_some_and(|base| !base.network.allow.is_empty()) {
+        true => (0, "It was not tried, since made-up arguments could reach a host of `network.allow`."),
+        false => (MAX_TRIED, "It was not tried, as there are many."),
+    };
+    let open = |test: &&mut TestDraft| test.obstacle.is_none();
+    tests.iter_mut().filter(open).skip(room).for_each(|test| test.obstacle = Some(reason.to_owned()));
+    let tried: Vec<_> = tests.iter_mut().filter(open).collect();
+    if tried.is_empty() {
+        return Ok(tests);
+    }
+
+    say(format!("Trying {}, with arguments made up from the schemas.\n", counted(tried.len(), "drafted test")));
+    let twice: Vec<_> = tried.iter().flat_map(|test| [test.lines(""), test.lines(" again")]).flatten().collect();
+    // With a deadline, a failure is not tried again on a plainer machine.
+    let rest = format!("timeouts: {{ overallMs: 7200000 }}\ntests:\n{}\n", twice.join("\n"));
+    let mut options =
+        options_for(bundle, |path, source| Ok(format!("{}\n{rest}", draft.head(path, source).join("\n"))))?;
+    options.skip.extend([Check::Linger, Check::Toggle, Check::Restart, Check::Browser, Check::Parity]);
+    options.case = Some(StageId::Exercise);
+    let plan = Plan::new(options, environment())?;
+    let trial = block_on_interruptible(async |interrupted| Box::pin(complete(&plan, &|_| {}, interrupted)).await)?;
+    let stopped =
+        trial.outcome.findings.iter().find(|it| it.is_error() && it.code.verdict() == Verdict::InfrastructureError);
+    stopped.map_or(Ok(()), |finding| Err(finding.diagnostic.clone().after("nothing was written: ")))?;
+    for (test, trials) in tried.into_iter().zip(trial.outcome.report.environment.tests.chunks(2)) {
+        test.learn(trials, &trial.directory);
+    }
+    Ok(tests)
+}
+
 fn run(bundle: &Bundle, draft: &Draft) -> Result<Completed, Diagnostic> {
-    let no_room = |error| Diagnostic::no_storage(&std::env::temp_dir(), &error).with_fix("set TMPDIR");
-    let folder = tempfile::Builder::new().prefix("dsh-test-observe-").tempdir().map_err(no_room)?.keep();
-    let (config, output) = (folder.join(FILE_NAME), folder.join("run"));
-    fs::write(&config, draft.text(&Source::Directory(bundle.directory.clone()).spec())?).map_err(no_room)?;
-    // What a plugin registers and keeps does not show on copies of the home.
-    let skip = Check::ON_COPIES.into();
-    let options = Options { config: Some(config), output: Some(output), skip, ..Options::new(&environment()) };
+    let mut options = options_for(bundle, |path, source| draft.text(path, source))?;
+    options.skip.push(Check::Tests);
     let completed = terminal::run(options, View::default())?;
     say("");
     Ok(completed)
+}
+
+/// The scenario and the reports are outside the project. They stay, since the summary points at them.
+///
+/// `text` gives the scenario, from its path and the plugin's source.
+fn options_for(
+    bundle: &Bundle,
+    text: impl Fn(&Path, &str) -> Result<String, Diagnostic>,
+) -> Result<Options, Diagnostic> {
+    let no_room = |error| Diagnostic::no_storage(&std::env::temp_dir(), &error).with_fix("set TMPDIR");
+    let folder = tempfile::Builder::new().prefix("dsh-test-observe-").tempdir().map_err(no_room)?.keep();
+    let [observed, config, output] = ["observed.yaml", FILE_NAME, "run"].map(|name| folder.join(name));
+    fs::write(&observed, text(&observed, &Source::Directory(bundle.directory.clone()).spec())?).map_err(no_room)?;
+    // Only this version is observed, on one host and once.
+    let narrowed = "extends: observed.yaml\nsuite: quick\nupgradeHostFrom: null\nsubject: { updateFrom: null }\n";
+    fs::write(&config, narrowed).map_err(no_room)?;
+    let dsh = vec![scenario::load(&config)?.dsh];
+    // What a plugin registers and keeps does not show on copies of the home.
+    let skip = Check::ON_COPIES.into();
+    Ok(Options { config: Some(config), output: Some(output), dsh, skip, ..Options::new(&environment()) })
 }
 
 fn refuse_errors_except(outcome: &Outcome, answered: &[Code], fix: &str) -> Result<(), Diagnostic> {

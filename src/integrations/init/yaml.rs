@@ -1,11 +1,30 @@
 //! Text from a project, as YAML that reads back as the same text.
 
+use serde_json::Value;
+
 /// Words that some YAML reader takes for a boolean, null or number.
 const NOT_TEXT: [&str; 12] = ["y", "n", "yes", "no", "on", "off", "true", "false", "null", "nan", "inf", "infinity"];
 
+/// On one line.
+pub fn flow(value: &Value) -> String {
+    let joined = |parts: Vec<String>| parts.join(", ");
+    match value {
+        Value::String(text) => scalar(text),
+        Value::Array(items) => format!("[{}]", joined(items.iter().map(flow).collect())),
+        Value::Object(members) if !members.is_empty() => {
+            format!(
+                "{{ {} }}",
+                joined(members.iter().map(|(key, it)| format!("{}: {}", scalar(key), flow(it))).collect())
+            )
+        }
+        other => other.to_string(),
+    }
+}
+
 pub fn scalar(text: &str) -> String {
     let is_word = text.starts_with(|letter: char| letter.is_ascii_alphabetic())
-        && text.chars().all(|letter| letter.is_ascii_alphanumeric() || "._/-".contains(letter))
+        && text.chars().all(|letter| letter.is_ascii_alphanumeric() || "._/- ".contains(letter))
+        && !text.ends_with(' ')
         && !NOT_TEXT.contains(&text.to_ascii_lowercase().as_str());
     if is_word || text == "." {
         return text.to_owned();

@@ -1,5 +1,6 @@
 //! A run for a person: progress while it works, and a summary at its end.
 
+mod several;
 pub mod shell;
 mod watch;
 
@@ -9,12 +10,13 @@ use std::io::Write;
 use console::Term;
 use serde::Deserialize;
 use serde::Serialize;
+pub use several::Scenarios;
 use tokio_util::sync::CancellationToken;
 pub use watch::watch;
 
 use crate::lifecycle::{Completed, Options, Plan, complete};
 use crate::report::output::{Progress, summary};
-use crate::support::diagnostic::Diagnostic;
+use crate::support::diagnostic::{Diagnostic, Verdict};
 use crate::support::process::{Style, block_on_interruptible, environment, print_json, show_traces};
 
 /// How a run is shown. Each field is the flag of that name.
@@ -25,27 +27,54 @@ pub struct View {
     pub verbose: bool,
 }
 
+impl View {
+    /// People read standard output unless the report has it.
+    fn stream(self) -> Term {
+        if self.json { Term::stderr() } else { Term::stdout() }
+    }
+}
+
 pub fn run(options: Options, view: View) -> Result<Completed, Diagnostic> {
     block_on_interruptible(async |interrupted| show_run(options, view, interrupted).await)
 }
 
+/// Runs each scenario, and returns the worst verdict.
+pub fn run_all(scenarios: &Scenarios, options: &Options, view: View) -> Result<Verdict, Diagnostic> {
+    block_on_interruptible(async |interrupted| show_all(scenarios, options, view, interrupted).await)
+}
+
+async fn show_all(
+    scenarios: &Scenarios,
+    options: &Options,
+    view: View,
+    interrupted: &CancellationToken,
+) -> Result<Verdict, Diagnostic> {
+    if scenarios.are_several() {
+        return several::show_each(scenarios.runs(options)?, view, interrupted).await;
+    }
+    Ok(show_run(options.clone(), view, interrupted).await?.outcome.report.verdict)
+}
+
 async fn show_run(options: Options, view: View, interrupted: &CancellationToken) -> Result<Completed, Diagnostic> {
-    let plan = Plan::new(options, environment())?;
-    // People read standard output unless the report has it.
-    let stream = if view.json { Term::stderr() } else { Term::stdout() };
+    let mut completed = show_plan(&Plan::new(options, environment())?, view, interrupted).await?;
+    if view.json {
+        print_json(&completed.outcome.report);
+    }
+    completed.unsaved.take().map_or(Ok(completed), Err)
+}
+
+async fn show_plan(plan: &Plan, view: View, interrupted: &CancellationToken) -> Result<Completed, Diagnostic> {
+    let stream = view.stream();
     let style = Style::of(&stream, &plan.env, view.no_color);
     if view.verbose {
         show_traces();
     }
     // Redrawing would wipe out the traces.
     let progress = RefCell::new(Progress::new(style.is_live && !view.verbose, style.has_color, stream.clone()));
-    let completed = complete(&plan, &|event| progress.borrow_mut().show(&event), interrupted).await;
+    let completed = Box::pin(complete(plan, &|event| progress.borrow_mut().show(&event), interrupted)).await;
     progress.borrow_mut().finish();
 
-    let mut completed = completed?;
+    let completed = completed?;
     let _ = write!(&stream, "{}", summary(&completed.outcome, &completed.directory, style.has_color));
-    if view.json {
-        print_json(&completed.outcome.report);
-    }
-    completed.unsaved.take().map_or(Ok(completed), Err)
+    Ok(completed)
 }

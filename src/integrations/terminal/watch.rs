@@ -9,7 +9,7 @@ use notify::{RecursiveMode, Watcher};
 use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 
-use super::{View, show_run};
+use super::{Scenarios, View, show_all};
 use crate::lifecycle::{Options, local_inputs};
 use crate::plugin::Project;
 use crate::support::diagnostic::{Diagnostic, Verdict};
@@ -23,8 +23,12 @@ const LONGEST_WAIT: Duration = Duration::from_secs(1);
 type Stamps = BTreeMap<PathBuf, (u64, Option<SystemTime>)>;
 
 /// Returns the last verdict, once a signal has come.
-pub fn watch(options: &Options, view: View) -> Result<Verdict, Diagnostic> {
-    let mut inputs = local_inputs(options)?;
+pub fn watch(scenarios: &Scenarios, options: &Options, view: View) -> Result<Verdict, Diagnostic> {
+    let all_inputs = || -> Result<Vec<_>, Diagnostic> {
+        let lists = scenarios.runs(options)?.iter().map(local_inputs).collect::<Result<Vec<_>, _>>()?;
+        Ok(lists.into_iter().flatten().collect::<BTreeSet<_>>().into_iter().collect())
+    };
+    let mut inputs = all_inputs()?;
     if inputs.is_empty() {
         return Err(Diagnostic::input(
             "--watch has no file to watch",
@@ -32,8 +36,7 @@ pub fn watch(options: &Options, view: View) -> Result<Verdict, Diagnostic> {
         ));
     }
     block_on_interruptible(async |stopped| {
-        let run =
-            async || show_run(options.clone(), view, stopped).await.map(|completed| completed.outcome.report.verdict);
+        let run = async || show_all(scenarios, options, view, stopped).await;
         // Taken before a run, so that an edit made during it is not missed.
         let mut known = stamps(&inputs);
         let mut verdict = run().await?;
@@ -42,7 +45,7 @@ pub fn watch(options: &Options, view: View) -> Result<Verdict, Diagnostic> {
             let Some(changed) = stopped.run_until_cancelled(next_change(&inputs, &known)).await else { break };
             note(format!("\nChanged: {}\n", changed.display()));
             // A scenario that is half written names nothing, and the old inputs still hold.
-            inputs = local_inputs(options).unwrap_or(inputs);
+            inputs = all_inputs().unwrap_or(inputs);
             known = stamps(&inputs);
             verdict = run().await.unwrap_or_else(|error| show_error(&error));
         }

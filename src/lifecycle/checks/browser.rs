@@ -79,6 +79,31 @@ pub fn page(Browsed { load, elements, .. }: &Browsed, criteria: &Criteria<'_>) -
 }
 
 pub fn page_problems(load: &PageLoad, bare: &PageLoad) -> Vec<Diagnostic> {
+    let failed_fibers = load.page.iter().flat_map(|page| &page.failed_fibers);
+    with_stacks(load_problems(load, bare), load.exceptions.iter().chain(&load.console_errors).chain(failed_fibers))
+}
+
+/// Gives each problem the stack of the page's message that it quotes.
+pub(super) fn with_stacks<'a>(
+    problems: Vec<Diagnostic>,
+    messages: impl Iterator<Item = &'a String> + Clone,
+) -> Vec<Diagnostic> {
+    let with_stack = |problem: Diagnostic| {
+        // A slot or a loader puts words of its own before those of the error.
+        let words = |message: &str| {
+            headline(message).rsplit("Error: ").next().unwrap_or_default().trim_end_matches('…').to_owned()
+        };
+        let quoted = messages.clone().find(|it| it.lines().count() > 1 && problem.message.contains(&words(it)));
+        problem.with_stack(quoted.map_or("", String::as_str))
+    };
+    problems.into_iter().map(with_stack).collect()
+}
+
+pub(super) fn frozen() -> Diagnostic {
+    Code::BrowserLoadFailed.because("the web UI stops responding").with_fix("look for a loop that never ends")
+}
+
+fn load_problems(load: &PageLoad, bare: &PageLoad) -> Vec<Diagnostic> {
     let (exceptions, logged) =
         (new_messages(&load.exceptions, &bare.exceptions), new_messages(&load.console_errors, &bare.console_errors));
     if let Some(cause) = load.load_failure() {
@@ -95,8 +120,8 @@ pub fn page_problems(load: &PageLoad, bare: &PageLoad) -> Vec<Diagnostic> {
         return vec![problem];
     }
     let failed = &new_messages(&page.failed_fibers, &bare.failed_fibers) - &exceptions;
-    let fibers = report(load, Code::BrowserException, "a fiber inside the client failed with", &failed);
-    [fibers, script_problems(load, &exceptions, &(&logged - &failed))].concat()
+    let fibers = report(&load.hosts, Code::BrowserException, "a fiber inside the client failed with", &failed);
+    [fibers, script_problems(&load.hosts, &exceptions, &(&logged - &failed))].concat()
 }
 
 pub(super) fn slot_error(
@@ -112,18 +137,19 @@ pub(super) fn slot_error(
     (!slots.is_empty()).then(|| Code::BrowserSlotError.because(message))
 }
 
+/// `hosts` are the others that the page asked for.
 pub(super) fn script_problems(
-    load: &PageLoad,
+    hosts: &[String],
     exceptions: &BTreeSet<String>,
     logged: &BTreeSet<String>,
 ) -> Vec<Diagnostic> {
-    let thrown = report(load, Code::BrowserException, "the page threw", exceptions);
-    [thrown, report(load, Code::BrowserConsoleError, "the page logged", &(logged - exceptions))].concat()
+    let thrown = report(hosts, Code::BrowserException, "the page threw", exceptions);
+    [thrown, report(hosts, Code::BrowserConsoleError, "the page logged", &(logged - exceptions))].concat()
 }
 
 /// A request that the sandbox blocked is the network observer's to report.
-fn report(load: &PageLoad, code: Code, verb: &str, texts: &BTreeSet<String>) -> Vec<Diagnostic> {
-    let faults = texts.iter().filter(|text| load.hosts.is_empty() || !text.contains("Failed to fetch"));
+fn report(hosts: &[String], code: Code, verb: &str, texts: &BTreeSet<String>) -> Vec<Diagnostic> {
+    let faults = texts.iter().filter(|text| hosts.is_empty() || !text.contains("Failed to fetch"));
     faults.map(|text| code.because(format!("{verb} {text}"))).collect()
 }
 
@@ -172,9 +198,16 @@ fn unknown_slots(load: &PageLoad, bare: &PageLoad) -> Vec<Diagnostic> {
 
 /// The first line of each message that the bare page does not have.
 pub(super) fn new_messages(messages: &[String], bare: &[String]) -> BTreeSet<String> {
-    let headline = |message: &String| excerpt(message.lines().next().unwrap_or_default(), QUOTED_CHARACTERS);
     let known: Vec<_> = bare.iter().map(|message| mask_ids(&headline(message)).into_owned()).collect();
-    messages.iter().map(headline).filter(|line| !known.iter().any(|known| *known == mask_ids(line))).collect()
+    messages
+        .iter()
+        .map(|message| headline(message))
+        .filter(|line| !known.iter().any(|known| *known == mask_ids(line)))
+        .collect()
+}
+
+fn headline(message: &str) -> String {
+    excerpt(message.lines().next().unwrap_or_default(), QUOTED_CHARACTERS)
 }
 
 /// `texts` are those of the selector's matches, and absent if it is not valid.

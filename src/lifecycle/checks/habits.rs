@@ -19,6 +19,7 @@ pub fn may_cause(error: &Diagnostic) -> bool {
             | HttpMismatch
             | ExerciseFailed
             | ExerciseMismatch
+            | TestFile
             | TurnFailed
             | BrowserElementMissing
             | ParityNoOutcome

@@ -204,7 +204,7 @@ pub fn expected_rows(Assembly { dump, .. }: &Assembly, criteria: &Criteria<'_>) 
             (!dump.has(id)).then(|| missing_row(id, dump, criteria.control).at_key(format!("expect.rows[{index}]")));
         Judgement::new(format!("config.row.{id}"), format!("the row {id} is in the configuration"), missing)
     };
-    criteria.scenario.expect.rows.iter().enumerate().map(judge).collect()
+    criteria.expected(&criteria.scenario.expect.rows).map(judge).collect()
 }
 
 fn missing_row(id: &str, dump: &Dump, control: &Control) -> Diagnostic {

@@ -7,7 +7,7 @@ use crate::lifecycle::checks::{Criteria, Judgement};
 use crate::lifecycle::control::Control;
 use crate::lifecycle::stages::{Lingered, Registrations, Updated};
 use crate::report::Inventory;
-use crate::scenario::{Check, Expect};
+use crate::scenario::Check;
 use crate::support::diagnostic::{Code, Diagnostic, Severity, TopicKind};
 use crate::support::text::{counted, excerpt, list, nearest, sorted};
 
@@ -76,28 +76,35 @@ pub fn expected_names(
     criteria: &Criteria<'_>,
 ) -> Vec<Judgement> {
     let (names, logged) = (offer.names(), logged_errors(tree, criteria.control));
-    let judge = |(kind, needs, index, name): (TopicKind, Capability, usize, &String)| {
+    let judge = |(kind, needs, index, name): (TopicKind, Capability, usize, &str)| {
         let id = format!("{kind}.{name}");
         Judgement::unless_proved(criteria.control, &id, &format!("looking for the {kind} {name}"), &[needs])
             .unwrap_or_else(|| {
-                let missing = (!names.of(kind).contains(name))
+                let missing = (!names.has(kind, name))
                     .then(|| missing(kind, name, added.of(kind), &logged).at_key(format!("expect.{kind}s[{index}]")));
                 Judgement::new(&id, format!("the {kind} {name} is registered"), missing)
             })
     };
-    expectations(&criteria.scenario.expect).map(judge).collect()
+    expectations(criteria).map(judge).collect()
 }
 
 /// Each name that the scenario expects: its kind, the capability that lists it, and its place in its list.
-pub fn expectations(expect: &Expect) -> impl Iterator<Item = (TopicKind, Capability, usize, &String)> {
+pub fn expectations<'a>(
+    &criteria: &Criteria<'a>,
+) -> impl Iterator<Item = (TopicKind, Capability, usize, &'a str)> + use<'a> {
+    let expect = &criteria.scenario.expect;
     let lists = [
         (TopicKind::Service, Capability::ServiceList, &expect.services),
         (TopicKind::Tool, Capability::ToolList, &expect.tools),
+        (TopicKind::Command, Capability::CommandList, &expect.commands),
         (TopicKind::Skill, Capability::SkillList, &expect.skills),
     ];
-    lists
-        .into_iter()
-        .flat_map(|(kind, needs, names)| names.iter().enumerate().map(move |(index, name)| (kind, needs, index, name)))
+    lists.into_iter().flat_map(move |(kind, needs, names)| {
+        // A command may be written as it is typed.
+        let bare =
+            move |name: &'a String| name.strip_prefix('/').filter(|_| kind == TopicKind::Command).unwrap_or(name);
+        criteria.expected(names).map(move |(index, name)| (kind, needs, index, bare(name)))
+    })
 }
 
 pub fn malformed(seen: &Registrations, Criteria { control, .. }: &Criteria<'_>) -> Vec<Diagnostic> {
@@ -131,9 +138,11 @@ pub fn missing(kind: TopicKind, name: &str, added: &[String], logged: &[String])
         None if added.is_empty() => format!("the plugin adds no {kind}"),
         None => format!("the plugin adds {}", list(added)),
     };
+    let first = logged.first().map_or("", String::as_str);
     let logged: String = logged.iter().take(3).map(|error| format!("\nit logged: {}", excerpt(error, 500))).collect();
     Code::ExpectMissing
         .because(format!("there is no {kind} {name}; {hint}{logged}"))
+        .with_stack(first)
         .about(kind, name)
         .with_values(format!("the {kind} {name}"), if added.is_empty() { "none".to_owned() } else { list(added) })
 }

@@ -1,6 +1,6 @@
 //! Processes, ports, traffic and secrets that get out.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use serde_json::json;
 
@@ -8,31 +8,32 @@ use crate::lifecycle::checks::{Criteria, Judgement};
 use crate::lifecycle::stages::{Leftovers, Traces};
 use crate::report::StageId;
 use crate::sandbox::Contact;
-use crate::sandbox::observe::Files;
+use crate::sandbox::observe::{Files, Trace};
 use crate::scenario::{Requirement, Scenario};
 use crate::support::diagnostic::{Code, Diagnostic, Severity, TopicKind};
 use crate::support::redact::{Canary, Encoding};
 use crate::support::text::{counted, list, yaml_list};
 
-pub fn processes(Leftovers(stops): &Leftovers, Criteria { control, .. }: &Criteria<'_>) -> Vec<Diagnostic> {
-    let commands = stops.iter().flat_map(|stop| &stop.processes).map(|process| &process.command);
-    let commands: BTreeSet<_> = commands.filter(|command| !control.leftover_commands.contains(command)).collect();
-    commands
-        .into_iter()
-        .map(|command| Code::ResidueProcess.because(format!("the process `{command}` outlives the host")))
-        .collect()
+pub fn processes(Leftovers(stops): &Leftovers, Criteria { control, trace, .. }: &Criteria<'_>) -> Vec<Diagnostic> {
+    let all = stops.iter().flat_map(|stop| stop.processes.iter().map(|it| (&it.command, trace.process(it.pid, stop))));
+    let own: BTreeMap<_, _> = all.filter(|(command, _)| !control.leftover_commands.contains(command)).collect();
+    let problem = |(command, stack): (&String, String)| {
+        Code::ResidueProcess.because(format!("the process `{command}` outlives the host")).with_stack(&stack)
+    };
+    own.into_iter().map(problem).collect()
 }
 
-pub fn ports(Leftovers(stops): &Leftovers, Criteria { control, .. }: &Criteria<'_>) -> Vec<Diagnostic> {
-    let sockets = stops.iter().flat_map(|stop| {
-        stop.sockets.iter().map(|socket| (&socket.protocol, socket.port, stop.command_of(socket.pid)))
+pub fn ports(Leftovers(stops): &Leftovers, Criteria { control, trace, .. }: &Criteria<'_>) -> Vec<Diagnostic> {
+    let all = stops.iter().flat_map(|stop| {
+        stop.sockets.iter().map(|it| ((&it.protocol, it.port, stop.command_of(it.pid)), trace.process(it.pid, stop)))
     });
-    let sockets: BTreeSet<_> =
-        sockets.filter(|(.., command)| !control.leftover_commands.iter().any(|known| known == command)).collect();
-    let message = |(protocol, port, command)| {
-        format!("{protocol} port {port} is still open after the host has ended, held by `{command}`")
+    let own: BTreeMap<_, _> =
+        all.filter(|((.., command), _)| !control.leftover_commands.iter().any(|known| known == command)).collect();
+    let problem = |((protocol, port, command), stack): (_, String)| {
+        let message = format!("{protocol} port {port} is still open after the host has ended, held by `{command}`");
+        Code::ResiduePort.because(message).with_stack(&stack)
     };
-    sockets.into_iter().map(|socket| Code::ResiduePort.because(message(socket))).collect()
+    own.into_iter().map(problem).collect()
 }
 
 pub fn canary_in_output(leaks: &[(String, Encoding)]) -> Vec<Diagnostic> {
@@ -47,7 +48,7 @@ pub fn canary_in_output(leaks: &[(String, Encoding)]) -> Vec<Diagnostic> {
     places.into_iter().map(problem).collect()
 }
 
-pub fn canary_in_files(files: &Files, canary: &Canary) -> Vec<Diagnostic> {
+pub fn canary_in_files(files: &Files, canary: &Canary, trace: &Trace) -> Vec<Diagnostic> {
     let needles = canary.needles();
     let leaks = files.entries.iter().filter_map(|(path, seen)| Some((path, needles.get(usize::from(seen.needle?))?.0)));
     leaks
@@ -55,28 +56,35 @@ pub fn canary_in_files(files: &Files, canary: &Canary) -> Vec<Diagnostic> {
             Code::CanaryFile
                 .because(format!("the canary, a secret from the environment, is stored as {encoding} in {path}"))
                 .about(TopicKind::Path, &**path)
+                .with_stack(&trace.file(path))
         })
         .collect()
 }
 
 pub fn network(
     Traces { hosts, bare_addresses, .. }: &Traces,
-    Criteria { scenario, .. }: &Criteria<'_>,
+    Criteria { scenario, trace, .. }: &Criteria<'_>,
 ) -> Vec<Judgement> {
-    let blocked = blocked_traffic(hosts, bare_addresses, scenario);
+    let blocked = blocked_traffic(hosts, bare_addresses, scenario, trace);
     let judgement =
         Judgement::new("network.attempts", "at run time the plugin tried no host outside network.allow", blocked);
     vec![judgement.with_values(Some(json!(scenario.network.allow)), Some(json!(hosts)))]
 }
 
 /// `bare` counts attempts on addresses that had no name, by stage.
-fn blocked_traffic(attempts: &[Contact], bare: &[(StageId, u64)], scenario: &Scenario) -> Vec<Diagnostic> {
+fn blocked_traffic(
+    attempts: &[Contact],
+    bare: &[(StageId, u64)],
+    scenario: &Scenario,
+    trace: &Trace,
+) -> Vec<Diagnostic> {
     let blocked = stages_by_host(attempts.iter().filter(|attempt| attempt.at_run_time && !attempt.allowed));
     let allow = yaml_list(scenario.network.allow.iter().map(String::as_str).chain(blocked.keys().copied()));
     let named = blocked.iter().map(|(host, stages)| {
         Code::NetworkBlocked
             .because(format!("the plugin tried to reach {host} during {}, and was blocked", list(stages)))
             .with_fix(format!("remove the request, or declare it:  network: {{ allow: {allow} }}"))
+            .with_stack(&trace.request(host))
     });
     let unnamed = (!bare.is_empty()).then(|| {
         let (total, stages) =

@@ -35,8 +35,11 @@ pub fn file_residue(FileChanges { changes, overflow, .. }: &FileChanges, criteri
                 Code::ResidueChanged,
                 format!("{path} stays changed, last written during {stage}"),
                 vec![glob(path)],
+                path,
             )),
-            Difference::Removed => found.push((Code::ResidueChanged, format!("{path} was removed"), vec![glob(path)])),
+            Difference::Removed => {
+                found.push((Code::ResidueChanged, format!("{path} was removed"), vec![glob(path)], path));
+            }
             Difference::Added if !is_directory(change) => {
                 groups.entry(outermost(path, &new_folders).unwrap_or(parent(path))).or_default().push(change)
             }
@@ -45,6 +48,7 @@ pub fn file_residue(FileChanges { changes, overflow, .. }: &FileChanges, criteri
                 Code::ResidueDirectory,
                 format!("the empty directory {path} outlives the plugin"),
                 vec![format!("{}/**", glob(path))],
+                path,
             )),
         }
     }
@@ -55,15 +59,15 @@ pub fn file_residue(FileChanges { changes, overflow, .. }: &FileChanges, criteri
     // A scenario has one such line, so a warning's declares the errors' files too: whichever is pasted, no error remains.
     let patterns = |severity: Severity| {
         let alike = found.iter().filter(move |(code, ..)| code.entry().severity == severity);
-        alike.flat_map(|(.., patterns)| patterns).collect::<BTreeSet<_>>().into_iter().take(PATTERNS_SUGGESTED)
+        alike.flat_map(|(.., patterns, _)| patterns).collect::<BTreeSet<_>>().into_iter().take(PATTERNS_SUGGESTED)
     };
     let errors = keeps_with(expect, patterns(Severity::Error).collect());
     let warnings = keeps_with(expect, patterns(Severity::Error).chain(patterns(Severity::Warning)).collect());
     let too_many = overflow.as_ref().map(|folder| {
         Code::ResidueTooMany.because(format!("there are too many files to follow; the count ran out in {folder}"))
     });
-    let problems = found.iter().map(|(code, message, patterns)| {
-        let problem = code.because(message);
+    let problems = found.iter().map(|(code, message, patterns, path)| {
+        let problem = code.because(message).with_stack(&criteria.trace.file(path));
         let keeps = if problem.is_error() { &errors } else { &warnings };
         let line = format!("expect: {{ keeps: {} }}", yaml_list(keeps));
         // Dispose also runs whenever DSH quits, so removing data there would lose it.
@@ -88,14 +92,14 @@ fn keeps_with(expect: &Expect, patterns: BTreeSet<&String>) -> Vec<String> {
     expect.keeps.iter().chain(needed).cloned().collect()
 }
 
-/// A code, a message and the globs for the files that were added in one folder.
-fn added_files(folder: &str, members: &[&FileChange]) -> Vec<(Code, String, Vec<String>)> {
+/// A code, a message, the globs and the first path, for the files that were added in one folder.
+fn added_files<'a>(folder: &str, members: &[&'a FileChange]) -> Vec<(Code, String, Vec<String>, &'a str)> {
     let code = if folder.starts_with(TEMPORARY_ROOT) { Code::ResidueTemporary } else { Code::ResidueFile };
     let stage = |change: &FileChange| change.seen.as_ref().map_or("", |seen| seen.first_seen.as_str());
     let Some(first) = members.first().filter(|_| members.len() > LISTED_ALONE) else {
-        let one = |change: &&FileChange| {
+        let one = |change: &&'a FileChange| {
             let message = format!("{} outlives the plugin, first seen during {}", change.path, stage(change));
-            (code, message, vec![glob(&change.path)])
+            (code, message, vec![glob(&change.path)], change.path.as_str())
         };
         return members.iter().map(one).collect();
     };
@@ -104,7 +108,7 @@ fn added_files(folder: &str, members: &[&FileChange]) -> Vec<(Code, String, Vec<
     let names = list(paths.iter().map(|path| path.get(place.len() + 1..).unwrap_or_default()));
     let count = counted(paths.len(), "file");
     let message = format!("{count} in {place} outlive the plugin, first seen during {}: {names}", stage(first));
-    vec![(code, message, narrowest_globs(&paths))]
+    vec![(code, message, narrowest_globs(&paths), &first.path)]
 }
 
 /// A few globs that match these sorted paths and little else.
@@ -142,12 +146,14 @@ fn glob(path: &str) -> String {
     mask_ids(&globset::escape(path)).replace("**", "*").replace('\\', "?")
 }
 
-pub fn writes_in_package(Used { stored }: &Used, _: &Criteria<'_>) -> Vec<Diagnostic> {
+pub fn writes_in_package(Used { stored }: &Used, criteria: &Criteria<'_>) -> Vec<Diagnostic> {
     let message = format!(
         "the plugin writes {} inside its own package, where an update or a reinstall destroys it",
         inside_package(stored.iter())
     );
-    Vec::from_iter((!stored.is_empty()).then(|| Code::StateInsidePackage.because(message)))
+    let problem =
+        |(path, _): &(String, _)| Code::StateInsidePackage.because(message).with_stack(&criteria.trace.file(path));
+    Vec::from_iter(stored.first().map(problem))
 }
 
 pub fn lost_state(Overwritten { lost }: &Overwritten, _: &Criteria<'_>) -> Vec<Diagnostic> {
@@ -179,7 +185,14 @@ mod tests {
         let control = Control::default();
         let mut scenario = Scenario::new("n".into(), ".".into(), crate::scenario::Dsh::latest());
         scenario.expect.keeps = keeps.to_vec();
-        let criteria = Criteria { scenario: &scenario, control: &control, contract: None, is_subject: true };
+        let criteria = Criteria {
+            scenario: &scenario,
+            control: &control,
+            contract: None,
+            trace: &Default::default(),
+            is_subject: true,
+            side: crate::scenario::Phase::AfterUpdate,
+        };
         file_residue(&FileChanges::between(bare, files, ""), &criteria)
     }
 

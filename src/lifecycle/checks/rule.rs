@@ -5,7 +5,8 @@ use serde_json::Value;
 use crate::dsh::Capability;
 use crate::lifecycle::control::Control;
 use crate::mcp::contract::Snapshot;
-use crate::scenario::{Check, Scenario};
+use crate::sandbox::observe::Trace;
+use crate::scenario::{Check, Expected, Phase, Scenario};
 use crate::support::diagnostic::Diagnostic;
 
 /// What facts are judged against.
@@ -15,13 +16,27 @@ pub struct Criteria<'a> {
     pub control: &'a Control,
     /// The file that `expect.contract` names.
     pub contract: Option<&'a Snapshot>,
+    /// Tells which line made what is left behind.
+    pub trace: &'a Trace,
     /// False for a companion and for the version that is updated from, whose faults the author cannot mend.
     pub is_subject: bool,
+    /// A run with no update has only the new side.
+    pub side: Phase,
 }
 
 impl Criteria<'_> {
     pub fn runs(&self, check: Check) -> bool {
         self.is_subject && self.scenario.runs(check)
+    }
+
+    /// Those that are expected on this side of an update, each after its place in the list.
+    pub fn expected<'n>(&self, names: &'n [Expected]) -> impl Iterator<Item = (usize, &'n String)> + use<'n> {
+        let side = self.side;
+        names
+            .iter()
+            .enumerate()
+            .filter(move |(_, it)| it.when.is_none_or(|when| when == side))
+            .map(|(index, it)| (index, &it.name))
     }
 }
 

@@ -45,9 +45,13 @@ pub fn of_scenario(scenario: &Scenario) -> Secrets {
     let rest = Scenario { env: BTreeMap::new(), config: BTreeMap::new(), ..scenario.clone() };
     collect(&json!(rest), "", Part::Other, Naming::Plain, &mut leaves);
 
-    let commands = scenario.exercise.iter().filter_map(|exercise| exercise.command.as_deref());
+    let steps = scenario.tests.iter().flat_map(|test| &test.steps).map(|step| &step.command);
+    let commands = scenario.exercise.iter().map(|exercise| &exercise.command).chain(steps).filter_map(Option::as_deref);
     let mut secrets = Secrets { hidden: commands.flat_map(typed_secrets).collect(), watched: Vec::new() };
-    let is_asked = |secret: &str| leaves.iter().any(|leaf| leaf.part == Part::Other && leaf.text.contains(secret));
+    // A mock that wants a secret in a request does not give the plugin leave to print it.
+    let is_told =
+        |leaf: &&Leaf| leaf.part == Part::Other && (!leaf.key.contains(".mocks.") || leaf.key.contains(".reply."));
+    let is_asked = |secret: &str| leaves.iter().filter(is_told).any(|leaf| leaf.text.contains(secret));
     for leaf in &leaves {
         let inside = credentials(&leaf.text).filter_map(|range| leaf.text.get(range)).filter(|it| !is_word(it));
         let inside: Vec<_> = inside.collect();

@@ -6,7 +6,7 @@ use crate::dsh::{Capability, InstalledPackage};
 use crate::lifecycle::control::Control;
 use crate::plugin::{Manifest, Source};
 use crate::report::ObserverCoverage;
-use crate::scenario::{Observers, Requirement, Scenario};
+use crate::scenario::{Check, Observers, Requirement, Scenario, Test};
 use crate::support::diagnostic::{Code, Diagnostic};
 use crate::support::text::list;
 
@@ -27,6 +27,13 @@ pub fn missing_coverage(wanted: &Observers, coverage: &ObserverCoverage) -> Vec<
                 .at_key(format!("observers.{name}"))
         })
         .collect()
+}
+
+/// `confines` is whether the runner has the sandbox's names in its hands.
+pub fn unavailable_mocks(scenario: &Scenario, confines: bool) -> Option<Diagnostic> {
+    let mock = scenario.all_mocks().next().filter(|_| !confines)?;
+    let cause = format!("{} cannot be mocked without a sandbox, so the plugin would reach the real one", mock.host);
+    Some(Code::MockUnavailable.because(cause).at_key(if scenario.mocks.is_empty() { "tests" } else { "mocks" }))
 }
 
 pub fn mixed_host(version: &str, packages: &[InstalledPackage]) -> Option<Diagnostic> {
@@ -50,6 +57,7 @@ pub fn declared_web_need(scenario: &Scenario, manifest: &Manifest) -> Option<Str
         (manifest.has_client(), "the plugin has a browser client"),
         (!scenario.http.routes.is_empty(), "the scenario checks HTTP routes"),
         (scenario.browser != Default::default(), "the scenario checks the web UI"),
+        (scenario.runs(Check::Tests) && scenario.tests.iter().any(Test::uses_web), "a test uses the web server"),
         (scenario.checks_parity(), "the scenario checks action parity"),
     ];
     reasons.into_iter().find(|(holds, _)| *holds).map(|(_, reason)| reason.to_owned())
@@ -90,6 +98,19 @@ pub fn unfit_companion(subject: &Manifest, companions: &[(&str, &Manifest)]) -> 
         };
         Some(Code::SourceInvalid.because(format!("the companion {name} ({source}) {fault}")).with_fix(fix))
     })
+}
+
+/// `occasion` says which side, such as "before the update".
+pub fn on_old_side(mut problem: Diagnostic, occasion: &str) -> Diagnostic {
+    let key = problem.details.scenario_key.as_deref().unwrap_or_default();
+    if let Some(name) =
+        problem.details.about.first().filter(|_| key.starts_with("expect.") && problem.code == Code::ExpectMissing)
+    {
+        problem.fix += &format!("\nif only the new side has it, write:  {{ name: {}, when: after-update }}", name.name);
+    } else if key.starts_with("exercise[") || key.starts_with("http.routes[") {
+        problem.fix += "\nif this holds only on the new side, add:  when: after-update";
+    }
+    problem.when(occasion)
 }
 
 pub fn mutable_source(text: &str, source: &Source) -> Option<Diagnostic> {

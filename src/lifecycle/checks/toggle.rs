@@ -69,24 +69,29 @@ pub fn growth(
     Cycled { first: (first, before), second: (second, after), .. }: &Cycled,
     criteria: &Criteria<'_>,
 ) -> Vec<Diagnostic> {
-    let observers = &criteria.scenario.observers;
-    let intervals = sorted(&second.intervals).into_iter().map(|place| format!("the interval started at {place}"));
+    let (observers, trace) = (&criteria.scenario.observers, criteria.trace);
+    let intervals = sorted(&second.intervals).into_iter();
+    let intervals = intervals.map(|text| (text.lines().next().unwrap_or_default().to_owned(), text.clone()));
     let listeners = second
         .process_listeners
         .iter()
         .filter(|(event, count)| *count > first.process_listeners.get(*event).unwrap_or(&0));
-    let listeners = listeners.map(|(event, _)| format!("a listener for the process event {event}"));
+    let listeners =
+        listeners.map(|(event, _)| (format!("a listener for the process event {event}"), trace.listener(event)));
     let processes =
         after.processes.iter().filter(|process| !before.processes.iter().any(|known| known.pid == process.pid));
     let processes = processes
         .filter(|_| observers.process != Requirement::Off)
-        .map(|process| format!("the process `{}`", process.command));
+        .map(|process| (format!("the process `{}`", process.command), trace.process(process.pid, after)));
     let ports = after.sockets.iter().filter(|socket| !before.sockets.iter().any(|known| known.port == socket.port));
-    let ports = ports
-        .filter(|_| observers.ports != Requirement::Off)
-        .map(|socket| format!("{} port {}", socket.protocol, socket.port));
+    let ports = ports.filter(|_| observers.ports != Requirement::Off).map(|socket| {
+        (format!("{} port {}", socket.protocol, socket.port), trace.port(socket.port, socket.pid, after))
+    });
     let leaks = intervals.chain(listeners).chain(processes).chain(ports);
-    leaks.map(|leak| Code::ToggleResourceLeak.because(format!("{leak} stays when the plugin is disabled"))).collect()
+    let problem = |(leak, stack): (String, String)| {
+        Code::ToggleResourceLeak.because(format!("{leak} stays when the plugin is disabled")).with_stack(&stack)
+    };
+    leaks.map(problem).collect()
 }
 
 /// Another object each time, or one that the bare host does not have, is the plugin's.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::browser::{new_messages, script_problems, slot_error};
+use super::browser::{frozen, new_messages, script_problems, slot_error, with_stacks};
 use super::{Criteria, Judgement};
 use crate::dsh::{Capability, PageLoad, StopKind, TourStop, View};
 use crate::report::Share;
@@ -21,7 +21,7 @@ pub fn faults(load: &PageLoad, bare: &PageLoad, criteria: &Criteria<'_>) -> Judg
     let clickable: BTreeSet<_> = bare.clickable().collect();
     let (mut problems, mut is_covered) = (Vec::new(), false);
     for (index, stop) in load.stops.iter().enumerate() {
-        let mut found = known.faults_at(stop, load);
+        let mut found = with_stacks(known.faults_at(stop, load), stop.exceptions.iter().chain(&stop.console_errors));
         found.extend(stop.view.iter().filter(|_| !is_covered).filter_map(|view| covered(view, &clickable)));
         is_covered |= found.iter().any(|problem| problem.code == Code::BrowserCovered);
         let picture = stop.screenshot(index).map(|(name, _)| format!("evidence/{name}"));
@@ -38,10 +38,8 @@ struct Known {
 
 impl Known {
     fn of(bare: &PageLoad, load: &PageLoad) -> Self {
-        let at_load = [bare, load].into_iter().flat_map(|page| page.exceptions.iter().chain(&page.console_errors));
-        let at_stops = bare.stops.iter().flat_map(|stop| stop.exceptions.iter().chain(&stop.console_errors));
-        let slot_errors = bare.stops.iter().flat_map(|stop| &stop.view).flat_map(|view| view.slot_errors.clone());
-        Self { messages: at_load.chain(at_stops).cloned().collect(), slot_errors: slot_errors.collect() }
+        let at_load = load.exceptions.iter().chain(&load.console_errors).cloned();
+        Self { messages: bare.messages().into_iter().chain(at_load).collect(), slot_errors: bare.slot_errors() }
     }
 
     fn faults_at(&mut self, stop: &TourStop, load: &PageLoad) -> Vec<Diagnostic> {
@@ -50,18 +48,14 @@ impl Known {
         self.messages.extend(exceptions.iter().chain(&logged).cloned());
         self.slot_errors.extend(BTreeSet::clone(&slots));
         if stop.is_frozen {
-            return vec![
-                Code::BrowserLoadFailed
-                    .because("the web UI stops responding")
-                    .with_fix("look for a loop that never ends"),
-            ];
+            return vec![frozen()];
         }
         let has_lost_box =
             stop.kind == StopKind::Command && stop.view.as_ref().is_some_and(|view| !view.has_message_box);
         let lost_box = has_lost_box.then(|| Code::BrowserMessageBox.because("the message box goes away"));
         match slot_error(&slots, &exceptions, &logged) {
             Some(problem) => vec![problem],
-            None => lost_box.into_iter().chain(script_problems(load, &exceptions, &logged)).collect(),
+            None => lost_box.into_iter().chain(script_problems(&load.hosts, &exceptions, &logged)).collect(),
         }
     }
 }

@@ -34,7 +34,7 @@ pub async fn observe(driver: &mut Driver<'_>) -> Result<(), Stop> {
         driver.judge(table::LEFTOVERS, &facts, &driver.save("processes-and-ports", &facts))?;
     }
     if driver.scenario.observers.canary != Requirement::Off {
-        let leaks = leftovers::canary_in_files(&driver.bed.seen.files, log.evidence.canary());
+        let leaks = leftovers::canary_in_files(&driver.bed.seen.files, log.evidence.canary(), &driver.bed.seen.trace);
         log.check("canary.file-leak", "the canary is in no file that was left", leaks);
     }
     Ok(())

@@ -208,6 +208,6 @@ async fn escapes(
     let evidence = driver.log.evidence;
     let mut leaks = evidence.canary_leaks();
     leaks.retain(|leak| !known_leaks.contains(leak));
-    let stored = leftovers::canary_in_files(&driver.bed.seen.files, evidence.canary());
+    let stored = leftovers::canary_in_files(&driver.bed.seen.files, evidence.canary(), &driver.bed.seen.trace);
     Ok([leftovers::canary_in_output(&leaks), stored, driver.bed.limits_reached(sender).await?].concat())
 }

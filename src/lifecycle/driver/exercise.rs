@@ -5,16 +5,16 @@ use std::time::Duration;
 use futures_util::future::{OptionFuture, join};
 
 use super::branch::{PATIENCE, Trunk};
-use super::{Driver, machine};
+use super::{Driver, behaviour, coverage, machine};
 use crate::dsh::{Capability, LiveHost};
-use crate::lifecycle::checks::{self, table};
+use crate::lifecycle::checks::{self, Criteria, table};
 use crate::lifecycle::inputs::Packed;
 use crate::lifecycle::plan::selection;
 use crate::lifecycle::recorder::Stop;
 use crate::lifecycle::stages::exercises::Caller;
 use crate::lifecycle::stages::{Reenabled, Registrations, Used, idle, register, toggle};
 use crate::lifecycle::{BridgeSession, HostTools};
-use crate::scenario::Check;
+use crate::scenario::{Check, Phase};
 use crate::support::diagnostic::{Diagnostic, TopicKind};
 use crate::support::text::counted;
 
@@ -22,6 +22,16 @@ use crate::support::text::counted;
 const LONGEST_BRIDGE: Duration = Duration::from_secs(24 * 60 * 60);
 
 pub async fn exercise(driver: &mut Driver<'_>, plugin: &Packed, live: &LiveHost) -> Result<(), Stop> {
+    use_and_outlast(driver, plugin, live).await?;
+    if let Some(seen) = driver.registered.clone().filter(|_| driver.side() == Phase::AfterUpdate) {
+        let counts = Box::pin(behaviour::run_all(driver, &seen)).await?;
+        coverage::measure(driver, plugin, counts).await?;
+    }
+    driver.log.summarise(summary(driver));
+    Ok(())
+}
+
+async fn use_and_outlast(driver: &mut Driver<'_>, plugin: &Packed, live: &LiveHost) -> Result<(), Stop> {
     let log = driver.log;
     let seen = driver.registered.clone().ok_or(Stop::Recorded)?;
     live.tree().await?;
@@ -53,7 +63,6 @@ pub async fn exercise(driver: &mut Driver<'_>, plugin: &Packed, live: &LiveHost)
         };
         harvest.record(driver)?;
     }
-    log.summarise(summary(driver));
     Ok(())
 }
 
@@ -132,7 +141,8 @@ async fn make_calls(driver: &mut Driver<'_>, live: &LiveHost, seen: &Registratio
             driver.log.check(&id, "", [missing.at_key(format!("exercise[{}].tool", number - 1))]);
             continue;
         }
-        let facts = caller.exercise(number, exercise, tool.and_then(|tool| tool.preset.clone())).await?;
+        let mut facts = caller.exercise(number, exercise, tool.and_then(|tool| tool.preset.clone())).await?;
+        facts.misses = driver.bed.take_misses().await?;
         driver.sessions.retain(|kept| !caller.hung_sessions.contains(&kept.session));
         driver.judge(table::EXERCISE, &facts, &driver.save(&format!("call-{number:02}"), &facts))?;
         outcomes.push((name, checks::calls::outcome_of(&facts.outcome)));
@@ -183,7 +193,8 @@ async fn toggle(driver: &Driver<'_>, live: &LiveHost, seen: &Registrations) -> R
         return Ok(false);
     }
     let cycled = toggle::disable_again(&driver.bed, live, &ids, disabled).await?;
-    driver.judge(table::CYCLED, &cycled, &[])?;
+    let criteria = Criteria { trace: &driver.bed.trace().await?, ..driver.criteria() };
+    driver.log.record_all(checks::judge(table::CYCLED, &cycled, criteria))?;
     Ok(!cycled.second.0.timed_out)
 }
 

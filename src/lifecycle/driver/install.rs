@@ -6,13 +6,15 @@ use futures_util::future::join;
 use serde_json::Value;
 
 use super::Driver;
+use super::behaviour::TestOrigin;
 use super::branch::{self, Origin};
 use super::{Booted, companions, machine, prepare};
-use crate::dsh::{Capability, DumpRow, LiveHost, WEB_PROFILE, messages};
+use crate::dsh::{Capability, DumpRow, LiveHost, Traced, WEB_PROFILE, messages};
 use crate::lifecycle::checks::{self, table};
 use crate::lifecycle::inputs::{Fetched, Packed, Sources};
 use crate::lifecycle::recorder::Stop;
 use crate::lifecycle::stages;
+use crate::lifecycle::stages::copy::SavedHome;
 use crate::lifecycle::stages::{Assembly, Tarball};
 use crate::plugin::Package;
 use crate::scenario::BootOutcome;
@@ -37,7 +39,7 @@ pub async fn package(driver: &mut Driver<'_>, sources: &Sources<'_>) -> Result<P
     let subject = bring_in(driver, sources.subject, "subject", build).await?;
     let listing = driver.save("files", &subject.package.files);
     log.identity().environment.facts.insert("tarballDigest".into(), subject.package.digest.clone().into());
-    log.trace_to(Some(&subject.package));
+    log.trace_to(Some(&subject.maps));
     driver.judge(table::TARBALL, &Tarball::of(&subject, sources.subject), &listing)?;
     log.trace_to(None);
 
@@ -88,7 +90,17 @@ async fn switch_to_web(driver: &mut Driver<'_>, user: &str, package: &Package) -
 
 pub async fn install(driver: &mut Driver<'_>, plugin: &Packed) -> Result<(), Stop> {
     driver.bed.watched_package = Some(plugin.name().to_owned());
-    driver.log.trace_to(Some(&plugin.package).filter(|_| driver.is_subject));
+    driver.log.trace_to(Some(&plugin.maps).filter(|_| driver.is_subject));
+    driver.bed.layout.traced = driver.is_subject.then(|| Traced {
+        package: plugin.name().to_owned(),
+        client: plugin.package.client_file().map(str::to_owned),
+        counts_lines: driver.counts_lines,
+    });
+    driver.log.set_old_side(match &driver.new_host {
+        _ if !driver.is_subject => Some(format!("before the update, in the old version {}", plugin.id().version)),
+        Some(_) => Some(format!("before the upgrade from {}", driver.host.installed.spec())),
+        None => None,
+    });
     let opening = branch::open_early(driver);
     let (facts, opened) = join(stages::install::install(&mut driver.bed, &plugin.installable), opening).await;
     driver.opened = opened;
@@ -110,6 +122,15 @@ pub async fn assemble(driver: &mut Driver<'_>) -> Result<Vec<DumpRow>, Stop> {
     driver.judge(table::ASSEMBLY, &facts, &[evidence])?;
     if driver.has_branches() {
         driver.origin = Some(Origin::save(driver, &facts).await?);
+    }
+    if driver.has_tests() {
+        // After an update the home holds what the exercises left, so only its packages are taken.
+        let home = match (driver.test_origin.take(), &driver.origin) {
+            (Some(earlier), _) => earlier.home.with_profiles_of(&driver.bed).await?,
+            (None, Some(origin)) => origin.home.clone(),
+            (None, None) => SavedHome::of(&driver.bed).await?,
+        };
+        driver.test_origin = Some(TestOrigin { home, config: facts.ran.stdout.clone() });
     }
     let rows = facts.dump.added_to(&driver.control.dump);
     driver.log.summarise(counted(rows.len(), "row") + " added");

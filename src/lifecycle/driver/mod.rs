@@ -1,8 +1,10 @@
 //! Joins stages to checks: each function here calls a stage, and has the facts that it returns judged and recorded.
 
+pub mod behaviour;
 mod branch;
 pub mod cleanup;
 pub mod companions;
+mod coverage;
 pub mod exercise;
 pub mod install;
 pub mod machine;
@@ -35,7 +37,7 @@ use crate::lifecycle::testbed::Testbed;
 use crate::report::StageId;
 use crate::sandbox::Sandbox;
 use crate::sandbox::observe::{Ending, Writer};
-use crate::scenario::{Check, Scenario};
+use crate::scenario::{Check, Phase, Scenario};
 use crate::support::diagnostic::{Code, Diagnostic};
 
 /// The state of one attempt from the moment that it has a sandbox. No stage and no check sees it.
@@ -67,6 +69,9 @@ pub struct Driver<'a> {
     branch_jobs: usize,
     /// What the branches start from.
     origin: Option<branch::Origin>,
+    test_origin: Option<behaviour::TestOrigin>,
+    /// By `--coverage`.
+    counts_lines: bool,
     /// Sandboxes that wait for the branches.
     opened: Vec<Sandbox>,
     /// The tools and commands that were called, each with its error if it never succeeded.
@@ -91,12 +96,15 @@ impl Driver<'_> {
     pub async fn root_causes(&mut self, has_failed: bool) -> Vec<Diagnostic> {
         let bed = &mut self.bed;
         let mut causes = bed.replays.conclude(self.log.evidence, bed.stage());
+        let requests = bed.sandbox.traffic.mocks().map(|mocks| mocks.take_requests()).filter(|it| !it.is_empty());
+        requests.map(|it| self.log.evidence.save_json(&format!("{}-mock-requests.json", bed.stage().as_str()), &it));
         let is_run_time = bed.stage() > StageId::InstallPlugin;
         let look = async {
             let limits = bed.limits_reached(if is_run_time { Sender::Plugin } else { Sender::Other }).await?;
             if is_run_time || has_failed {
                 bed.scan(Writer::Host).await?;
             }
+            causes.extend(bed.take_misses().await?);
             Ok(limits)
         };
         let found = match look.await {
@@ -111,8 +119,17 @@ impl Driver<'_> {
     }
 
     fn criteria(&self) -> Criteria<'_> {
-        let contract = self.attachments.contract.as_ref();
-        Criteria { scenario: self.scenario, control: &self.control, contract, is_subject: self.is_subject }
+        let (contract, trace) = (self.attachments.contract.as_ref(), &self.bed.seen.trace);
+        let Self { scenario, is_subject, .. } = *self;
+        Criteria { scenario, control: &self.control, contract, trace, is_subject, side: self.side() }
+    }
+
+    fn side(&self) -> Phase {
+        if self.is_subject && self.new_host.is_none() { Phase::AfterUpdate } else { Phase::BeforeUpdate }
+    }
+
+    fn has_tests(&self) -> bool {
+        self.branch_jobs > 0 && self.scenario.tests.iter().any(|it| behaviour::exclusion(self.scenario, it).is_none())
     }
 
     /// Applies a table of checks, and records the result. Returns whether all passed.

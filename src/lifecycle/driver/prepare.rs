@@ -16,7 +16,7 @@ use crate::lifecycle::testbed::Testbed;
 use crate::report::{Event, HostIdentity, Report};
 use crate::sandbox::observe::coverage;
 use crate::sandbox::{Abilities, Backend, Sandbox};
-use crate::scenario::{Check, Requirement, Scenario};
+use crate::scenario::{Check, Requirement, Scenario, Test};
 use crate::support::diagnostic::Diagnostic;
 use crate::support::text::sorted;
 
@@ -30,6 +30,8 @@ pub async fn resolve<'a>(
     log.evidence.save_json("scenario.json", &secrets::without_settings(scenario));
     let unavailable = setup::missing_coverage(&scenario.observers, &coverage(&scenario.observers, abilities));
     log.require("observers.coverage", "every required observer is available", unavailable)?;
+
+    setup::unavailable_mocks(scenario, abilities.confines).map_or(Ok(()), Err)?;
 
     let sources = inputs.fetch(gateway).await?;
     let subject = sources.subject.manifest();
@@ -65,7 +67,8 @@ pub async fn install_dsh<'a>(
     name_profile(log, profile, web_reason.filter(|_| scenario.profile.is_none()));
     run.no_host.clone().map_or(Ok(()), Err)?;
 
-    let wants_page = manifest.has_client() || scenario.browser != Default::default();
+    let wants_page =
+        manifest.has_client() || scenario.browser != Default::default() || scenario.chosen_tests().any(Test::uses_page);
     let with_browser =
         (wants_page && scenario.runs(Check::Browser) || scenario.checks_parity()) && profile == WEB_PROFILE;
     let old = selection::old_host(scenario, plan.case);
@@ -122,12 +125,14 @@ pub async fn install_dsh<'a>(
         habits,
         branch_jobs,
         origin: None,
+        test_origin: None,
+        counts_lines: plan.options.coverage,
         opened: Vec::new(),
         outcomes: Default::default(),
     })
 }
 
-/// With the scenario's variables, cassettes and network.
+/// With the scenario's variables, cassettes, mocks and network.
 pub(super) async fn testbed(
     sandbox: Sandbox,
     host: &Host,
@@ -140,6 +145,10 @@ pub(super) async fn testbed(
     bed.replays = Replays::start(&bed.sandbox, scenario, attachments).await?;
     for (name, value) in &scenario.env {
         bed.layout.set_env(name, value);
+    }
+    if let Some(mocks) = attachments.mocks(scenario, None) {
+        bed.layout.trust(&bed.sandbox, &mocks.authority.certificate).await?;
+        bed.sandbox.traffic.mock(mocks);
     }
     let observers = &scenario.observers;
     if observers.canary != Requirement::Off {

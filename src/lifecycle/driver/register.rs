@@ -27,7 +27,10 @@ pub async fn register(driver: &mut Driver<'_>, plugin: &Packed, rows: &[DumpRow]
     let contract = Snapshot::new(server, checks::contract::own_tools(&seen.offer, &driver.control));
     driver.judge(table::TOOLS, &seen, &driver.save("contract", &contract))?;
 
-    for (index, route) in scenario.http.routes.iter().enumerate() {
+    let stage = driver.bed.stage();
+    for (index, route) in
+        scenario.http.routes.iter().enumerate().filter(|(_, it)| selection::is_due(scenario, stage, it.when))
+    {
         if driver.supports(
             &format!("http.route.{}", route.id),
             &format!("GET {}", route.path),
@@ -54,17 +57,15 @@ async fn look_for_expected_names(
     rows: &[DumpRow],
     live: &LiveHost,
 ) -> Result<Registrations, Diagnostic> {
-    let Criteria { scenario, control, contract, is_subject } = driver.criteria();
+    let criteria @ Criteria { scenario, control, contract, is_subject, .. } = driver.criteria();
     let agreed = contract.filter(|_| is_subject).into_iter().flat_map(|it| &it.tools).map(|tool| &tool.name);
     let exercised = selection::exercises(scenario, driver.bed.stage()).filter_map(|(_, call)| call.tool.as_ref());
-    let tools = exercised.chain(agreed).map(|name| (TopicKind::Tool, Capability::ToolList, 0, name));
-    let awaited: Vec<_> = checks::inventory::expectations(&scenario.expect)
-        .chain(tools)
-        .filter(|(_, list, ..)| control.can(*list))
-        .collect();
+    let tools = exercised.chain(agreed).map(|name| (TopicKind::Tool, Capability::ToolList, 0, name.as_str()));
+    let awaited: Vec<_> =
+        checks::inventory::expectations(&criteria).chain(tools).filter(|(_, list, ..)| control.can(*list)).collect();
     let is_complete = |seen: &Registrations| {
         let names = seen.offer.names();
-        awaited.iter().all(|(kind, _, _, name)| names.of(*kind).contains(name))
+        awaited.iter().all(|(kind, _, _, name)| names.has(*kind, name))
     };
     let [linger, boot] = [scenario.timeouts.linger_ms, scenario.timeouts.boot_ms].map(Duration::from_millis);
     let deadline = live.settled_at + LATE_REGISTRATION.max(linger).min(boot);

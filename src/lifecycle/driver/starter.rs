@@ -11,7 +11,7 @@ use crate::lifecycle::stages::boot;
 use crate::lifecycle::testbed::Testbed;
 use crate::sandbox::Ran;
 use crate::scenario::Scenario;
-use crate::support::diagnostic::Diagnostic;
+use crate::support::diagnostic::{Code, Diagnostic};
 
 pub struct Starter<'a> {
     pub bed: &'a Testbed,
@@ -38,6 +38,13 @@ impl Starter<'_> {
             |setting: &Value| self.companions.iter().any(|row| row.id.as_deref() == setting["id"].as_str());
         let all = self.scenario.row_settings().into_iter().chain(self.bed.replays.patches());
         all.filter(|setting| self.rows.is_some() || is_companions(setting)).collect()
+    }
+
+    /// The error may be why the boot failed.
+    pub async fn start_or_fail(&self, label: &str, patches: &[Value]) -> Result<Box<LiveHost>, Diagnostic> {
+        self.start(label, patches).await?.outcome.map_err(|failure| {
+            failure.problems.into_iter().next().unwrap_or_else(|| Code::BootExited.because("the boot failed"))
+        })
     }
 
     /// `patches` go on top of the settings.

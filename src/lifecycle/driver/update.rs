@@ -31,6 +31,7 @@ async fn update_plugin(driver: &mut Driver<'_>, subject: &Packed) -> Result<(), 
     driver.kill().await?;
     let used = Used::of(&driver.bed.seen.files);
     driver.is_subject = true;
+    driver.bed.forget_trace().await?;
     install::install(driver, subject).await?;
     driver.judge(table::OVERWRITTEN, &used.overwritten_in(&driver.bed.seen.files), &[])?;
 
@@ -48,6 +49,7 @@ async fn update_plugin(driver: &mut Driver<'_>, subject: &Packed) -> Result<(), 
 async fn upgrade_host(driver: &mut Driver<'_>, subject: &Packed, new_host: Rc<Host>) -> Result<(), Stop> {
     let (log, profile) = (driver.log, driver.bed.profile.clone());
     driver.kill().await?;
+    log.set_old_side(None);
     let bare = driver.controls.upgrade(&driver.host, &new_host, &profile, log.preparation()).await?;
     let (from, to) = (driver.host.installed.version.clone(), new_host.installed.version.clone());
     log.check("upgrade.control", format!("with no plugin, the home of DSH {from} boots on {to}"), []);

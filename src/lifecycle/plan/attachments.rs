@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use crate::gateway::{Authority, Mocks};
 use crate::mcp::cassette::Cassette;
 use crate::mcp::contract::Snapshot;
 use crate::mcp::replay::Tape;
 use crate::parity::Root;
 use crate::parity::convention::Plan;
-use crate::scenario::{McpBinding, Scenario, Volatile};
+use crate::scenario::{McpBinding, Mock, Scenario, ScenarioFile, Volatile};
 use crate::support::diagnostic::Diagnostic;
 
 #[derive(Default)]
@@ -17,24 +18,41 @@ pub struct Attachments {
     pub tapes: Vec<(PathBuf, Arc<Tape>)>,
     pub contract: Option<Snapshot>,
     pub parity: Option<Plan>,
+    /// Absent if nothing is mocked.
+    authority: Option<Arc<Authority>>,
 }
 
 impl Attachments {
-    /// `folder` is the scenario's. The error comes with the key that names the file.
-    pub fn read(scenario: &Scenario, folder: &Path) -> Result<Self, (String, Diagnostic)> {
+    /// The error comes with the key that names the file.
+    pub fn read(scenario: &Scenario, file: &ScenarioFile) -> Result<Self, (String, Diagnostic)> {
         let tapes = scenario.mcp.iter().enumerate().map(|(index, binding)| {
-            let path = folder.join(&binding.cassette);
+            let path = file.folder_of("mcp").join(&binding.cassette);
             tape(binding, &path).map(|tape| (path, tape)).map_err(|error| (format!("mcp[{index}].cassette"), error))
         });
-        let contract = scenario.expect.contract.as_ref().map(|file| Snapshot::read(&folder.join(file))).transpose();
+        let contract = scenario.expect.contract.as_ref().map(|name| file.folder_of("expect.contract").join(name));
+        let contract = contract.as_deref().map(Snapshot::read).transpose();
         let contract = contract.map_err(|error| {
             let fix = "run once without expect.contract, and copy evidence/register-contract.json there";
             ("expect.contract".to_owned(), error.with_fix(fix))
         })?;
+        let folder = file.folder_of("parity.manifest");
         let parity =
             scenario.parity.as_ref().map(|parity| Plan::read(&Root::open(folder)?, &parity.manifest)).transpose();
         let parity = parity.map_err(|invalid| ("parity.manifest".to_owned(), invalid.into()))?;
-        Ok(Self { tapes: tapes.collect::<Result<_, _>>()?, contract, parity })
+        let names: Vec<_> = scenario.all_mocks().map(Mock::name).collect();
+        let authority = (!names.is_empty()).then(|| Authority::new(names).map(Arc::new)).transpose();
+        let authority = authority.map_err(|error| ("mocks".to_owned(), error))?;
+        Ok(Self { tapes: tapes.collect::<Result<_, _>>()?, contract, parity, authority })
+    }
+
+    /// For one sandbox: those of the test with this index, and then the scenario's.
+    pub fn mocks(&self, scenario: &Scenario, test: Option<usize>) -> Option<Mocks> {
+        let own = test.and_then(|index| Some((format!("tests[{index}].mocks"), &scenario.tests.get(index)?.mocks)));
+        let lists = own.into_iter().chain([("mocks".to_owned(), &scenario.mocks)]);
+        let all = lists.flat_map(|(key, list)| {
+            (0..).zip(list).map(move |(index, mock)| (format!("{key}[{index}]"), mock.clone()))
+        });
+        Some(Mocks::new(all.collect(), Arc::clone(self.authority.as_ref()?)))
     }
 }
 

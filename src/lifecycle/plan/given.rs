@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::Attachments;
 use crate::lifecycle::{Options, Purpose};
 use crate::plugin::Source;
-use crate::scenario::{self, Check, Dsh, Scenario, ScenarioFile};
+use crate::scenario::{self, Check, Dsh, Expected, Scenario, ScenarioFile};
 use crate::support::diagnostic::Diagnostic;
 use crate::support::text::sorted;
 
@@ -55,17 +55,13 @@ impl<'a> Given<'a> {
 
     pub fn attachments(&self) -> Result<Attachments, Diagnostic> {
         let Some(file) = &self.file else { return Ok(Attachments::default()) };
-        Attachments::read(&self.scenario, self.folder()).map_err(|(key, error)| file.blame(&key, error))
+        Attachments::read(&self.scenario, file).map_err(|(key, error)| file.blame(&key, error))
     }
 
-    fn folder(&self) -> &Path {
-        self.file.as_ref().and_then(|file| file.path.parent()).unwrap_or(&self.cwd)
-    }
-
-    /// A flag's path is relative to the working directory, and a scenario's to its file.
+    /// A flag's path is relative to the working directory, and a scenario's to the file that has it.
     pub fn parse(&self, Written { text, key }: &Written<'_>) -> Result<Source, Diagnostic> {
         let Some((file, key)) = self.file.as_ref().zip(key.as_deref()) else { return Source::parse(text, &self.cwd) };
-        Source::parse(text, self.folder()).map_err(|error| file.blame(key, error))
+        Source::parse(text, file.folder_of(key)).map_err(|error| file.blame(key, error))
     }
 }
 
@@ -77,8 +73,16 @@ pub fn local_inputs(options: &Options) -> Result<Vec<PathBuf>, Diagnostic> {
         Source::Directory(path) | Source::Tarball(path) => Some(path),
         Source::Npm { .. } | Source::Git { .. } => None,
     });
-    let attachments = given.scenario.attachments().map(|path| given.folder().join(path));
-    Ok(paths.chain(given.file.as_ref().map(|file| file.path.clone())).chain(attachments).collect())
+    let of_scenario = given.file.iter().flat_map(|file| {
+        file.paths().cloned().chain(given.scenario.attachments().map(|(key, path)| file.folder_of(key).join(path)))
+    });
+    Ok(paths.chain(of_scenario).collect())
+}
+
+/// The names of the scenario's tests, and whether `--test` has chosen any.
+pub fn test_names(options: &Options) -> Result<(Vec<String>, bool), Diagnostic> {
+    let scenario = Given::read(options)?.scenario;
+    Ok((scenario.tests.iter().map(|test| test.name.clone()).collect(), scenario.chosen_tests().next().is_some()))
 }
 
 pub fn working_directory() -> Result<PathBuf, Diagnostic> {
@@ -116,11 +120,12 @@ fn apply_options(options: &Options, written: Option<Scenario>, mut file: Option<
         ("expect.tools", &mut expect.tools, &options.expect_tools),
     ] {
         if !flags.is_empty() {
-            *list = sorted(flags);
+            *list = Expected::always(sorted(flags));
             file.iter_mut().for_each(|file| file.forget(key));
         }
     }
     scenario.skip.extend(&options.skip);
+    super::selection::choose_tests(&mut scenario, &options.tests);
     if matches!(options.purpose, Purpose::Bridge(_)) {
         narrow_to_bridge(&mut scenario);
     }
@@ -134,6 +139,7 @@ fn narrow_to_bridge(scenario: &mut Scenario) {
     scenario.timeouts.overall_ms = None;
     scenario.more_hosts.clear();
     scenario.exercise.clear();
+    scenario.tests.clear();
     scenario.skip.extend([Check::Linger, Check::Toggle, Check::Restart, Check::Turn, Check::Browser, Check::Parity]);
     scenario.skip.extend(Check::ON_COPIES);
 }

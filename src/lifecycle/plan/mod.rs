@@ -12,16 +12,16 @@ use std::time::Duration;
 use std::time::SystemTime;
 
 pub use self::attachments::Attachments;
-pub use self::given::local_inputs;
 use self::given::{Given, Written};
-pub use self::selection::check_case;
+pub use self::given::{local_inputs, test_names};
+pub use self::selection::{check_case, no_such_test};
 use super::{Options, Purpose};
 use crate::lifecycle::inputs::{Input, Inputs};
 use crate::plugin::Source;
 use crate::report::StageId;
 use crate::report::evidence::RunDir;
 use crate::sandbox::{Abilities, Backend};
-use crate::scenario::{Dsh, Scenario, ScenarioFile, Suite};
+use crate::scenario::{Check, Dsh, Scenario, ScenarioFile, Suite};
 use crate::support::diagnostic::Diagnostic;
 use crate::support::process::Env;
 
@@ -153,7 +153,22 @@ fn check_combination(
 ) -> Result<(), Diagnostic> {
     let wants_shell = matches!(options.purpose, Purpose::Debug(_));
     let upgrades = scenario.upgrade_host_from.is_some();
+    let last = if selection::has_update(scenario) { StageId::Update } else { StageId::Exercise };
+    let stops_early = selection::exclusion(scenario, options.case, last).is_some();
+    if !options.tests.is_empty() && scenario.chosen_tests().next().is_none() {
+        return Err(no_such_test(&options.tests, &Vec::from_iter(scenario.tests.iter().map(|it| it.name.clone()))));
+    }
     let conflicts = [
+        (
+            stops_early && (options.coverage || !options.tests.is_empty()),
+            "this run ends before the plugin is used, so --test and --coverage would do nothing",
+            "leave them out, or leave out --case",
+        ),
+        (
+            !options.tests.is_empty() && !scenario.runs(Check::Tests),
+            "--test names tests, and they are turned off",
+            "remove `tests` from --skip and from the scenario's `skip`",
+        ),
         (
             wants_shell && (!abilities.has_shell || attempts > 1),
             "--shell-on-failure needs one attempt in the Docker runner",

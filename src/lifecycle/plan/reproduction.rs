@@ -29,6 +29,7 @@ pub fn reproduction(plan: &Plan, hosts: &[Dsh]) -> String {
         ("--expect-row", &options.expect_rows),
         ("--expect-service", &options.expect_services),
         ("--expect-tool", &options.expect_tools),
+        ("--test", &options.tests),
     ];
     flags.extend(
         lists.into_iter().flat_map(|(flag, values)| values.iter().map(move |value| (flag, Some(value.clone())))),
@@ -38,6 +39,7 @@ pub fn reproduction(plan: &Plan, hosts: &[Dsh]) -> String {
     flags.extend(options.skip.iter().map(|check| ("--skip", Some(check.as_str().to_owned()))));
     let switches = [
         ("--no-config", options.no_config),
+        ("--coverage", options.coverage),
         ("--strict", options.strict),
         ("--unsafe-local", options.unsafe_local),
         ("--unsafe-calls", options.unsafe_calls),

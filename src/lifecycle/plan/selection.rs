@@ -2,6 +2,8 @@
 
 use crate::report::StageId::{self, Cleanup, Exercise, Reboot, Recover, Register, Uninstall, Update};
 use crate::scenario::{BootOutcome, Check, Dsh, Exercise as Call, OnBootFailure, Phase, Scenario};
+use crate::support::diagnostic::Diagnostic;
+use crate::support::text::list;
 
 /// Why the scenario, or `--case`, leaves a stage out.
 pub fn exclusion(scenario: &Scenario, case: Option<StageId>, stage: StageId) -> Option<String> {
@@ -43,9 +45,33 @@ pub fn has_update(scenario: &Scenario) -> bool {
 
 /// The exercises that belong to a stage, each with its number in the scenario.
 pub fn exercises(scenario: &Scenario, stage: StageId) -> impl Iterator<Item = (usize, &Call)> {
+    (1..).zip(&scenario.exercise).filter(move |(_, call)| is_due(scenario, stage, call.when))
+}
+
+/// Whether a call or a request with this `when` belongs to the stage.
+pub fn is_due(scenario: &Scenario, stage: StageId, when: Option<Phase>) -> bool {
     let side = if stage == Update { Phase::AfterUpdate } else { Phase::BeforeUpdate };
-    let phase = has_update(scenario).then_some(side);
-    (1..).zip(&scenario.exercise).filter(move |(_, call)| call.when.is_none() || call.when == phase)
+    when.is_none_or(|when| when == side && has_update(scenario))
+}
+
+/// Leaves out the tests whose names fit none of the patterns.
+pub fn choose_tests(scenario: &mut Scenario, patterns: &[String]) {
+    let fits = |name: &str, pattern: &String| {
+        let as_regex = regex::RegexBuilder::new(pattern).case_insensitive(true).build();
+        name.to_lowercase().contains(&pattern.to_lowercase()) || as_regex.is_ok_and(|regex| regex.is_match(name))
+    };
+    for test in scenario.tests.iter_mut().filter(|_| !patterns.is_empty()) {
+        test.is_left_out = !patterns.iter().any(|pattern| fits(&test.name, pattern));
+    }
+}
+
+/// `names` are those of the tests that there are.
+pub fn no_such_test(patterns: &[String], names: &[String]) -> Diagnostic {
+    let fix = match names {
+        [] => "name a scenario that has `tests` with --config, or pass --all".to_owned(),
+        _ => format!("give a part of one of these: {}", list(names.iter().map(|name| format!("\"{name}\"")))),
+    };
+    Diagnostic::input(format!("no test's name fits --test {}", list(patterns)), fix)
 }
 
 /// Refuses a `--case` that names a stage which can never run.

@@ -14,7 +14,7 @@ use crate::lifecycle::run::HostRun;
 use crate::report::StageId;
 use crate::report::evidence::Evidence;
 use crate::scenario::{Check, Scenario};
-use crate::support::diagnostic::{Code, Diagnostic, Verdict};
+use crate::support::diagnostic::{Code, Diagnostic, TopicKind, Verdict};
 use crate::support::scratch::Scratch;
 
 /// The attempt up to the stage that failed.
@@ -30,7 +30,9 @@ struct Retry<'a> {
 pub async fn explain(attempt: Attempt<'_>, log: &Recorder<'_>, driver: &Driver<'_>, packed: &(Sources<'_>, Plugins)) {
     let (Attempt { plan, host, .. }, errors) = (attempt, log.errors());
     let (Some(error), Some(stage)) = (errors.first().filter(|it| may_cause(it)), log.current()) else { return };
+    // A test is tried again by itself, which is quicker.
     let is_first = stage <= StageId::Update
+        && error.names(TopicKind::Test).next().is_none()
         && log.last_failure().is_none()
         && !driver.is_abandoned
         && matches!(plan.options.purpose, Purpose::Test);
@@ -53,7 +55,9 @@ fn narrowed(scenario: &Scenario, profile: &str, log: &Recorder<'_>) -> Scenario 
     let mut scenario = Scenario { profile: Some(profile.to_owned()), ..scenario.clone() };
     let slow = [Check::Linger, Check::Toggle, Check::Restart, Check::Browser, Check::Parity];
     let is_needed = |check: &Check| log.has_failed_assertion(&format!("{}.", check.as_str()));
-    scenario.skip.extend(slow.into_iter().filter(|check| !is_needed(check)).chain(Check::ON_COPIES));
+    scenario
+        .skip
+        .extend(slow.into_iter().filter(|check| !is_needed(check)).chain(Check::ON_COPIES).chain([Check::Tests]));
     scenario
 }
 

@@ -44,6 +44,7 @@ pub async fn kill(bed: &mut Testbed, live: &LiveHost) -> Result<(), Diagnostic> 
 /// Kills whatever a host has left running, and looks at the files that it wrote.
 pub async fn clear_up(bed: &mut Testbed, ending: Ending) -> Result<(), Diagnostic> {
     kill_all(&bed.sandbox.agent).await?;
+    bed.seen.trace = bed.trace().await?;
     bed.scan(Writer::Host).await.map(|()| bed.seen.files.host_ended(ending))
 }
 

@@ -1,6 +1,7 @@
 //! A copy of a user's files, and the changes that a check makes to one before it starts a host there.
 
 use std::path::PathBuf;
+use std::rc::Rc;
 
 use crate::dsh::messages;
 use crate::lifecycle::testbed::Testbed;
@@ -9,16 +10,30 @@ use crate::sandbox::observe::{Files, Watch, Writer};
 use crate::support::diagnostic::{Code, Diagnostic};
 use crate::support::scratch::Scratch;
 
+const PROFILES: &str = "profiles.tar";
+
 /// The home, the workspace and the temporary directory. They are kept outside, so they take none of the sandbox's disk.
-pub struct SavedHome(Scratch);
+#[derive(Clone)]
+pub struct SavedHome {
+    archives: Rc<Scratch>,
+    /// Takes the place of the home's own profiles.
+    profiles: Option<Rc<Scratch>>,
+}
 
 impl SavedHome {
     pub async fn of(bed: &Testbed) -> Result<Self, Diagnostic> {
-        let saved = Self(Scratch::new().map_err(|error| Diagnostic::no_storage(&std::env::temp_dir(), error))?);
+        let saved = Self { archives: new_folder()?, profiles: None };
         for (archive, folder) in saved.folders(bed) {
             bed.sandbox.agent.download_folder(folder, &archive).await?;
         }
         Ok(saved)
+    }
+
+    /// The same, with the packages that the testbed has now, and none of the data that it has gained.
+    pub async fn with_profiles_of(self, bed: &Testbed) -> Result<Self, Diagnostic> {
+        let folder = new_folder()?;
+        bed.sandbox.agent.download_folder(&profiles_in(bed), &folder.path().join(PROFILES)).await?;
+        Ok(Self { profiles: Some(folder), ..self })
     }
 
     /// Fills an empty testbed.
@@ -26,13 +41,24 @@ impl SavedHome {
         for (archive, folder) in self.folders(bed) {
             bed.sandbox.agent.upload(&archive, folder, UploadMode::Archive).await?;
         }
-        Ok(())
+        let Some(profiles) = &self.profiles else { return Ok(()) };
+        let newer = format!("{}/profiles", bed.layout.scratch);
+        bed.sandbox.agent.upload(&profiles.path().join(PROFILES), &newer, UploadMode::Archive).await?;
+        replace(bed, &newer, &profiles_in(bed)).await
     }
 
     fn folders<'a>(&self, Testbed { layout, .. }: &'a Testbed) -> [(PathBuf, &'a str); 3] {
         [("home.tar", &layout.home), ("workspace.tar", &layout.workspace), ("temporary.tar", &layout.temporary)]
-            .map(|(name, folder)| (self.0.path().join(name), folder.as_str()))
+            .map(|(name, folder)| (self.archives.path().join(name), folder.as_str()))
     }
+}
+
+fn new_folder() -> Result<Rc<Scratch>, Diagnostic> {
+    Scratch::new().map(Rc::new).map_err(|error| Diagnostic::no_storage(&std::env::temp_dir(), error))
+}
+
+fn profiles_in(bed: &Testbed) -> String {
+    format!("{}/profiles", bed.layout.dsh_home)
 }
 
 /// The package stays installed, and is no longer loaded.

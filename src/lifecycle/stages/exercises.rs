@@ -24,7 +24,7 @@ pub struct Exercised {
     pub manner: Manner,
     #[serde(skip)]
     pub limit: Duration,
-    /// The MCP requests that it caused, and that their cassette could not answer.
+    /// The requests that it caused, and that their cassette or mock could not answer.
     #[serde(skip)]
     pub misses: Vec<Diagnostic>,
     /// The start of the result, without secrets.
@@ -67,6 +67,16 @@ impl<'a> Caller<'a> {
         }
     }
 
+    /// Goes on in that session, and calls tools in turns.
+    pub fn in_turns_of(self, session: Conversation) -> Self {
+        Self { session, turns_work: true, ..self }
+    }
+
+    /// `own_ms` is the deadline that the scenario gives the call itself.
+    pub fn limit(&self, own_ms: Option<u64>) -> Duration {
+        Duration::from_millis(own_ms.or(self.bed.timeouts.exercise_ms).unwrap_or(self.bed.timeouts.boot_ms))
+    }
+
     /// A turn in which the model calls a built-in tool that changes nothing.
     pub async fn harmless_turn(&mut self) -> Result<Turn, Diagnostic> {
         self.live.harmless_turn(&self.bed.model, &self.bed.layout, &self.session).await
@@ -98,14 +108,12 @@ impl<'a> Caller<'a> {
         exercise: &Exercise,
         preset: Option<String>,
     ) -> Result<Exercised, Diagnostic> {
-        let (name, timeouts) = (exercise.name(), self.bed.timeouts);
-        let limit = Duration::from_millis(exercise.timeout_ms.or(timeouts.exercise_ms).unwrap_or(timeouts.boot_ms));
+        let (name, limit) = (exercise.name(), self.limit(exercise.timeout_ms));
         let (outcome, manner) = self.call(exercise, preset, limit).await?;
         let evidence = &self.bed.sandbox.evidence;
         evidence.search_for_leaks(&format!("the result of {name}"), json!(outcome.result).to_string().as_bytes());
         let shown_result = outcome.result.as_ref().map(|result| excerpt(&evidence.clean(&result.text), RESULT_EXCERPT));
-        let misses = self.bed.replays.take_misses();
-        Ok(Exercised { number, exercise: exercise.clone(), outcome, manner, limit, misses, shown_result })
+        Ok(Exercised { number, exercise: exercise.clone(), outcome, manner, limit, misses: Vec::new(), shown_result })
     }
 
     pub async fn call(

@@ -10,6 +10,7 @@ pub mod browser;
 pub mod calls;
 pub mod cleanup;
 pub mod copy;
+pub mod coverage;
 pub mod exercises;
 mod files;
 pub mod history;
@@ -22,8 +23,10 @@ pub mod parity;
 pub mod prompt;
 pub mod register;
 pub mod routes;
+pub mod steps;
 pub mod toggle;
 
+pub use arguments::made_up;
 pub use assemble::Assembly;
 pub use browser::Browsed;
 pub use calls::{Called, MadeUpCall};

@@ -58,6 +58,11 @@ impl<'a> PackDir<'a> {
         dir.pretend_repository(project).await.map(|()| dir)
     }
 
+    /// `directory` is relative to the source tree.
+    pub fn path_of(&self, directory: &str) -> String {
+        format!("{}/{directory}", self.template.cwd).trim_end_matches("/.").to_owned()
+    }
+
     pub async fn pretend_repository(&self, project: &Project) -> Result<(), Diagnostic> {
         if project.git_commit.is_some() && self.packing.runs_scripts() {
             self.run("git-init", ".", ["sh", "-c", STAND_IN_REPOSITORY].map(str::to_owned).to_vec()).await?;
@@ -157,7 +162,7 @@ impl<'a> PackDir<'a> {
     }
 
     async fn run(&self, label: &str, directory: &str, argv: Vec<String>) -> Result<Arc<Ran>, Diagnostic> {
-        let command = Command { argv, cwd: format!("{}/{directory}", self.template.cwd), ..self.template.clone() };
+        let command = Command { argv, cwd: self.path_of(directory), ..self.template.clone() };
         self.sandbox.run_online(label, &command).await.inspect(|ran| drop(self.last.replace(Some(Arc::clone(ran)))))
     }
 }

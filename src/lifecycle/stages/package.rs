@@ -1,5 +1,6 @@
 //! Brings a plugin into the sandbox as its users would get it, packing it as publishing would where it is source.
 
+use std::rc::Rc;
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -8,14 +9,17 @@ use super::pack_dir::PackDir;
 use crate::lifecycle::checks::pack::{InstallFailure, explain, is_unfinished, needs_build};
 use crate::lifecycle::inputs::{Fetched, Packed, blocking};
 use crate::lifecycle::testbed::Testbed;
-use crate::plugin::{Manifest, Package, Packing, Project};
+use crate::plugin::{Build, MAX_MAP_BYTES, Manifest, Package, Packing, Project, SourceMaps};
 use crate::report::SourceKind;
 use crate::sandbox::observe::kill_all;
+use crate::sandbox::protocol::FindMaps;
 use crate::sandbox::{Ran, Sandbox, UploadMode};
 use crate::support::diagnostic::{Code, Diagnostic};
 use crate::support::scratch::Scratch;
 
 const TARBALL_LIMIT: u64 = 2 * 1024 * 1024 * 1024;
+const LOOSE_MAPS: usize = 1000;
+const LOOSE_MAPS_LIMIT: u64 = 128 << 20;
 
 /// The subject's tarball.
 #[derive(Serialize)]
@@ -74,7 +78,7 @@ pub async fn package(
         let mut dir = PackDir::set_up(bed, announce, project, packing, &folder).await?;
         let packed = pack_building_if_needed(&mut dir, project, &mut notes).await;
         notes.last_command = dir.last.take();
-        packed
+        with_build(packed?, &dir, project).await
     };
     let packed = async {
         match source {
@@ -92,11 +96,31 @@ pub async fn package(
                 let spec = format!("git+file://{repository}#{}{}", checkout.commit, inside.unwrap_or_default());
                 // A user who installs from Git runs no build but `prepare`.
                 let packed = pack_project(&checkout.project, Packing::new(&checkout.project, None, false)).await?;
-                Ok(Packed::new(packed.package, spec))
+                Ok(Packed { maps: packed.maps, ..Packed::new(packed.package, spec) })
             }
         }
     };
     (packed.await, notes)
+}
+
+/// Many authors keep their source maps out of the tarball, so those are taken from where the build left them.
+async fn with_build(packed: Packed, dir: &PackDir<'_>, project: &Project) -> Result<Packed, Diagnostic> {
+    let (agent, folder) = (&dir.sandbox.agent, dir.path_of(&project.package_dir));
+    let scratch = Scratch::new().map_err(|error| Diagnostic::no_storage(&std::env::temp_dir(), error))?;
+    let mut build = Build::new(project, folder.clone(), scratch);
+    // A map that cannot be had only leaves a finding at the line of the packed code.
+    let found = agent.call(FindMaps { path: folder.clone() }).await.unwrap_or_default();
+    let mut room = LOOSE_MAPS_LIMIT;
+    for (number, path) in
+        found.into_iter().filter(|path| !packed.package.files.contains(path)).enumerate().take(LOOSE_MAPS)
+    {
+        let copy = build.scratch.path().join(number.to_string());
+        if agent.download(&format!("{folder}/{path}"), MAX_MAP_BYTES.min(room), &copy).await.is_ok() {
+            room = room.saturating_sub(copy.metadata().map_or(0, |it| it.len()));
+            build.loose_maps.insert(path, copy);
+        }
+    }
+    Ok(Packed { maps: Rc::new(SourceMaps::new(Arc::clone(&packed.package), Some(build))), ..packed })
 }
 
 /// Many authors build by hand before they publish.

@@ -9,12 +9,13 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::report::{Activity, Outcome, StageId};
+use crate::report::{Activity, Outcome, StageId, StageStatus, TestLog};
 use crate::scenario::keeps_matcher;
 
 const FILE_BYTES: u64 = 2 << 20;
 const LOG_HEAD_BYTES: u64 = 8 << 10;
 const LOG_TAIL_BYTES: u64 = 24 << 10;
+const TESTS_EXPLAINED: usize = 20;
 const ALL_LOGS_BYTES: u64 = 512 << 10;
 
 /// Each is `None` if the attempt did not record it.
@@ -24,7 +25,9 @@ pub struct Exhibits {
     /// What was left after each orderly stop of the host.
     pub stops: Option<Exhibit<Vec<Activity>>>,
     pub network: Option<Exhibit<Traffic>>,
-    /// In the order of the tour.
+    /// Of the first few tests that failed.
+    pub tests: Vec<Exhibit<TestLog>>,
+    /// In the order of the tour, and then of the tests.
     pub screenshots: Vec<Exhibit<Vec<u8>>>,
     /// Those that are not empty, by name.
     pub logs: Vec<Exhibit<Log>>,
@@ -100,13 +103,14 @@ impl Exhibits {
         let (empty_logs, logs): (Vec<_>, Vec<_>) =
             logs.cloned().partition(|path| directory.join(path).metadata().is_ok_and(|file| file.len() == 0));
         let screenshots = written.iter().filter(|path| path.ends_with(".png"));
+        let failed = outcome.report.environment.tests.iter().filter(|test| test.status == StageStatus::Failed);
+        let whole = |path: &String| Exhibit { content: read_whole(&directory.join(path)), path: path.clone() };
         Self {
             files,
+            tests: failed.flat_map(|test| &test.log).take(TESTS_EXPLAINED).map(whole).map(Exhibit::parse).collect(),
             stops: find(&["cleanup-processes-and-ports.json"]).map(Exhibit::parse),
             network: find(&["cleanup-network.json"]).map(Exhibit::parse),
-            screenshots: screenshots
-                .map(|path| Exhibit { content: read_whole(&directory.join(path)), path: (*path).clone() })
-                .collect(),
+            screenshots: screenshots.copied().map(whole).collect(),
             logs: read_logs(directory, logs),
             empty_logs,
         }

@@ -96,7 +96,15 @@ impl Evidence {
     }
 
     pub fn save_bytes(&self, name: &str, bytes: &[u8]) -> String {
-        let path = format!("evidence/{name}");
+        self.save_at(format!("evidence/{name}"), bytes)
+    }
+
+    /// For a file that other tools look for beside the reports.
+    pub fn save_beside_reports(&self, name: &str, text: &str) -> String {
+        self.save_at(name.to_owned(), self.clean(text).as_bytes())
+    }
+
+    fn save_at(&self, path: String, bytes: &[u8]) -> String {
         if let Some(mut file) = self.create(&path) {
             self.note(&path, io::Write::write_all(&mut file, bytes));
         }

@@ -45,6 +45,8 @@ impl Redact for Environment {
             unproved,
             inventory,
             usage,
+            tests,
+            coverage,
             plain_home_reason,
             facts,
             costs: _,
@@ -56,6 +58,8 @@ impl Redact for Environment {
         redactor.redact_each([profile_reason, companions, host_changes, inventory, plain_home_reason]);
         let unsuccessful = usage.iter_mut().flat_map(|usage| &mut usage.never_succeeded);
         unsuccessful.for_each(|Unsuccessful { name, error }| redactor.redact_each([name, error]));
+        tests.iter_mut().for_each(|test| redactor.redact_each([&mut test.name, &mut test.summary]));
+        coverage.iter_mut().flatten().for_each(|it| it.file.redact(redactor));
         unproved.values_mut().for_each(|cause| cause.redact(redactor));
         facts.values_mut().for_each(|fact| fact.redact(redactor));
     }

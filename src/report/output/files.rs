@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{html, junit, junit_of_matrix, markdown, sarif};
+use super::{InRepository, html, junit, junit_of_matrix, markdown, sarif};
 use crate::report::evidence::RunDir;
 use crate::report::evidence::exhibits::Exhibits;
 use crate::report::{Findings, Outcome};
@@ -39,12 +39,11 @@ pub fn list_reports(finished: &mut Finished) {
     outcome.report.artifacts.retain(|path| seen.insert(path.clone()));
 }
 
-/// `in_repository` turns a path in the package into one from the root of its repository.
 pub fn write_reports(
     directory: &RunDir,
     finished: &Finished,
     evidence_dir: &Path,
-    in_repository: &dyn Fn(&str) -> String,
+    in_repository: &InRepository<'_>,
 ) -> Result<(), Diagnostic> {
     directory.release_reserve();
     // A run whose reports cannot all be written has not passed, so CI must not find a green one.
@@ -56,7 +55,7 @@ fn write_each(
     directory: &RunDir,
     finished: &Finished,
     evidence_dir: &Path,
-    in_repository: &dyn Fn(&str) -> String,
+    in_repository: &InRepository<'_>,
 ) -> Result<(), Diagnostic> {
     let folders = folders("", finished);
     let cells: Vec<_> = finished.cells.iter().map(|(_, cell)| &cell.outcome).collect();
@@ -66,10 +65,12 @@ fn write_each(
         let texts = [json(&outcome.report), json(&findings), xml, markdown(outcome), sarif(outcome, in_repository)];
         FILES.iter().zip(texts).try_for_each(|(file, text)| directory.write(&format!("{prefix}{file}"), &text))?;
     }
+    let hosts: Vec<_> = finished.cells.iter().map(|(folder, cell)| (folder.clone(), cell.outcome.clone())).collect();
     // The evidence stays in its own directory, even when the reports cannot be written there.
     folders.iter().try_for_each(|(prefix, outcome, attempts)| {
         let exhibits = Exhibits::read(&evidence_dir.join(prefix), outcome);
-        directory.write(&format!("{prefix}{PAGE}"), &html(outcome, attempts, &exhibits))
+        let parts = if outcome.report.is_matrix() { &hosts[..] } else { attempts };
+        directory.write(&format!("{prefix}{PAGE}"), &html(outcome, parts, &exhibits))
     })
 }
 
@@ -93,7 +94,7 @@ mod tests {
         let directory = RunDir::create(folder.path().join("run")).unwrap();
         std::fs::create_dir(directory.path.join(PAGE)).unwrap();
         let finished = Finished { outcome: samples::passed(), attempts: Vec::new(), cells: Vec::new() };
-        assert!(write_reports(&directory, &finished, &directory.path, &str::to_owned).is_err());
+        assert!(write_reports(&directory, &finished, &directory.path, &|_| None).is_err());
         assert!(directory.path.join("report.md").exists() && !directory.path.join(JUNIT).exists());
     }
 }

@@ -1,5 +1,6 @@
 //! Annotations and job summaries for GitHub Actions.
 
+use super::InRepository;
 use super::markdown::page;
 use super::markup::{code, code_block};
 use super::wording::{more_findings, severity_name, tally, verdict_name};
@@ -12,11 +13,11 @@ const ANNOTATIONS_SHOWN: usize = 10;
 /// GitHub drops a longer summary whole.
 const LARGEST_SUMMARY: usize = 1024 * 1024;
 
-/// One line for each. `locate` turns a file of the plugin into its path in the repository, if it has one.
-pub fn annotations(findings: &[Finding], locate: impl Fn(&str) -> Option<String>) -> Vec<String> {
+/// One line for each.
+pub fn annotations(findings: &[Finding], locate: &InRepository<'_>) -> Vec<String> {
     let of = |severity| findings.iter().filter(move |finding| finding.severity == severity).take(ANNOTATIONS_SHOWN);
     let mut lines: Vec<_> =
-        of(Severity::Error).chain(of(Severity::Warning)).map(|finding| of_finding(finding, &locate)).collect();
+        of(Severity::Error).chain(of(Severity::Warning)).map(|finding| of_finding(finding, locate)).collect();
     lines.extend(more_findings(findings.len() - lines.len()).map(|text| command("notice", &[], &text)));
     lines
 }
@@ -39,12 +40,10 @@ pub fn refusal_summary(verdict: Verdict, text: &str) -> String {
     format!("# dsh-test: {}\n\n{}\n", verdict_name(verdict), code_block("text", text.trim_end()))
 }
 
-fn of_finding(finding: &Finding, locate: &impl Fn(&str) -> Option<String>) -> String {
+fn of_finding(finding: &Finding, locate: &InRepository<'_>) -> String {
     let mut properties = vec![("title", format!("dsh-test {} in {}", finding.code.as_str(), finding.stage.as_str()))];
-    if let Some(location) = &finding.details.location
-        && let Some(file) = locate(&location.file)
-    {
-        properties.push(("file", file));
+    if let Some(location) = locate(finding) {
+        properties.push(("file", location.file));
         properties.extend(location.line.map(|line| ("line", line.to_string())));
     }
     command(severity_name(finding.severity), &properties, &format!("{}\nfix: {}", finding.message, finding.fix))
@@ -78,12 +77,12 @@ mod tests {
     #[test]
     fn a_finding_is_one_command_whatever_it_holds() {
         let findings = [at("a,line=9::b.js", "100%0A\n::error::forged ##[error]too")];
-        insta::assert_snapshot!(annotations(&findings, |file| Some(format!("plugin/{file}"))).join("\n"), @r"::warning title=dsh-test residue.temporary in cleanup,file=plugin/a%2Cline=9%3A%3Ab.js,line=3::100%250A%0A\::error::forged ##\[error]too%0Afix: remove it once it has served");
+        insta::assert_snapshot!(annotations(&findings, &|it| it.place(|file| Some(format!("plugin/{file}")), |_| None)).join("\n"), @r"::warning title=dsh-test residue.temporary in cleanup,file=plugin/a%2Cline=9%3A%3Ab.js,line=3::100%250A%0A\::error::forged ##\[error]too%0Afix: remove it once it has served");
     }
 
     #[test]
     fn a_file_outside_the_repository_is_not_named() {
-        let lines = annotations(&[at("dist/index.js", "left")], |_| None);
+        let lines = annotations(&[at("dist/index.js", "left")], &|_| None);
         assert_eq!(
             lines,
             ["::warning title=dsh-test residue.temporary in cleanup::left%0Afix: remove it once it has served"]
@@ -94,7 +93,7 @@ mod tests {
     fn errors_come_first_and_what_github_would_hide_is_counted() {
         let mut findings = vec![samples::warning("left"); 12];
         findings.push(samples::error(StageId::Boot, "broken"));
-        let lines = annotations(&findings, |_| None);
+        let lines = annotations(&findings, &|_| None);
         assert_eq!(lines.len(), 12);
         assert!(lines[0].starts_with("::error "));
         assert_eq!(lines[11], "::notice::and 2 more in findings.json");

@@ -190,7 +190,7 @@ fn assert_stays_text(text: &str) {
     assert_eq!(parse_xml(&xml).0, parse_xml(&junit(&saying("a"))).0);
     assert_inert_markdown(&page);
     assert_inert_html(&html_saying(text));
-    assert_inert_sarif(&sarif(&outcome, &str::to_owned));
+    assert_inert_sarif(&sarif(&outcome, &|it| it.details.location.clone()));
 
     let command = shell_command(&[text.into(), text.into()]);
     assert!(!command.contains(['\n', '\t']));

@@ -1,12 +1,12 @@
-//! JUnit XML, with one test case for each stage.
+//! JUnit XML, with one test case for each stage and for each of the scenario's tests.
 
 use std::time::Duration;
 
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
 use super::wording::{elapsed_ms, other_culprit, severity_name, verdict_name};
-use crate::report::{AssertionStatus, Finding, Outcome, Report, Stage, StageStatus};
-use crate::support::diagnostic::{Diagnostic, Verdict};
+use crate::report::{AssertionStatus, Finding, Outcome, Report, Stage, StageStatus, TestResult};
+use crate::support::diagnostic::{Diagnostic, TopicKind, Verdict};
 use crate::support::text::{inline, plain_lines};
 
 pub fn junit(outcome: &Outcome) -> String {
@@ -55,7 +55,30 @@ fn suite(outcome: &Outcome, name: &str) -> TestSuite {
         case.set_classname(format!("dsh-test.{name}"));
         suite.add_test_case(case);
     }
+    for mut case in report.environment.tests.iter().map(|test| test_case(test, outcome)) {
+        case.set_classname(format!("dsh-test.{name}.tests"));
+        suite.add_test_case(case);
+    }
     suite
+}
+
+fn test_case(test: &TestResult, outcome: &Outcome) -> TestCase {
+    let is_own = |finding: &&Finding| finding.names(TopicKind::Test).any(|name| name == test.name);
+    let found: Vec<_> = outcome.findings.iter().filter(is_own).collect();
+    let status = match test.status {
+        StageStatus::Passed => TestCaseStatus::success(),
+        StageStatus::Skipped => skipped(&test.summary),
+        StageStatus::Unsupported => skipped(&format!("unsupported: {}", test.summary)),
+        StageStatus::Failed => {
+            let mut status = TestCaseStatus::non_success(NonSuccessKind::Failure);
+            status.set_message(inline(&test.summary)).set_description(describe(&found));
+            found.first().into_iter().for_each(|first| _ = status.set_type(first.code.as_str()));
+            status
+        }
+    };
+    let mut case = TestCase::new(inline(&test.name), status);
+    case.set_time(Duration::from_millis(test.duration_ms));
+    case
 }
 
 fn stage_case(stage: &Stage, outcome: &Outcome) -> TestCase {
@@ -117,9 +140,10 @@ fn verdict_case(outcome: &Outcome) -> Option<TestCase> {
 
 fn describe(findings: &[&Finding]) -> String {
     let paragraphs = findings.iter().map(|finding| {
-        let Diagnostic { code, severity, message, fix, evidence, .. } = &finding.diagnostic;
+        let Diagnostic { code, severity, message, fix, evidence, details } = &finding.diagnostic;
         let evidence: String = evidence.iter().map(|path| format!("\nevidence: {path}")).collect();
-        body(&format!("{} {}: {message}\nfix: {fix}{evidence}", severity_name(*severity), code.as_str()))
+        let places: String = details.location.iter().chain(&details.scenario).map(|it| format!("\nat {it}")).collect();
+        body(&format!("{} {}: {message}{places}\nfix: {fix}{evidence}", severity_name(*severity), code.as_str()))
     });
     paragraphs.collect::<Vec<_>>().join("\n\n")
 }

@@ -3,7 +3,7 @@
 use console::{Style, measure_text_width};
 
 use super::wording::{duration, errors_first, more_findings, verdict_name};
-use crate::report::{Finding, Stage, StageStatus};
+use crate::report::{Finding, Stage, StageStatus, TestResult};
 use crate::support::diagnostic::{Drawing, Verdict};
 use crate::support::text::{counted, headline_and_detail, inline};
 
@@ -75,13 +75,8 @@ impl Painter {
 
     /// The stage's row, and its findings below.
     pub fn stage(self, stage: &Stage, findings: &[Finding]) -> String {
-        let label = match stage.status {
-            StageStatus::Passed if findings.is_empty() => ("ok", Tone::Good),
-            StageStatus::Passed => ("warn", Tone::Wary),
-            StageStatus::Failed => ("FAIL", Tone::Bad),
-            StageStatus::Skipped => ("skip", Tone::Quiet),
-            StageStatus::Unsupported => ("n/a", Tone::Wary),
-        };
+        let has_warned = stage.status == StageStatus::Passed && !findings.is_empty();
+        let label = if has_warned { ("warn", Tone::Wary) } else { status_label(stage.status) };
         let duration_ms = (stage.status != StageStatus::Skipped).then_some(stage.duration_ms);
         // A failed stage's summary is its first cause, which the findings below say in full.
         let errors = findings.iter().filter(|finding| finding.is_error()).count();
@@ -91,6 +86,14 @@ impl Painter {
         let more = more_findings(findings.len().saturating_sub(FINDINGS_PER_STAGE));
         lines.extend(more.map(|more| format!("{INDENT}{more}")));
         lines.join("\n")
+    }
+
+    /// If it failed, the cause follows with the stage's findings.
+    pub fn test(self, TestResult { name, status, duration_ms, summary, .. }: &TestResult) -> String {
+        match status {
+            StageStatus::Skipped => self.row(status_label(*status), "test", &format!("{name} ({summary})"), None),
+            _ => self.row(status_label(*status), "test", name, Some(*duration_ms)),
+        }
     }
 
     pub fn attempt(self, name: &str, verdict: Verdict, cause: Option<&Stage>, duration_ms: u64) -> String {
@@ -111,6 +114,15 @@ impl Painter {
         let Some(time) = duration_ms.map(duration) else { return start.trim_end().to_owned() };
         let gap = WIDTH.saturating_sub(measure_text_width(&start) + time.len()).max(2);
         format!("{start}{}{}", " ".repeat(gap), self.paint(Tone::Quiet, &time))
+    }
+}
+
+fn status_label(status: StageStatus) -> (&'static str, Tone) {
+    match status {
+        StageStatus::Passed => ("ok", Tone::Good),
+        StageStatus::Failed => ("FAIL", Tone::Bad),
+        StageStatus::Skipped => ("skip", Tone::Quiet),
+        StageStatus::Unsupported => ("n/a", Tone::Wary),
     }
 }
 

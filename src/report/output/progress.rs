@@ -45,6 +45,7 @@ impl Progress {
             Event::RunStarted { .. }
             | Event::MatrixStarted(_)
             | Event::Notice(_)
+            | Event::TestEnded(_)
             | Event::Caution(_)
             | Event::ShellOpened { .. } => {}
         }
@@ -142,6 +143,7 @@ impl Transcript {
                 let (name, text) = self.doing(*attempt, text);
                 Some(self.painter.activity(&name, &text))
             }
+            Event::TestEnded(test) => (!self.repeated).then(|| self.painter.test(test)),
             Event::StageEnded { attempt, stage, findings } => {
                 self.running.remove(attempt);
                 self.ended.entry(*attempt).or_default().push(stage.clone());

@@ -114,6 +114,7 @@ pub fn exhibits(text: &str) -> Exhibits {
     let contact = json!({ "stage": "boot", "host": text, "allowed": false });
     let log = Log { bytes: 100_000, head: text.into(), tail: Some(text.into()) };
     Exhibits {
+        tests: Vec::new(),
         files: exhibit(text, json!({ "count": 1, "changes": [change] })),
         stops: exhibit(text, json!([stop, stop])),
         network: exhibit(text, json!({ "hosts": [contact], "bareAddresses": [["boot", 2]] })),

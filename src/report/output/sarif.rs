@@ -6,6 +6,7 @@ use percent_encoding::utf8_percent_encode;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use super::InRepository;
 use super::markup::ENCODED_IN_LINKS;
 use super::wording::{errors_first, severity_name};
 use crate::report::{Finding, Outcome};
@@ -14,13 +15,12 @@ use crate::support::text::plain_lines;
 
 const SCHEMA: &str = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
 
-/// `in_repository` turns a path in the package into one from the root of its repository.
-pub fn sarif(outcome: &Outcome, in_repository: &dyn Fn(&str) -> String) -> String {
+pub fn sarif(outcome: &Outcome, in_repository: &InRepository<'_>) -> String {
     let report = &outcome.report;
     let findings = errors_first(&outcome.findings).into_iter();
-    let located: Vec<_> = findings.filter_map(|finding| Some((finding, finding.details.location.as_ref()?))).collect();
+    let located: Vec<_> = findings.filter_map(|finding| Some((finding, in_repository(finding)?))).collect();
     let codes: BTreeSet<_> = located.iter().map(|(finding, _)| finding.code).collect();
-    let results = located.into_iter().map(|(finding, location)| result(finding, location, in_repository));
+    let results = located.into_iter().map(|(finding, location)| result(finding, &location));
     // Without a verdict on the plugin, an empty list of results vouches for nothing.
     let invocation = json!({
         "executionSuccessful": matches!(report.verdict, Verdict::Passed | Verdict::Failed | Verdict::Flaky),
@@ -60,10 +60,9 @@ fn rule(code: Code) -> Value {
     })
 }
 
-fn result(finding: &Finding, location: &Location, in_repository: &dyn Fn(&str) -> String) -> (Value, String) {
-    let location = Location { file: in_repository(&location.file), ..location.clone() };
+fn result(finding: &Finding, location: &Location) -> (Value, String) {
     let text = format!("{}\nFix: {}", finding.message, finding.fix);
-    let mut result = placed(finding.code.as_str(), finding.severity, &text, &location);
+    let mut result = placed(finding.code.as_str(), finding.severity, &text, location);
     result["properties"] = json!({ "stage": finding.stage });
     // Line numbers move, and messages hold times and ports.
     let line = location.frame.as_ref().map(|frame| format!("{}{}", frame.before, frame.after)).unwrap_or_default();
@@ -103,7 +102,11 @@ mod tests {
     use crate::support::diagnostic::TopicKind;
 
     fn run_of(outcome: &Outcome) -> Value {
-        serde_json::from_str::<Value>(&sarif(outcome, &|file| format!("my plugin/{file}"))).unwrap()["runs"][0].take()
+        serde_json::from_str::<Value>(&sarif(outcome, &|it| {
+            it.place(|file| Some(format!("my plugin/{file}")), |_| None)
+        }))
+        .unwrap()["runs"][0]
+            .take()
     }
 
     #[test]

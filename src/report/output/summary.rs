@@ -4,11 +4,14 @@ use std::path::Path;
 
 use strum::IntoEnumIterator;
 
-use super::lines::{Painter, Tone, attempt_name};
-use super::wording::{companions, decisive_stage, errors_first, observers, other_culprit, tally, verdict_name};
-use crate::report::{Inventory, Outcome, Report, StageId, StageStatus};
+use super::coverage::{COLUMNS, LCOV_FILE, rows};
+use super::lines::{Painter, Tone, aligned, attempt_name};
+use super::wording::{
+    companions, decisive_stage, elapsed_ms, errors_first, observers, other_culprit, tally, verdict_name,
+};
+use crate::report::{FileCoverage, Inventory, Outcome, Report, StageId, StageStatus};
 use crate::support::diagnostic::Verdict;
-use crate::support::text::{excerpt, headline_and_detail, inline, plural};
+use crate::support::text::{counted, excerpt, headline_and_detail, inline, plural};
 
 const NAMES_PER_KIND: usize = 6;
 const NAME_CHARS: usize = 60;
@@ -25,9 +28,24 @@ pub fn summary(outcome: &Outcome, run_dir: &Path, color: bool) -> String {
         blocks.push(attempts(report, painter));
         blocks.push(findings(outcome, painter));
     }
-
+    blocks.extend(report.environment.coverage.as_deref().map(coverage));
     blocks.push(closing(outcome, notes(outcome, run_dir), painter));
     paragraphs(&blocks)
+}
+
+/// A row for each scenario's file and outcome, and the verdict on them all.
+pub fn summary_of_scenarios(outcomes: &[(String, Outcome)], color: bool) -> String {
+    let painter = Painter { color };
+    let rows = aligned(outcomes.iter().map(|(file, _)| file)).into_iter().zip(outcomes).map(
+        |(file, (_, Outcome { report, .. }))| {
+            painter.attempt(&file, report.verdict, decisive_stage(&report.stages, report.verdict), elapsed_ms(report))
+        },
+    );
+    let verdict = Verdict::worst(outcomes.iter().map(|(_, outcome)| outcome.report.verdict));
+    let passed = outcomes.iter().filter(|(_, outcome)| outcome.report.verdict == Verdict::Passed).count();
+    let verdict = painter.paint(Tone::of(verdict), &verdict_name(verdict).to_uppercase());
+    let rows = rows.collect::<Vec<_>>().join("\n");
+    format!("Scenarios\n{rows}\n\n{verdict}  {passed} of {} passed\n", counted(outcomes.len(), "scenario"))
 }
 
 pub(super) fn closing(outcome: &Outcome, notes: Vec<(&str, String)>, painter: Painter) -> Vec<String> {
@@ -55,6 +73,15 @@ fn attempts(report: &Report, painter: Painter) -> Vec<String> {
         .zip(&repeat.attempts)
         .map(|(number, attempt)| painter.attempt(&attempt_name(number), attempt.verdict, None, attempt.duration_ms));
     ["Attempts".to_owned()].into_iter().chain(rows).collect()
+}
+
+fn coverage(files: &[FileCoverage]) -> Vec<String> {
+    let rows: Vec<_> = std::iter::once(COLUMNS.map(str::to_owned)).chain(rows(files)).collect();
+    let names = aligned(rows.iter().map(|[file, ..]| file));
+    let line = |(name, [_, lines, share, missed]): (String, &[String; 4])| {
+        format!("  {name}  {lines:>9}  {share:>7}  {missed}").trim_end().to_owned()
+    };
+    names.into_iter().zip(&rows).map(line).collect()
 }
 
 fn findings(outcome: &Outcome, painter: Painter) -> Vec<String> {
@@ -97,6 +124,8 @@ pub(super) fn notes(outcome: &Outcome, run_dir: &Path) -> Vec<(&'static str, Str
     if report.verdict != Verdict::Passed && !report.reproduction_command.is_empty() {
         notes.push(("reproduce", inline(&report.reproduction_command)));
     }
+    let lcov = report.artifacts.iter().find(|path| path.ends_with(LCOV_FILE));
+    notes.extend(lcov.map(|path| ("lcov", inline(&run_dir.join(path).to_string_lossy()))));
     notes.push(("web page", inline(&run_dir.join("report.html").to_string_lossy())));
     notes.push(("report", inline(&run_dir.join("report.md").to_string_lossy())));
     notes

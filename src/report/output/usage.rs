@@ -1,7 +1,8 @@
 //! Says what a run has proved, in the same words in every format.
 
-use super::wording::duration;
-use crate::report::{Costs, Report, Share, Unsuccessful, Usage};
+use super::coverage;
+use super::wording::{duration, status_name};
+use crate::report::{Costs, Report, Share, StageStatus, TestResult, Unsuccessful, Usage};
 use crate::support::text::{counted, plural};
 
 const UNSUCCESSFUL_SHOWN: usize = 10;
@@ -11,8 +12,18 @@ pub fn proved(report: &Report) -> Vec<(&'static str, String)> {
     let (usage, costs) = (report.environment.usage.as_ref(), report.environment.costs.as_ref());
     let unsuccessful = usage.into_iter().flat_map(|usage| &usage.never_succeeded).take(UNSUCCESSFUL_SHOWN);
     let unsuccessful = unsuccessful.map(|Unsuccessful { name, error }| ("no success", format!("{name}: {error}")));
-    let lines = usage.map(|usage| ("used", used(usage))).into_iter().chain(unsuccessful);
+    let covered = report.environment.coverage.as_deref().map(|files| ("coverage", coverage::total(files)));
+    let lines = [("tests", tests(&report.environment.tests))].into_iter().chain(covered);
+    let lines = lines.chain(usage.map(|usage| ("used", used(usage)))).chain(unsuccessful);
     lines.chain(costs.map(|costs| ("costs", cost(costs)))).filter(|(_, text)| !text.is_empty()).collect()
+}
+
+fn tests(tests: &[TestResult]) -> String {
+    let statuses = [StageStatus::Passed, StageStatus::Failed, StageStatus::Unsupported, StageStatus::Skipped];
+    let counts =
+        statuses.map(|status| (tests.iter().filter(|test| test.status == status).count(), status_name(status)));
+    let parts = counts.into_iter().filter(|(count, _)| *count > 0).map(|(count, name)| format!("{count} {name}"));
+    parts.collect::<Vec<_>>().join(", ")
 }
 
 fn used(Usage { tools, commands, routes, settings_pages, tabs, never_succeeded }: &Usage) -> String {

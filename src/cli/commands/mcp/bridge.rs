@@ -50,15 +50,22 @@ pub struct Options {
 impl Options {
     pub fn run(self) -> Result<Verdict, Diagnostic> {
         let mut flags = Flags::of_words(self.flags, "dsh-test --help lists the flags")?;
-        if flags.unsafe_local || flags.shell_on_failure || flags.watch || flags.json || flags.case.is_some() {
+        if flags.unsafe_local
+            || flags.shell_on_failure
+            || flags.watch
+            || flags.all
+            || flags.coverage
+            || flags.json
+            || flags.case.is_some()
+        {
             return Err(Diagnostic::input(
-                "the bridge takes none of --unsafe-local, --shell-on-failure, --watch, --json and --case",
+                "the bridge takes none of --unsafe-local, --shell-on-failure, --watch, --all, --coverage, --json and --case",
                 "leave that flag out",
             ));
         }
         flags.dsh.extend(self.dsh);
         flags.source = self.source.or(flags.source);
-        flags.config = self.config.or(flags.config);
+        flags.config.extend(self.config);
         flags.output = self.output.or(flags.output);
         Service { listen: self.listen, allow: self.allow, approve: self.approve, prefix: self.prefix }
             .run(flags.options())

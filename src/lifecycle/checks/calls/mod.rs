@@ -3,7 +3,7 @@
 use super::prompt::object_text_in;
 use crate::dsh::{Call, Habit, messages};
 use crate::lifecycle::stages::{Called, MadeUpCall};
-use crate::scenario::Exercise;
+use crate::scenario::{Calls, Exercise};
 use crate::support::diagnostic::{Code, Diagnostic, Severity, TopicKind};
 use crate::support::text::excerpt;
 
@@ -35,7 +35,7 @@ fn fault_of(Called { name, limit, .. }: &Called, made: &MadeUpCall, has_worked: 
     // Every user meets the fault if no argument of ours, and no lack of a network, can have led to it.
     let is_bare = made.input.arguments.is_empty() && made.input.command.as_ref().is_none_or(|line| line == name);
     let severity = if is_bare && !has_worked && !made.tried_network { Severity::Error } else { Severity::Warning };
-    let failed = |code: Code, lead: String| code.because(lead).quoting(quote(cause));
+    let failed = |code: Code, lead: String| code.because(lead).quoting(quote(cause)).with_stack(cause);
     if result.code.as_deref() == Some(INVALID_OUTPUT) {
         return Some(
             failed(Code::CallsInvalidOutput, format!("the host refuses the result of {name}")).with_severity(severity),
@@ -109,14 +109,9 @@ pub fn outcome_of(call: &Call) -> Result<(), String> {
     Err(excerpt(reason.trim().lines().next().unwrap_or_default(), REASON_CHARACTERS))
 }
 
-/// `pattern` is an entry of `calls.exclude`.
-pub fn is_excluded_by(pattern: &str, name: &str) -> bool {
-    pattern.strip_suffix('*').map_or(pattern == name, |start| name.starts_with(start))
-}
-
 /// A slip there would have the very tool called that was meant to be spared.
 pub fn unknown_exclusions(patterns: &[String], names: &[String]) -> Vec<Diagnostic> {
-    let unknown = patterns.iter().enumerate().filter(|(_, it)| !names.iter().any(|name| is_excluded_by(it, name)));
+    let unknown = patterns.iter().enumerate().filter(|(_, it)| !names.iter().any(|name| Calls::stands_for(it, name)));
     let problem = |(index, pattern): (usize, &String)| {
         let missing = super::inventory::missing(kind_of(pattern), pattern, names, &[]);
         missing.with_severity(Severity::Warning).at_key(format!("calls.exclude[{index}]"))

@@ -1,15 +1,15 @@
 //! The branch in which the plugin's routes are requested, and its tools and commands called.
 
 use super::{Branch, Found, Trunk};
-use crate::dsh::{Capability, Conversation, Habit, LiveHost, Scope};
+use crate::dsh::{Capability, Conversation, Habit, LiveHost};
 use crate::lifecycle::checks::{self, Judgement, table};
 use crate::lifecycle::stages::calls::{Target, targets};
 use crate::lifecycle::stages::exercises::Caller;
-use crate::lifecycle::stages::register::{LATE_REGISTRATION, Lookout};
-use crate::lifecycle::stages::{self, Called, Registrations, history, idle};
+use crate::lifecycle::stages::register::Lookout;
+use crate::lifecycle::stages::{self, Called, history, idle};
 use crate::sandbox::observe::kill_all;
 use crate::scenario::Check;
-use crate::support::diagnostic::{Diagnostic, TopicKind};
+use crate::support::diagnostic::Diagnostic;
 
 /// After this many calls have timed out or ended the host, the rest are left uncalled.
 const SETBACKS: usize = 4;
@@ -28,7 +28,7 @@ pub async fn call(branch: &Branch<'_>, found: &mut Found) -> Result<(), Diagnost
     }
     let (excluded, names) = (&trunk.scenario.calls.exclude, Vec::from_iter(all.iter().map(|it| it.name.clone())));
     found.judgements.push(Judgement::unplanned(checks::calls::unknown_exclusions(excluded, &names)));
-    let is_wanted = |target: &Target| !excluded.iter().any(|it| checks::calls::is_excluded_by(it, &target.name));
+    let is_wanted = |target: &Target| !trunk.scenario.calls.excludes(&target.name);
     let (called, intact) = call_each(branch, live, all.into_iter().filter(is_wanted)).await?;
 
     let evidence = branch.save("calls", &called);
@@ -65,17 +65,7 @@ async fn ready_host(branch: &Branch<'_>, label: &str) -> Result<Box<LiveHost>, D
     let (trunk, seen) = (branch.trunk, &branch.trunk.seen);
     branch.bed.sandbox.traffic.allow(&trunk.scenario.network.allow);
     let live = branch.start(label, &[]).await?;
-    let count = |seen: &Registrations| {
-        [TopicKind::Tool, TopicKind::Command, TopicKind::Route].map(|it| seen.added.of(it).len())
-    };
-    let is_complete = |now: &Registrations| count(now).into_iter().zip(count(seen)).all(|(now, before)| now >= before);
-    let scope = if seen.offer.tools_added_to(&branch.control.offer).any(|it| it.preset.is_some()) {
-        Scope::EveryPreset
-    } else {
-        Scope::DefaultPreset
-    };
-    let lookout = Lookout { live: &live, rows: &seen.rows, bare: &branch.control.offer };
-    lookout.look_until(scope, live.settled_at + LATE_REGISTRATION, is_complete).await?;
+    Lookout { live: &live, rows: &seen.rows, bare: &branch.control.offer }.await_all_of(seen).await?;
     branch.bed.sandbox.traffic.allow(&[]);
     branch.bed.sandbox.traffic.take_contacts_of_stage();
     live.take_stall().await.map(|_| live)

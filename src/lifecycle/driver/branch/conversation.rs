@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{Branch, Found, Trunk};
 use crate::dsh::{Capability, LiveHost, WEB_PROFILE};
-use crate::lifecycle::checks::table;
+use crate::lifecycle::checks::{self, Criteria, table};
 use crate::lifecycle::stages::{copy, history, idle};
 use crate::report::Activity;
 use crate::scenario::{Check, Requirement};
@@ -33,7 +33,11 @@ pub async fn converse(branch: &Branch<'_>, found: &mut Found) -> Result<(), Diag
         branch.bed.sandbox.abilities.has_procfs && branch.criteria().scenario.observers.ports != Requirement::Off;
     if sees_ports && branch.runs(Check::Routes, &[], found) {
         let activity = Activity::observe(&branch.bed.sandbox.agent, Duration::ZERO, 0).await?;
-        found.judgements.extend(branch.judge(table::LISTENERS, "listeners", &activity));
+        let (criteria, evidence) =
+            (Criteria { trace: &branch.bed.trace().await?, ..branch.criteria() }, branch.save("listeners", &activity));
+        found
+            .judgements
+            .extend(checks::judge(table::LISTENERS, &activity, criteria).map(|it| it.with_evidence(&evidence)));
     }
     if branch.trunk.runs(Check::Prompt) && branch.takes_turns() {
         try_presets(branch, &live, found).await?;

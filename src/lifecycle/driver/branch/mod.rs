@@ -26,7 +26,7 @@ use crate::lifecycle::stages::copy;
 use crate::lifecycle::stages::prompt::Speaker;
 use crate::lifecycle::testbed::Testbed;
 use crate::scenario::Check;
-use crate::support::diagnostic::{Code, Diagnostic};
+use crate::support::diagnostic::Diagnostic;
 
 /// Branches share the processors, so each boot gets this many times the scenario's limit.
 pub const PATIENCE: u64 = 2;
@@ -212,10 +212,7 @@ impl Branch<'_> {
         if let Some(live) = self.spare.take() {
             return Ok(live);
         }
-        let outcome = self.starter().start(label, patches).await?.outcome;
-        outcome.map_err(|failure| {
-            failure.problems.into_iter().next().unwrap_or_else(|| Code::BootExited.because("the boot failed"))
-        })
+        self.starter().start_or_fail(label, patches).await
     }
 
     fn speaker<'s>(&'s self, live: &'s LiveHost) -> Speaker<'s> {
@@ -227,8 +224,9 @@ impl Branch<'_> {
     }
 
     fn criteria(&self) -> Criteria<'_> {
-        let Trunk { scenario, attachments, .. } = self.trunk;
-        Criteria { scenario, control: &self.control, contract: attachments.contract.as_ref(), is_subject: true }
+        let (Trunk { scenario, attachments, side, .. }, trace) = (self.trunk, &self.bed.seen.trace);
+        let contract = attachments.contract.as_ref();
+        Criteria { scenario, control: &self.control, contract, trace, is_subject: true, side: *side }
     }
 
     /// Whether a check is on and can run. If it is on and cannot, that is among what was found.

@@ -17,7 +17,7 @@ use crate::lifecycle::stages::copy::SavedHome;
 use crate::lifecycle::stages::{Assembly, Registrations};
 use crate::report::StageId;
 use crate::sandbox::Sandbox;
-use crate::scenario::{Check, Scenario};
+use crate::scenario::{Check, Phase, Scenario};
 use crate::support::diagnostic::Diagnostic;
 
 /// The first of each pair can hand its host to the second, which saves a sandbox and a boot.
@@ -25,7 +25,7 @@ const PAIRS: [[Kind; 2]; 2] = [[Kind::Homes, Kind::Crash], [Kind::Conversation, 
 
 /// What every branch starts from.
 pub struct Origin {
-    pub(super) home: SavedHome,
+    pub home: SavedHome,
     /// The output of `--dump-config`.
     pub(super) config: String,
     dump: Dump,
@@ -46,6 +46,7 @@ pub struct Trunk<'a> {
     pub(super) jobs: usize,
     pub(super) profile: String,
     pub(super) stage: StageId,
+    pub(super) side: Phase,
     pub(super) origin: Origin,
     pub(super) opened: RefCell<Vec<Sandbox>>,
     pub(super) package: String,
@@ -92,6 +93,7 @@ impl<'a> Trunk<'a> {
             jobs: driver.branch_jobs,
             profile: driver.bed.profile.clone(),
             stage: driver.bed.stage(),
+            side: driver.side(),
             package: package.to_owned(),
             seen: seen.clone(),
             working: driver.outcomes.keys().filter(|name| driver.has_worked(name)).cloned().collect(),

@@ -34,6 +34,7 @@ fn finding(finding: &Finding, exhibits: &Exhibits, has_stages: bool) -> Markup {
     let Finding { stage, diagnostic: Diagnostic { code, severity, message, fix, evidence, details } } = finding;
     let places = || details.location.iter().chain(&details.scenario);
     let tone = if *severity == Severity::Error { Tone::Bad } else { Tone::Doubtful };
+    let callers = Some(finding.callers().join("\n")).filter(|text| !text.is_empty());
     let message = sanitise(message);
     let (headline, detail) = message.trim().split_once('\n').unwrap_or((message.trim(), ""));
     html! {
@@ -53,7 +54,7 @@ fn finding(finding: &Finding, exhibits: &Exhibits, has_stages: bool) -> Markup {
             p.cause { (prose(headline)) }
             @if !detail.is_empty() { (block(detail)) }
             @for place in places().filter(|place| place.frame.is_some()) { (block(&place.draw())) }
-            @for (name, value) in [("Expected", &details.expected), ("Actual", &details.actual)] {
+            @for (name, value) in [("Called from", &callers), ("Expected", &details.expected), ("Actual", &details.actual)] {
                 @if let Some(value) = value { dl.fix { dt { (name) } dd { (block(value)) } } }
             }
             dl.fix { dt { "Fix" } dd { @for step in fix.lines().take(FIX_LINES) { (fix_step(step)) } } }

@@ -1,6 +1,7 @@
 //! `report.html`, the page of one run.
 
 mod attempts;
+mod behaviour;
 mod differences;
 mod document;
 mod findings;
@@ -11,24 +12,25 @@ mod stages;
 #[cfg(test)]
 mod tests;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use maud::{Markup, html};
 
 pub use self::document::document;
-use self::parts::{Tone, code, codes, line, not_embedded, prose, table};
+use self::parts::{Tone, code, codes, line, picture, prose, table};
 use super::wording::{companions, decisive_stage, environment_facts, lead, observers, verdict_name};
 use crate::report::evidence::exhibits::{Exhibit, Exhibits};
 use crate::report::{Outcome, Report};
 use crate::support::text::{counted, sanitise};
 
-/// `attempts` holds each attempt's folder and outcome, if there were several.
+/// `attempts` holds each attempt's folder and outcome, if there were several. For a matrix it holds each host's.
 pub fn html(outcome: &Outcome, attempts: &[(String, Outcome)], exhibits: &Exhibits) -> String {
     let report = &outcome.report;
     if report.is_matrix() {
-        return matrix::page(outcome);
+        return matrix::page(outcome, attempts);
     }
     let sections = [
         ("findings", "Findings", findings::findings(&outcome.findings, exhibits)),
+        ("tests", "Tests", behaviour::tests(outcome, exhibits)),
+        ("coverage", "Coverage", behaviour::coverage(report)),
         ("attempts", "Attempts", attempts::attempts(report, attempts)),
         ("proved", "Proved", proved(report)),
         ("stages", "Stages", Some(stages::stages(outcome, exhibits))),
@@ -137,15 +139,7 @@ fn proved(report: &Report) -> Option<Markup> {
 }
 
 fn screenshots(exhibits: &[Exhibit<Vec<u8>>]) -> Option<Markup> {
-    let figure = |(index, Exhibit { path, content }): (usize, &Exhibit<Vec<u8>>)| {
-        let Some(bytes) = content else { return not_embedded(path) };
-        html! {
-            figure id=(parts::screenshot_id(index)) {
-                img alt="The web UI with the plugin installed" src={ "data:image/png;base64," (BASE64_STANDARD.encode(bytes)) };
-                figcaption.note { (parts::file_link(path)) }
-            }
-        }
-    };
+    let figure = |(index, exhibit)| html! { div id=(parts::screenshot_id(index)) { (picture(exhibit)) } };
     (!exhibits.is_empty()).then(|| html! { div.gallery { @for one in exhibits.iter().enumerate() { (figure(one)) } } })
 }
 

@@ -1,5 +1,6 @@
 //! Small pieces of the page. `maud` escapes markup; these also show controls as text, and bound what a plugin can add.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use maud::{Markup, html};
 
 use crate::report::evidence::exhibits::{Exhibit, Exhibits};
@@ -145,6 +146,16 @@ fn anchor(path: &str, exhibits: &Exhibits) -> Option<String> {
     let section = sections.into_iter().find_map(|(id, is_there)| is_there.then(|| id.to_owned()));
     let screenshot = exhibits.screenshots.iter().position(|it| holds(it, path)).map(screenshot_id);
     section.or(screenshot).or_else(|| exhibits.logs.iter().position(|log| holds(log, path)).map(log_id))
+}
+
+pub fn picture(Exhibit { path, content }: &Exhibit<Vec<u8>>) -> Markup {
+    let Some(bytes) = content else { return not_embedded(path) };
+    html! {
+        figure {
+            img alt="The web UI with the plugin installed" src={ "data:image/png;base64," (BASE64_STANDARD.encode(bytes)) };
+            figcaption.note { (file_link(path)) }
+        }
+    }
 }
 
 pub fn screenshot_id(index: usize) -> String {
