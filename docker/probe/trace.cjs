@@ -24,11 +24,18 @@ const { DSH_TEST_TRACE: notesFile, DSH_TEST_COVERAGE: coverage, NODE_OPTIONS: op
 const { appendFileSync, statSync } = fs
 /** @type {Map<string, Set<string>>} */
 const noted = new Map()
+/** @type {WeakMap<object, string[]>} */
+const listenStacks = new WeakMap()
 let isNoting = false
 
 /** @returns {string[]} The frames that are in a plugin or in one of its dependencies. */
 function pluginFrames() {
   return String(new Error('where').stack).split('\n').filter(line => PLUGIN_FRAME.test(line))
+}
+
+/** @returns {string | undefined} The first frame that is neither Node's nor this file's. */
+function nearestCaller() {
+  return String(new Error('where').stack).split('\n').find(line => line.includes('/node_modules/'))
 }
 
 /**
@@ -104,8 +111,16 @@ function watchProcessesAndPorts() {
   /** @param {any} server */
   const notePort = server => {
     const stack = pluginFrames()
-    if (stack.length > 0) server.once('listening', () => note('port', () => String(server.address()?.port), stack))
+    // A port that the host opens while it serves the plugin is the host's.
+    if (stack.length === 0 || nearestCaller() !== stack[0]) return
+    listenStacks.set(server, stack)
+    server.once('listening', () => note('port', () => String(server.address()?.port), stack))
   }
+  // Node raises this error later, with no frame of the code that asked for the port.
+  subscribe('tracing:net.server.listen:error', (/** @type {any} */ { server, error }) => {
+    const stack = listenStacks.get(server)
+    if (stack && !error.stack.includes(stack[0])) error.stack += `\n${stack.join('\n')}`
+  })
   subscribe('tracing:net.server.listen:asyncStart', (/** @type {any} */ { server }) => notePort(server))
   subscribe('udp.socket', (/** @type {any} */ { socket }) => notePort(socket))
   process.on('newListener', event => note('listener', () => String(event), pluginFrames()))

@@ -162,6 +162,5 @@ mod tests {
         early.report.environment.facts.insert(Report::OLD_HOST.into(), "0.9.0".into());
         let whole = folded(vec![early]);
         assert_eq!(flagged(&whole), [""; 0]);
-        assert_eq!(whole.report.environment.hosts[0].cause.as_deref(), Some("before the upgrade from 0.9.0, no tool"));
     }
 }

@@ -123,7 +123,8 @@ impl Testbed {
     /// The notes of all the hosts that have run here.
     pub async fn trace(&self) -> Result<Trace, Diagnostic> {
         let notes = self.sandbox.agent.read(&self.layout.trace_file()).await?.unwrap_or_default();
-        Ok(Trace::parse(&notes, |text| self.layout.shown_with_plugin(text, &self.profile)))
+        let package = self.layout.traced.as_ref().map(|traced| traced.package.clone());
+        Ok(Trace::parse(&notes, package, |text| self.layout.shown_with_plugin(text, &self.profile)))
     }
 
     /// For when the code that they point into has been replaced.

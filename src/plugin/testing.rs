@@ -6,11 +6,12 @@ use std::io::{Read, Write};
 
 use flate2::{Compression, write::GzEncoder};
 use serde_json::Value;
-use tempfile::{NamedTempFile, TempDir};
+use tempfile::TempDir;
 
 use super::Package;
 use super::project::UnnamedFile;
 use crate::support::diagnostic::Diagnostic;
+use crate::support::scratch::Scratch;
 
 pub const MANIFEST: &str = r#"{"name":"demo","version":"1.0.0","type":"module","dsh":{"bundle":{"patch":"./p.yml"}}}"#;
 pub const PATCH: &str = "- insert:\n    - id: demo\n      name: demo\n";
@@ -57,9 +58,10 @@ pub fn gzip(bytes: &[u8]) -> Vec<u8> {
 }
 
 pub fn read_bytes(tarball: &[u8]) -> Result<Package, Diagnostic> {
-    let mut file = NamedTempFile::new().unwrap();
-    file.write_all(tarball).unwrap();
-    Package::read(file.path())
+    let folder = Scratch::new().unwrap();
+    let file = folder.path().join("plugin.tgz");
+    fs::write(&file, tarball).unwrap();
+    Package::read_temporary(&file, folder)
 }
 
 /// A healthy plugin with an empty index.js, changed by these manifest fields and files.

@@ -246,6 +246,10 @@ impl Step {
         }
     }
 
+    pub fn reads_result(&self) -> bool {
+        self.expect.result != ResultExpectation::default() || !self.capture.is_empty()
+    }
+
     /// In one line, such as `tool notes_add {"text":"a"}`.
     pub fn describe(&self) -> String {
         let (key, action) = self.action();

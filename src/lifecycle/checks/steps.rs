@@ -74,15 +74,14 @@ fn response_problems(expect: &StepExpectation, response: &Result<HttpResponse, S
     }
 }
 
-fn file_problems(Step { expect, capture, .. }: &Step, state: &FileState) -> Vec<Diagnostic> {
-    let needs_text = expect.result != Default::default() || !capture.is_empty();
+fn file_problems(step @ Step { expect, .. }: &Step, state: &FileState) -> Vec<Diagnostic> {
     match (state, expect.exists.unwrap_or(true)) {
         (FileState::Absent, false) => Vec::new(),
         (FileState::Absent, true) => vec![Code::TestFile.because("does not exist").with_values("a file", "none")],
         (_, false) => vec![Code::TestFile.because("should not exist").at_key("expect.exists")],
         (FileState::Unread, true) => {
             let problem = Code::ExercisePastLimit.because("is not a regular file of at most 1 MiB, so it is not read");
-            Vec::from_iter(needs_text.then(|| problem.with_fix("expect only that it exists")))
+            Vec::from_iter(step.reads_result().then(|| problem.with_fix("expect only that it exists")))
         }
         (FileState::Text(text), true) => {
             result_mismatches(&expect.result, &plain(text)).into_iter().map(of_kind(Code::TestFile)).collect()

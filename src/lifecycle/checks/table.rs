@@ -64,7 +64,7 @@ pub const LINGERING: &[Rule<Lingered>] =
 pub const LATE_REGISTRATIONS: &[Rule<Registrations>] = &[Rule::warn(inventory::adds_nothing).part_of(Check::Inventory)];
 
 pub const DISABLED: &[Rule<Disabled>] =
-    &[Rule::assert("toggle.disable", "nothing stays registered while the plugin is disabled", toggle::leaks)];
+    &[Rule::assert("toggle.disable", "nothing stays registered while the plugin is disabled", toggle::leaks), Rule::warn(toggle::open_ports)];
 
 pub const REENABLED: &[Rule<Reenabled>] =
     &[Rule::assert("toggle.enable", "the plugin comes back when it is enabled", toggle::not_back)];

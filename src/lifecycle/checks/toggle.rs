@@ -6,7 +6,7 @@ use crate::dsh::{Capability, Global, Offer};
 use crate::lifecycle::checks::Criteria;
 use crate::lifecycle::control::Control;
 use crate::lifecycle::stages::{Cycled, Disabled, Reenabled};
-use crate::report::Inventory;
+use crate::report::{Inventory, Socket};
 use crate::scenario::Requirement;
 use crate::support::diagnostic::{Code, Diagnostic, TopicKind};
 use crate::support::text::{list, sorted};
@@ -31,6 +31,21 @@ pub fn leaks(Disabled { toggled, before, after, .. }: &Disabled, criteria: &Crit
     let leaks =
         leaks.map(|leak| Code::ToggleLeak.because(format!("{leak} stays registered while the plugin is disabled")));
     leaks.chain(criteria.control.unproved.problems("the toggle check", &LISTS)).collect()
+}
+
+/// A fixed port cannot be opened twice, so `growth` would never see it.
+pub fn open_ports(Disabled { activity, after, .. }: &Disabled, criteria: &Criteria<'_>) -> Vec<Diagnostic> {
+    let is_judged = after.is_some() && criteria.scenario.observers.ports != Requirement::Off;
+    let own = |socket: &Socket| Some(staying((port_name(socket), criteria.trace.own_port(socket.port)?)));
+    activity.sockets.iter().filter(|_| is_judged).filter_map(own).collect()
+}
+
+fn port_name(socket: &Socket) -> String {
+    format!("{} port {}", socket.protocol, socket.port)
+}
+
+fn staying((leak, stack): (String, String)) -> Diagnostic {
+    Code::ToggleResourceLeak.because(format!("{leak} stays when the plugin is disabled")).with_stack(&stack)
 }
 
 pub fn not_back(facts: &Reenabled, criteria: &Criteria<'_>) -> Vec<Diagnostic> {
@@ -84,14 +99,11 @@ pub fn growth(
         .filter(|_| observers.process != Requirement::Off)
         .map(|process| (format!("the process `{}`", process.command), trace.process(process.pid, after)));
     let ports = after.sockets.iter().filter(|socket| !before.sockets.iter().any(|known| known.port == socket.port));
-    let ports = ports.filter(|_| observers.ports != Requirement::Off).map(|socket| {
-        (format!("{} port {}", socket.protocol, socket.port), trace.port(socket.port, socket.pid, after))
-    });
-    let leaks = intervals.chain(listeners).chain(processes).chain(ports);
-    let problem = |(leak, stack): (String, String)| {
-        Code::ToggleResourceLeak.because(format!("{leak} stays when the plugin is disabled")).with_stack(&stack)
-    };
-    leaks.map(problem).collect()
+    let reported: Vec<_> = before.sockets.iter().filter_map(|socket| trace.own_port(socket.port)).collect();
+    let ports = ports
+        .map(|socket| (port_name(socket), trace.port(socket.port, socket.pid, after)))
+        .filter(|(_, stack)| observers.ports != Requirement::Off && !reported.contains(stack));
+    intervals.chain(listeners).chain(processes).chain(ports).map(staying).collect()
 }
 
 /// Another object each time, or one that the bare host does not have, is the plugin's.

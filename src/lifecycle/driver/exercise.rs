@@ -180,7 +180,8 @@ async fn toggle(driver: &Driver<'_>, live: &LiveHost, seen: &Registrations) -> R
         return Ok(true);
     }
     let disabled = toggle::disable(&driver.bed, lookout, &ids).await?;
-    driver.judge(table::DISABLED, &disabled, &[])?;
+    let criteria = Criteria { trace: &driver.bed.trace().await?, ..driver.criteria() };
+    driver.log.record_all(checks::judge(table::DISABLED, &disabled, criteria))?;
     if disabled.after.is_none() {
         return Ok(false);
     }

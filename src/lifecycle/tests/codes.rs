@@ -158,7 +158,7 @@ causes! {
     McpMiss: with_cassette(echo()).edit("dump-config", |answer| answer.stdout += "  config: { serverName: notes }\n")
         .edit("boot/settle", visit(Visit::Post { service: "mcp-0", path: "/mcp", body: json!({ "jsonrpc": "2.0", "id": 1, "method": "unheard" }) }));
     HttpMismatch: board().scenario(json!({ "http": { "routes": [{ "id": "a", "path": "/a", "expect": { "status": 200 } }] } }))
-        .edit("boot/get", |answer| answer.reply = json!({ "status": 500, "body": "", "isFallback": false }));
+        .edit("boot/serve", |answer| answer.reply = json!({ "status": 500, "body": "", "isFallback": false }));
 
     BrowserLoadFailed: page(json!({ "bootScreen": "Failed to load plugins" }));
     BrowserSlotError: page(json!({ "slotErrors": ["sidebar"] }));
@@ -178,6 +178,13 @@ causes! {
     ExercisePastLimit: call(json!({ "result": { "isError": false, "text": "", "value": null, "isPartial": true } }))
         .scenario(json!({ "exercise": [{ "tool": "case_echo", "expect": { "contains": ["end"] } }] }));
     ExerciseNeedsApproval: call(json!({ "askedApproval": true }));
+    TestFile: with_steps(json!([{ "file": "~/notes.json" }])).edit("*/read notes.json", |answer| answer.reply = json!(null));
+    TestCapture: with_steps(json!([{ "file": "~/notes.json", "capture": { "id": "/id" } }])).edit("*/read notes.json", |answer| answer.reply = "{}".into());
+    TestConversation: with_steps(json!([{ "say": "Hi", "model": [{ "text": "Hello" }] }]))
+        .edit("*/converse", |answer| answer.reply = json!({ "turn": { "timedOut": false, "askedApproval": false }, "calls": [] }));
+    MockUnmatched: echo().scenario(json!({ "mocks": [{ "host": "api.invalid", "routes": [] }] }))
+        .edit("boot/settle", visit(Visit::Get("api.invalid")));
+    MockUnavailable: mocks_with_no_sandbox();
     TurnFailed: echo().reply("boot/takeTurn", json!({ "turnError": { "message": "a hook threw" } }));
     TurnDenied: echo().reply("boot/takeTurn", json!({ "denied": true, "result": { "isError": true, "text": "no", "value": null } }));
     TurnUnreachable: echo().edit("boot/inventory", |answer| answer.reply["tools"] = json!([])).reply("boot/takeTurn", json!({ "result": null }));
@@ -295,6 +302,11 @@ fn required_network_observer() -> Diagnostic {
     let local = Options { runner: Runner::Local, ..Options::new(&Env::new()) }.backend(&Env::new());
     let coverage = crate::sandbox::observe::coverage(&scenario.observers, local.abilities());
     crate::lifecycle::checks::setup::missing_coverage(&scenario.observers, &coverage).remove(0)
+}
+
+fn mocks_with_no_sandbox() -> Diagnostic {
+    let scenario = crate::scenario::load(&echo().scenario(json!({ "mocks": [{ "host": "api.invalid", "routes": [] }] })).path("dsh-testkit.yaml")).unwrap();
+    crate::lifecycle::checks::setup::unavailable_mocks(&scenario, false).unwrap()
 }
 
 fn run_of_no_attempts() -> Diagnostic {

@@ -103,6 +103,10 @@ pub fn with_cassette(play: Play) -> Play {
         .scenario(json!({ "mcp": [{ "row": ROW, "cassette": "notes.jsonl", "serverName": "notes" }] }))
 }
 
+pub fn with_steps(steps: Value) -> Play {
+    echo().scenario(json!({ "tests": [{ "name": "remembers", "steps": steps }] }))
+}
+
 /// The plugin is updated from a copy of itself.
 pub fn updated(play: Play) -> Play {
     play.scenario(json!({ "subject": { "source": ".", "updateFrom": "." } }))

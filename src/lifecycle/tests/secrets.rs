@@ -39,7 +39,7 @@ const PLACES: [Place; 14] = [
     (Code::HttpMismatch, |text| {
         let response = json!({ "status": 500, "body": text, "isFallback": false });
         let asks = board().scenario(json!({ "http": { "routes": [{ "id": "a", "path": "/a" }] } }));
-        asks.edit("boot/get", move |answer| answer.reply = response.clone())
+        asks.edit("boot/serve", move |answer| answer.reply = response.clone())
     }),
     (Code::BrowserException, |text| board().edit("boot/browse", add("/exceptions", json!(text)))),
     (Code::BrowserLoadFailed, |text| page(json!({ "bootScreen": text }))),

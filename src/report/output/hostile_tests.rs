@@ -7,11 +7,12 @@ use std::sync::LazyLock;
 use proptest::prelude::*;
 use quick_xml::events::Event as Xml;
 use regex::Regex;
+use serde_json::json;
 
 use super::progress::Transcript;
-use super::{html, junit, markdown, samples, sarif, summary};
-use crate::report::{Event, Finding, Outcome};
-use crate::support::diagnostic::Location;
+use super::{coverage, html, junit, markdown, samples, sarif, summary};
+use crate::report::{Event, FileCoverage, Finding, Outcome};
+use crate::support::diagnostic::{Location, TopicKind};
 use crate::support::text::{plain_lines, shell_command};
 
 #[rustfmt::skip]
@@ -28,6 +29,9 @@ fn saying(text: &str) -> Outcome {
     let report = &mut outcome.report;
     let environment = &mut report.environment;
     environment.facts.insert(text.into(), text.into());
+    let test = |status| json!({ "name": text, "status": status, "durationMs": 5, "summary": text, "log": text });
+    environment.tests = serde_json::from_value(["passed", "failed", "skipped"].map(test).into()).unwrap();
+    environment.coverage = Some(vec![FileCoverage::new(text, &[(1, 1), (2, 0)].into())]);
     let network = &mut report.observer_coverage.network;
     let mut strings = vec![
         &mut report.run_id,
@@ -56,6 +60,9 @@ fn saying(text: &str) -> Outcome {
         }
     }
     for Finding { diagnostic: finding, .. } in &mut outcome.findings {
+        *finding = finding.clone().about(TopicKind::Test, text);
+        finding.details.source_stack = vec![Location::new(text, Some(1)); 2];
+        finding.details.scenario = Some(Location::new(text, Some(1)).with_frame(text, str::to_owned));
         strings.push(&mut finding.details.location.insert(Location::new("", Some(1))).file);
         strings.extend([&mut finding.message, &mut finding.fix].into_iter().chain(&mut finding.evidence));
     }
@@ -191,6 +198,8 @@ fn assert_stays_text(text: &str) {
     assert_inert_markdown(&page);
     assert_inert_html(&html_saying(text));
     assert_inert_sarif(&sarif(&outcome, &|it| it.details.location.clone()));
+
+    assert_eq!(coverage::lcov(&[(text.into(), [(1, 1)].into())].into()).lines().count(), 6);
 
     let command = shell_command(&[text.into(), text.into()]);
     assert!(!command.contains(['\n', '\t']));

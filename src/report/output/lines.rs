@@ -5,7 +5,7 @@ use console::{Style, measure_text_width};
 use super::wording::{duration, errors_first, more_findings, verdict_name};
 use crate::report::{Finding, Stage, StageStatus, TestResult};
 use crate::support::diagnostic::{Drawing, Verdict};
-use crate::support::text::{counted, headline_and_detail, inline};
+use crate::support::text::{counted, headline_and_detail, inline, plain_lines};
 
 const WIDTH: usize = 80;
 /// Fits `install-plugin`, the longest stage name.
@@ -137,8 +137,10 @@ pub fn verdict_label(verdict: Verdict) -> (&'static str, Tone) {
 
 /// Pads names to the longest, so that the column after them is straight.
 pub fn aligned<'a>(names: impl Iterator<Item = &'a String> + Clone) -> Vec<String> {
-    let width = names.clone().map(|name| inline(name).len()).max().unwrap_or(0);
-    names.map(|name| format!("{:<width$}", inline(name))).collect()
+    // A name may come first in its line.
+    let names = names.map(|name| plain_lines(&inline(name)));
+    let width = names.clone().map(|name| name.chars().count()).max().unwrap_or(0);
+    names.map(|name| format!("{name:<width$}")).collect()
 }
 
 pub fn attempt_name(number: u32) -> String {

@@ -113,8 +113,14 @@ pub fn exhibits(text: &str) -> Exhibits {
     let stop = json!({ "processes": [{ "pid": 7, "parent": 1, "command": text }], "sockets": [socket] });
     let contact = json!({ "stage": "boot", "host": text, "allowed": false });
     let log = Log { bytes: 100_000, head: text.into(), tail: Some(text.into()) };
+    let test = json!({
+        "name": text,
+        "steps": [{ "text": text, "status": "failed", "result": text, "durationMs": 5 }],
+        "conversation": [{ "role": text, "text": text }, { "role": text, "text": format!("{text:500}") }],
+        "requests": [{ "method": text, "url": text, "headers": { text: text }, "body": text, "status": 501 }],
+    });
     Exhibits {
-        tests: Vec::new(),
+        tests: Vec::from_iter(exhibit(text, test)),
         files: exhibit(text, json!({ "count": 1, "changes": [change] })),
         stops: exhibit(text, json!([stop, stop])),
         network: exhibit(text, json!({ "hosts": [contact], "bareAddresses": [["boot", 2]] })),
@@ -157,6 +163,9 @@ pub fn events(outcomes: &[Outcome], activity: &str) -> Vec<Event> {
             events.push(Event::StageStarted { attempt, stage: stage.id });
             if stage.id == StageId::InstallDsh {
                 events.push(Event::Activity { attempt, text: activity.into() });
+            }
+            if stage.id == StageId::Register {
+                events.extend(outcome.report.environment.tests.iter().cloned().map(Event::TestEnded));
             }
             let findings = outcome.findings.iter().filter(|finding| finding.stage == stage.id).cloned().collect();
             events.push(Event::StageEnded { attempt, stage: stage.clone(), findings });

@@ -5,7 +5,11 @@ use serde::Deserialize;
 use crate::report::{Activity, Process};
 
 #[derive(Default)]
-pub struct Trace(Vec<Note>);
+pub struct Trace {
+    notes: Vec<Note>,
+    /// Of the plugin under test. Companions leave notes too.
+    package: Option<String>,
+}
 
 #[derive(Deserialize)]
 struct Note {
@@ -28,9 +32,9 @@ enum Kind {
 /// Each lookup gives the lines of a stack, or no text if it is not known.
 impl Trace {
     /// `shown` spells the paths in a text as the file observer does.
-    pub fn parse(lines: &str, shown: impl Fn(&str) -> String) -> Self {
+    pub fn parse(lines: &str, package: Option<String>, shown: impl Fn(&str) -> String) -> Self {
         let notes = lines.lines().filter_map(|line| serde_json::from_str::<Note>(line).ok());
-        Self(notes.map(|note| Note { name: shown(&note.name), ..note }).collect())
+        Self { notes: notes.map(|note| Note { name: shown(&note.name), ..note }).collect(), package }
     }
 
     /// A file that was not written by name may have come with its folder, or from a program that was given its path.
@@ -64,6 +68,12 @@ impl Trace {
         opened.map_or_else(|| self.process(pid, activity), |note| stack_of(Some(note)))
     }
 
+    /// `None` unless the plugin under test opened it, in the host's own process.
+    pub fn own_port(&self, port: u16) -> Option<String> {
+        let folder = format!("/node_modules/{}/", self.package.as_ref()?);
+        Some(stack_of(self.last(Kind::Port, |note| note.name == port.to_string()))).filter(|it| it.contains(&folder))
+    }
+
     /// `address` is a host's name, alone or with a path.
     pub fn request(&self, address: &str) -> String {
         stack_of(self.last(Kind::Host, |note| note.name == address || note.name.split('/').next() == Some(address)))
@@ -74,7 +84,7 @@ impl Trace {
     }
 
     fn of(&self, kind: Kind) -> impl DoubleEndedIterator<Item = &Note> {
-        self.0.iter().filter(move |note| note.kind == kind)
+        self.notes.iter().filter(move |note| note.kind == kind)
     }
 
     fn last(&self, kind: Kind, fits: impl Fn(&Note) -> bool) -> Option<&Note> {
@@ -96,7 +106,7 @@ mod tests {
         let line =
             |(kind, name, pid): &(_, &str, _)| json!({ "kind": kind, "name": name, "pid": pid, "stack": [name] });
         let lines: String = notes.iter().map(|note| format!("{}\nnot JSON\n", line(note))).collect();
-        Trace::parse(&lines, |text| text.replace("/home/a", "~"))
+        Trace::parse(&lines, Some("own".into()), |text| text.replace("/home/a", "~"))
     }
 
     #[test]
@@ -118,5 +128,13 @@ mod tests {
         let activity = Activity { processes: processes.into(), sockets: Vec::new() };
         assert_eq!([7, 8, 9, 10].map(|pid| trace.process(pid, &activity)), ["node a.js", "node a.js", "sleep 9 &", ""]);
         assert_eq!(trace.port(80, 8, &activity), "node a.js");
+    }
+
+    #[test]
+    fn a_companions_port_is_not_the_plugins() {
+        let note = |port, package| json!({ "kind": "port", "name": port, "stack": [format!("/node_modules/{package}/a.js")] });
+        let lines = format!("{}\n{}", note("80", "own"), note("81", "own-friend"));
+        let trace = Trace::parse(&lines, Some("own".into()), str::to_owned);
+        assert_eq!([80, 81, 82].map(|port| trace.own_port(port).is_some()), [true, false, false]);
     }
 }

@@ -4,18 +4,8 @@ use insta::assert_snapshot;
 
 use super::*;
 
-/// For each ending of a valid file, the cause and the fix without the source line between them.
-fn causes(endings: &[&str]) -> String {
-    endings.iter().map(|ending| brief(&with(ending))).collect()
-}
-
 fn drawn(text: impl AsRef<[u8]>) -> String {
     parse(text.as_ref(), "s.yaml").unwrap_err().draw(Default::default())
-}
-
-fn brief(text: &str) -> String {
-    let message = error(text);
-    format!("{}\n  {}\n", message.lines().next().unwrap(), message.lines().last().unwrap())
 }
 
 #[test]
@@ -27,7 +17,7 @@ fn the_caret_allows_for_wide_and_escaped_characters() {
     7 | expect: { rows: [世界], "\e[2J\u{202e}": 1 }
       |                         ^^^^^^^^^^^^^^^
       |
-      = fix: remove it, or use one of: boot, rows, services, tools, skills, keeps, contract
+      = fix: remove it, or use one of: boot, rows, services, tools, commands, skills, keeps, contract
     "#);
 }
 

@@ -1,3 +1,4 @@
+mod behaviour;
 mod errors;
 mod loading;
 mod properties;
@@ -23,6 +24,7 @@ expect:
   rows: [notes]
   services: [notes]
   tools: [notes_add]
+  commands: [{ name: notes, when: after-update }]
   skills: [note-taking]
   keeps: ["~/.notes/**"]
 exercise:
@@ -40,6 +42,34 @@ exercise:
 http:
   routes:
     - { id: health, path: /health, expect: { status: 204, json: { version: $subject.packageVersion } } }
+    - { id: old, path: /old, when: before-update }
+mocks:
+  - host: api.invalid:8443
+    routes:
+      - path: /notes/*
+        method: POST
+        query: { page: "2" }
+        headers: { accept: text/plain }
+        json: { id: null }
+        times: 1
+        reply: { status: 201, headers: { etag: a }, text: 好 }
+tests:
+  - name: 记住
+    files: { ~/notes.json: "[]" }
+    mocks: [{ host: api.invalid, routes: [{ path: /, reply: { json: null } }] }]
+    steps:
+      - { tool: notes_add, arguments: { text: a }, approval: deny, capture: { id: { pointer: /id } }, timeoutMs: 100 }
+      - { command: "/notes ${id}", expect: { matches: [^a], absent: [b] }, capture: { word: { matches: (a) } } }
+      - { request: { path: /notes, method: PUT, headers: { a: b }, json: [] }, expect: { status: 403 } }
+      - { file: $DSH_HOME/notes.json, expect: { exists: false } }
+      - restart: true
+      - say: Add one.
+        model: [{ call: notes_add, arguments: { text: b }, expect: { error: true } }, { text: Done. }]
+        sent: { contains: [a], matches: [b], absent: [c] }
+      - open: settings
+      - click: { role: button, name: Add }
+      - fill: { Note: b }
+      - see: { selector: li, text: b, count: 1 }
 browser:
   expect: [{ selector: .note, text: Hello, timeoutMs: 500 }]
   smoke: { kind: turn-status-text, path: /, expectedText: Ready, timeoutMs: 5000 }
@@ -60,4 +90,14 @@ fn with(rest: &str) -> String {
 
 fn error(text: impl AsRef<[u8]>) -> String {
     parse(text.as_ref(), "s.yaml").unwrap_err().to_string()
+}
+
+/// For each ending of a valid file, the cause and the fix without the source line between them.
+fn causes(endings: &[&str]) -> String {
+    endings.iter().map(|ending| brief(&with(ending))).collect()
+}
+
+fn brief(text: &str) -> String {
+    let message = error(text);
+    format!("{}\n  {}\n", message.lines().next().unwrap(), message.lines().last().unwrap())
 }

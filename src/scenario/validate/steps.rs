@@ -14,7 +14,6 @@ use crate::support::text::nearest;
 const MAX_TESTS: usize = 200;
 const MAX_REPLIES: usize = 30;
 const PLACES: [&str; 3] = ["start", "session", "settings"];
-const MATCHERS: [&str; 5] = ["equals", "contains", "json", "matches", "absent"];
 /// Each action, with the other keys that its step may have.
 const ACTIONS: [(&str, &[&str]); 10] = [
     ("tool", &["arguments", "approval", "expect", "expect.error", "capture", "timeoutMs"]),
@@ -164,8 +163,7 @@ fn file_expectation(step: &Step, path: &str, places: &Places) -> Result<(), Diag
         let fix = "write `exists: false` for a file that must not be there, or `absent: [true]` for that word";
         return refuse("expect.absent", "`absent` lists text that must not be in the file", fix);
     }
-    let reads = MATCHERS.iter().any(|key| places.was_written(&format!("{path}.expect.{key}")));
-    if step.expect.exists == Some(false) && (reads || !step.capture.is_empty()) {
+    if step.expect.exists == Some(false) && step.reads_result() {
         return refuse("expect.exists", "a file that does not exist has no text", "remove the other keys");
     }
     Ok(())

@@ -151,7 +151,7 @@ impl Diagnostic {
     /// Ends the message with what another program said, and reads the stack in that.
     pub fn quoting(mut self, words: impl AsRef<str>) -> Self {
         let words = words.as_ref();
-        self.message += &format!(": {words}");
+        self.message.extend((!words.is_empty()).then(|| format!(": {words}")));
         self.details.stack.extend(words.lines().filter_map(Location::of_stack_line));
         self.details.quoted = words.to_owned();
         self

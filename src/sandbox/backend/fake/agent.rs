@@ -167,6 +167,7 @@ impl FakeAgent {
                 return drop(self.notices.send(Notice::Lookup { name: name.to_owned() }).await);
             }
             Some(Visit::Relay(host)) => ("relay", host, String::new()),
+            Some(Visit::Get(host)) => ("relay", host, "GET / HTTP/1.1\r\nconnection: close\r\n\r\n".to_owned()),
             Some(Visit::Post { service, path, body }) => {
                 let body = body.to_string();
                 let headers = "host: 127.0.0.1\r\nconnection: close\r\ncontent-type: application/json";

@@ -60,6 +60,8 @@ pub enum Then {
 pub enum Visit {
     Lookup(&'static str),
     Relay(&'static str),
+    /// Asks this host for `/`.
+    Get(&'static str),
     Post { service: &'static str, path: &'static str, body: Value },
 }
 
