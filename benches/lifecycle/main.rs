@@ -1,10 +1,11 @@
 //! Runs the floor and the product in turn, and prints medians and ratios. `docs/performance.md` has the method.
 //!
-//! `scripts/with-engine cargo bench --profile dist --bench lifecycle [-- warm|first|scale ...]`; `BENCH_ROUNDS` sets the number of rounds.
+//! `scripts/with-engine cargo bench --profile dist --bench lifecycle [-- warm|first|scale|tests ...]`; `BENCH_ROUNDS` sets the number of rounds.
 //! The part `survey` is long, so it runs only when named; `BENCH_PLUGINS` sets its size.
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod behaviour;
 #[path = "../common/mod.rs"]
 mod common;
 mod measure;
@@ -45,6 +46,10 @@ fn main() {
     }
     if wants("scale") {
         scale(rounds);
+    }
+    if wants("tests") {
+        behaviour::tracing(rounds);
+        behaviour::tests(rounds);
     }
 }
 

@@ -4,6 +4,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod adoption;
+mod behaviour;
 mod bridge;
 mod cli;
 mod engines;

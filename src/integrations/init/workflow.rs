@@ -51,13 +51,13 @@ jobs:
         run: {install}
       - name: Test the plugin
         working-directory: {plugin_dir}
-        run: {run} --output "$RUNNER_TEMP/dsh-test"
+        run: {run} --all --output "$RUNNER_TEMP/dsh-test"
       - name: Show the report
         if: ${{{{ !cancelled() }}}}
         run: |
-          if [ -f "$RUNNER_TEMP/dsh-test/report.md" ]; then
-            cat "$RUNNER_TEMP/dsh-test/report.md" >> "$GITHUB_STEP_SUMMARY"
-          fi
+          for report in "$RUNNER_TEMP"/dsh-test/*/report.md; do
+            if [ -f "$report" ]; then cat "$report" >> "$GITHUB_STEP_SUMMARY"; fi
+          done
       - uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
         if: ${{{{ !cancelled() }}}}
         with:

@@ -58,7 +58,9 @@ fn a_request_must_succeed_unless_it_expects_a_status() {
 #[test]
 fn a_file_is_judged_by_whether_it_is_there_and_by_its_text() {
     let [absent, unread] = [FileState::Absent, FileState::Unread].map(Taken::Read);
-    assert!(judged("{ file: ~/a, expect: { exists: false } }", &absent).is_ok() && judged("file: ~/a", &unread).is_ok());
+    assert!(
+        judged("{ file: ~/a, expect: { exists: false } }", &absent).is_ok() && judged("file: ~/a", &unread).is_ok()
+    );
     insta::assert_debug_snapshot!(
         [
             problems("{ file: ~/a, expect: { absent: [key] } }", &absent),
@@ -149,6 +151,7 @@ fn what_a_page_threw_comes_before_what_it_lacks() {
 fn what_the_bare_hosts_page_throws_is_not_the_plugins() {
     let exceptions = vec!["Error: the host's own".to_owned()];
     let bare = PageLoad { exceptions: exceptions.clone(), ..PageLoad::default() };
-    let (step, taken) = (serde_yaml::from_str("open: start").unwrap(), Taken::Paged(Paged { exceptions, ..Paged::default() }));
+    let (step, taken) =
+        (serde_yaml::from_str("open: start").unwrap(), Taken::Paged(Paged { exceptions, ..Paged::default() }));
     assert!(judge(&step, &taken, Some(&bare)).is_ok() && judge(&step, &taken, None).is_err());
 }

@@ -63,8 +63,10 @@ pub const LINGERING: &[Rule<Lingered>] =
 /// What the plugin has added once late names have had their time.
 pub const LATE_REGISTRATIONS: &[Rule<Registrations>] = &[Rule::warn(inventory::adds_nothing).part_of(Check::Inventory)];
 
-pub const DISABLED: &[Rule<Disabled>] =
-    &[Rule::assert("toggle.disable", "nothing stays registered while the plugin is disabled", toggle::leaks), Rule::warn(toggle::open_ports)];
+pub const DISABLED: &[Rule<Disabled>] = &[
+    Rule::assert("toggle.disable", "nothing stays registered while the plugin is disabled", toggle::leaks),
+    Rule::warn(toggle::open_ports),
+];
 
 pub const REENABLED: &[Rule<Reenabled>] =
     &[Rule::assert("toggle.enable", "the plugin comes back when it is enabled", toggle::not_back)];

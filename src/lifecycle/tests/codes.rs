@@ -305,7 +305,10 @@ fn required_network_observer() -> Diagnostic {
 }
 
 fn mocks_with_no_sandbox() -> Diagnostic {
-    let scenario = crate::scenario::load(&echo().scenario(json!({ "mocks": [{ "host": "api.invalid", "routes": [] }] })).path("dsh-testkit.yaml")).unwrap();
+    let scenario = crate::scenario::load(
+        &echo().scenario(json!({ "mocks": [{ "host": "api.invalid", "routes": [] }] })).path("dsh-testkit.yaml"),
+    )
+    .unwrap();
     crate::lifecycle::checks::setup::unavailable_mocks(&scenario, false).unwrap()
 }
 

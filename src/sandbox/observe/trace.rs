@@ -132,7 +132,8 @@ mod tests {
 
     #[test]
     fn a_companions_port_is_not_the_plugins() {
-        let note = |port, package| json!({ "kind": "port", "name": port, "stack": [format!("/node_modules/{package}/a.js")] });
+        let note =
+            |port, package| json!({ "kind": "port", "name": port, "stack": [format!("/node_modules/{package}/a.js")] });
         let lines = format!("{}\n{}", note("80", "own"), note("81", "own-friend"));
         let trace = Trace::parse(&lines, Some("own".into()), str::to_owned);
         assert_eq!([80, 81, 82].map(|port| trace.own_port(port).is_some()), [true, false, false]);

@@ -28,7 +28,10 @@ fn short_forms_equal_the_long_ones() {
     for (short, long) in [
         ("{ request: /a }", "{ request: { path: /a } }"),
         ("{ open: start }, { see: 404 }", "{ open: start }, { see: { text: '404' } }"),
-        ("{ open: start }, { fill: { Version: 1.10, Zip: 007 } }", "{ open: start }, { fill: { Version: '1.10', Zip: '007' } }"),
+        (
+            "{ open: start }, { fill: { Version: 1.10, Zip: 007 } }",
+            "{ open: start }, { fill: { Version: '1.10', Zip: '007' } }",
+        ),
         ("{ tool: a, capture: { id: /id } }", "{ tool: a, capture: { id: { pointer: /id } } }"),
         ("{ tool: a, expect: { matches: a, absent: b } }", "{ tool: a, expect: { matches: [a], absent: [b] } }"),
         ("{ say: yes, sent: { contains: no } }", "{ say: 'yes', sent: { contains: ['no'] } }"),

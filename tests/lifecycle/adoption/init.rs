@@ -85,7 +85,7 @@ fn the_files_are_valid_and_a_second_init_changes_nothing() {
     assert_eq!(workflow["jobs"]["lifecycle"]["steps"][0]["with"]["persist-credentials"], false);
     assert_eq!(
         steps(&root.join(WORKFLOW)),
-        [".: npm install --ignore-scripts", r#".: npx --no-install dsh-test --output "$RUNNER_TEMP/dsh-test""#]
+        [".: npm install --ignore-scripts", r#".: npx --no-install dsh-test --all --output "$RUNNER_TEMP/dsh-test""#]
     );
 
     fs::write(root.join(SCENARIO), text.replace('\n', "\r\n")).unwrap();
@@ -98,9 +98,10 @@ fn the_files_are_valid_and_a_second_init_changes_nothing() {
 fn a_file_that_differs_stops_everything_until_forced() {
     let plugin = Package::plugin("fixture", "").file(SKILL, "mine").scenario("").write();
     let before = files_under(plugin.path());
+    init(plugin.path(), &[]).assert_says(SCENARIO);
     for args in [&[][..], &["--observe"]] {
         let run = init(plugin.path(), args);
-        run.assert_exit(2).assert_says(SKILL).assert_says(SCENARIO).assert_says("--force");
+        run.assert_exit(2).assert_says(SKILL).assert_says("--force");
         assert!(run.stdout.is_empty() && !plugin.path().join(".github").exists());
         assert_eq!(files_under(plugin.path()), before);
     }
@@ -213,6 +214,21 @@ writeFileSync(`${process.env.TMPDIR}/notes.lock`, '')";
     let confirming = folders.find(|folder| folder.join(SCENARIO).exists() && has_no_finding(folder)).unwrap();
     assert_eq!(yaml(&confirming.join(SCENARIO))["expect"], expected);
     assert_eq!(yaml(&confirming.join("run/report.json"))["verdict"], "passed");
+}
+
+#[test]
+#[ignore = "long tier"]
+fn observe_builds_on_a_scenario_and_drafts_tests_that_pass() {
+    let code = tool("import { word } from './built.js'", "return `${word} ${process.env.WHOM}`");
+    let own = "subject: { source: ., build: 'echo export const word = 7 > built.js' }\nenv: { WHOM: dwarfs }";
+    let own = format!("schemaVersion: 1\nname: own\ndsh: {{ version: {HOST} }}\n{own}\n");
+    let plugin = Package::plugin("fixture", &code).file(SCENARIO, &own).write();
+    dsh_test_in(plugin.path()).args(["init", "--observe"]).run().assert_exit(0);
+    assert_eq!(fs::read_to_string(plugin.path().join(SCENARIO)).unwrap(), own);
+
+    let observed = yaml(&plugin.path().join("observed.dsh-test.yaml"));
+    assert_eq!(observed["tests"][0]["steps"], json!([{ "tool": "fixture_tool", "expect": { "equals": "7 dwarfs" } }]));
+    DshTest::new().cwd(plugin.path()).args(["--config", "observed.dsh-test.yaml"]).cheap().run().assert_clean();
 }
 
 #[test]

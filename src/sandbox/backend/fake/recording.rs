@@ -62,7 +62,11 @@ pub enum Visit {
     Relay(&'static str),
     /// Asks this host for `/`.
     Get(&'static str),
-    Post { service: &'static str, path: &'static str, body: Value },
+    Post {
+        service: &'static str,
+        path: &'static str,
+        body: Value,
+    },
 }
 
 impl Recording {
