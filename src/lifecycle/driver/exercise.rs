@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
-use futures_util::future::{OptionFuture, join};
+use futures_util::future::{OptionFuture, join3};
+use tokio::sync::Semaphore;
 
+use super::behaviour::{self, Suite};
 use super::branch::{PATIENCE, Trunk};
-use super::{Driver, behaviour, coverage, machine};
+use super::{Driver, coverage, machine};
 use crate::dsh::{Capability, LiveHost};
 use crate::lifecycle::checks::{self, Criteria, table};
 use crate::lifecycle::inputs::Packed;
@@ -22,16 +24,6 @@ use crate::support::text::counted;
 const LONGEST_BRIDGE: Duration = Duration::from_secs(24 * 60 * 60);
 
 pub async fn exercise(driver: &mut Driver<'_>, plugin: &Packed, live: &LiveHost) -> Result<(), Stop> {
-    use_and_outlast(driver, plugin, live).await?;
-    if let Some(seen) = driver.registered.clone().filter(|_| driver.side() == Phase::AfterUpdate) {
-        let counts = Box::pin(behaviour::run_all(driver, &seen)).await?;
-        coverage::measure(driver, plugin, counts).await?;
-    }
-    driver.log.summarise(summary(driver));
-    Ok(())
-}
-
-async fn use_and_outlast(driver: &mut Driver<'_>, plugin: &Packed, live: &LiveHost) -> Result<(), Stop> {
     let log = driver.log;
     let seen = driver.registered.clone().ok_or(Stop::Recorded)?;
     live.tree().await?;
@@ -43,26 +35,43 @@ async fn use_and_outlast(driver: &mut Driver<'_>, plugin: &Packed, live: &LiveHo
 
     // After an error the branches would mostly meet the same one again.
     let trunk = Trunk::of(driver, plugin.name(), &seen).filter(|_| log.errors().is_empty());
+    let suite = Suite::of(driver, &seen);
     // Hosts that are not confined would take each other's ports.
-    let early = trunk.as_ref().filter(|_| driver.bed.sandbox.abilities.confines);
-    let boot_ms = driver.bed.timeouts.boot_ms;
-    driver.bed.timeouts.boot_ms *= early.map_or(1, |_| PATIENCE);
-    let growing = OptionFuture::from(early.map(Trunk::grow));
-    let (outlasted, harvest) = Box::pin(join(outlast(driver, live, seen, is_orderly), growing)).await;
+    let is_early = driver.bed.sandbox.abilities.confines && (trunk.is_some() || suite.is_some());
+    let (boot_ms, slots) = (driver.bed.timeouts.boot_ms, &Semaphore::new(driver.branch_jobs));
+    driver.bed.timeouts.boot_ms *= if is_early { PATIENCE } else { 1 };
+    let growing = OptionFuture::from(trunk.as_ref().filter(|_| is_early).map(|it| it.grow(slots)));
+    let testing = OptionFuture::from(suite.as_ref().filter(|_| is_early).map(|it| it.run(slots)));
+    let (outlasted, harvest, tested) = Box::pin(join3(outlast(driver, live, seen, is_orderly), growing, testing)).await;
     driver.bed.timeouts.boot_ms = boot_ms;
     let seen = outlasted?;
 
+    // What was registered late must be used too, so work that began without it is done again.
     if let Some(mut trunk) = trunk.filter(|_| log.errors().is_empty()) {
-        // What was registered late must be used too.
         let harvest = match harvest.filter(|_| seen.added == trunk.seen.added) {
             Some(harvest) => harvest,
             None => {
-                trunk.seen = seen;
-                Box::pin(trunk.grow()).await
+                trunk.seen = seen.clone();
+                Box::pin(trunk.grow(slots)).await
             }
         };
         harvest.record(driver)?;
     }
+    let mut counts = Vec::new();
+    if let Some(mut suite) = suite {
+        let tested = match tested.filter(|_| seen.added == suite.seen.added) {
+            Some(tested) => tested,
+            None => {
+                suite.seen = seen;
+                Box::pin(suite.run(slots)).await
+            }
+        };
+        counts = behaviour::record_all(driver, tested?);
+    }
+    if driver.side() == Phase::AfterUpdate {
+        coverage::measure(driver, plugin, counts).await?;
+    }
+    log.summarise(summary(driver));
     Ok(())
 }
 

@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::{Tested, is_of_the_test};
+use super::{Suite, Tested, is_of_the_test};
 use crate::dsh::{Conversation, LiveHost, ModelRequest, Scope};
 use crate::lifecycle::checks::steps::{Judged, judge, noting_blocked};
 use crate::lifecycle::checks::{self, calls::outcome_of};
-use crate::lifecycle::driver::Driver;
 use crate::lifecycle::driver::starter::Starter;
 use crate::lifecycle::stages::exercises::Caller;
+use crate::lifecycle::stages::register::Lookout;
 use crate::lifecycle::stages::steps::{self, Taken};
 use crate::lifecycle::stages::{Registrations, coverage};
 use crate::lifecycle::testbed::Testbed;
@@ -27,9 +27,8 @@ const RESULT_CHARACTERS: usize = 2000;
 const MESSAGE_CHARACTERS: usize = 20_000;
 
 pub struct Steps<'a> {
-    driver: &'a Driver<'a>,
+    suite: &'a Suite<'a>,
     bed: &'a Testbed,
-    seen: &'a Registrations,
     tested: &'a mut Tested,
     session: Conversation,
     /// Only a session that has had a turn is stored, and can go on after a restart.
@@ -38,12 +37,13 @@ pub struct Steps<'a> {
 }
 
 impl<'a> Steps<'a> {
-    pub fn new(driver: &'a Driver<'a>, bed: &'a Testbed, seen: &'a Registrations, tested: &'a mut Tested) -> Self {
-        let (session, variables) = (Conversation::new(driver.control.model.clone(), None), steps::folders(bed));
-        Self { driver, bed, seen, tested, session, has_turn: false, variables }
+    pub fn new(suite: &'a Suite<'a>, bed: &'a Testbed, tested: &'a mut Tested) -> Self {
+        let (session, variables) = (Conversation::new(suite.control.model.clone(), None), steps::folders(bed));
+        Self { suite, bed, tested, session, has_turn: false, variables }
     }
 
-    pub async fn take_all(mut self, index: usize, test: &Test) -> Result<(), Diagnostic> {
+    pub async fn take_all(mut self, test: &Test) -> Result<(), Diagnostic> {
+        let index = self.tested.index;
         let mut live = self.start("boot").await?;
         self.tested.problems = self.bed.take_misses().await?;
         for (number, step) in test.steps.iter().enumerate() {
@@ -55,11 +55,15 @@ impl<'a> Steps<'a> {
     }
 
     async fn start(&self, label: &str) -> Result<Box<LiveHost>, Diagnostic> {
-        let (Driver { control, scenario, log, .. }, rows) = (self.driver, &self.seen.rows);
+        let Suite { control, scenario, log, seen, .. } = self.suite;
         let starter =
-            Starter { bed: self.bed, control, scenario, rows: Some(rows), companions: log.attribution().rows() };
+            Starter { bed: self.bed, control, scenario, rows: Some(&seen.rows), companions: log.attribution().rows() };
         let live = starter.start_or_fail(label, &[]).await?;
-        self.driver.lookout(&live, rows).await_all_of(self.seen).await.map(|()| live)
+        self.lookout(&live).await_all_of(seen).await.map(|()| live)
+    }
+
+    fn lookout<'l>(&'l self, live: &'l LiveHost) -> Lookout<'l> {
+        Lookout { live, rows: &self.suite.seen.rows, bare: &self.suite.control.offer }
     }
 
     async fn take(
@@ -106,7 +110,7 @@ impl<'a> Steps<'a> {
     }
 
     async fn perform(&mut self, live: &mut Box<LiveHost>, step: &Step) -> Result<(Judged, Taken), Diagnostic> {
-        let Driver { control, scenario, .. } = self.driver;
+        let Suite { control, scenario, .. } = self.suite;
         let taken = match step.action().1 {
             Action::Call(exercise) => self.call(live, &exercise).await?,
             Action::Request(request) => steps::serve(&self.caller(live), step, request).await?,
@@ -129,7 +133,7 @@ impl<'a> Steps<'a> {
     where
         'a: 'l,
     {
-        let caller = Caller::new(self.bed, live, &self.driver.control.unproved, None);
+        let caller = Caller::new(self.bed, live, &self.suite.control.unproved, None);
         caller.in_turns_of(self.session.clone())
     }
 
@@ -140,8 +144,11 @@ impl<'a> Steps<'a> {
         };
         let is_in = |seen: &Registrations| seen.offer.names().has(kind, name);
         // A test's files or steps may have made the plugin register more.
-        let now =
-            if is_in(self.seen) { self.seen } else { &self.driver.lookout(live, &[]).look(Scope::EveryPreset).await? };
+        let now = if is_in(&self.suite.seen) {
+            &self.suite.seen
+        } else {
+            &self.lookout(live).look(Scope::EveryPreset).await?
+        };
         if !is_in(now) {
             return Err(checks::inventory::missing(kind, name, now.added.of(kind), &[]));
         }
@@ -169,7 +176,7 @@ impl<'a> Steps<'a> {
     async fn restart(&mut self, live: &mut Box<LiveHost>) -> Result<(), Diagnostic> {
         self.bed.dsh().close_page(false).await?;
         live.close_sessions().await?.map_err(|cause| checks::boot::unsaved_session(&cause))?;
-        checks::boot::shutdown(&live.stop().await?, self.driver.scenario).pop().map_or(Ok(()), Err)?;
+        checks::boot::shutdown(&live.stop().await?, self.suite.scenario).pop().map_or(Ok(()), Err)?;
         kill_all(&self.bed.sandbox.agent).await?;
         *live = self.start("restart").await.map_err(|problem| problem.when("after the restart"))?;
         if !self.has_turn {

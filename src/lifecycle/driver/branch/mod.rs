@@ -14,6 +14,7 @@ use std::rc::Rc;
 use futures_util::StreamExt;
 use serde::Serialize;
 use serde_json::Value;
+use tokio::sync::Semaphore;
 
 pub use self::trunk::{Origin, Trunk, open_early};
 use super::starter::Starter;
@@ -98,9 +99,12 @@ impl Harvest {
 }
 
 impl Trunk<'_> {
-    /// Runs the branches that the scenario and the plugin call for.
-    pub async fn grow(&self) -> Harvest {
-        let work = async |kinds: Vec<Kind>| Box::pin(self.examine(&kinds)).await;
+    /// Runs the branches that the scenario and the plugin call for. Each holds one of the `slots` meanwhile.
+    pub async fn grow(&self, slots: &Semaphore) -> Harvest {
+        let work = async |kinds: Vec<Kind>| {
+            let _slot = slots.acquire().await;
+            Box::pin(self.examine(&kinds)).await
+        };
         Harvest(side_by_side(self.plan().into_iter(), self.jobs, work).concat().await)
     }
 
