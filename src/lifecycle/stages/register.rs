@@ -52,6 +52,14 @@ pub struct RouteAnswer {
     pub response: Result<HttpResponse, String>,
 }
 
+impl Registrations {
+    /// By their numbers, since a name may have a random part.
+    pub fn has_all_of(&self, earlier: &Self) -> bool {
+        let count = |seen: &Self| [&seen.added.tools, &seen.added.commands, &seen.added.routes].map(Vec::len);
+        count(self).into_iter().zip(count(earlier)).all(|(now, then)| now >= then)
+    }
+}
+
 /// Looks at a running host for what one plugin has added to it.
 #[derive(Clone, Copy)]
 pub struct Lookout<'a> {
@@ -87,12 +95,9 @@ impl Lookout<'_> {
 
     /// Waits until this host has as many tools, commands and routes as were seen in an earlier one.
     pub async fn await_all_of(self, earlier: &Registrations) -> Result<(), Diagnostic> {
-        let count = |seen: &Registrations| [&seen.added.tools, &seen.added.commands, &seen.added.routes].map(Vec::len);
-        let is_complete =
-            |now: &Registrations| count(now).into_iter().zip(count(earlier)).all(|(now, then)| now >= then);
         let has_presets = earlier.offer.tools_added_to(self.bare).any(|tool| tool.preset.is_some());
         let scope = if has_presets { Scope::EveryPreset } else { Scope::DefaultPreset };
-        self.look_until(scope, self.live.settled_at + LATE_REGISTRATION, is_complete).await.map(drop)
+        self.look_until(scope, self.live.settled_at + LATE_REGISTRATION, |now| now.has_all_of(earlier)).await.map(drop)
     }
 
     /// A name that came and went still counts as added.

@@ -211,8 +211,9 @@ writeFileSync(`${process.env.TMPDIR}/notes.lock`, '')";
     // The run that confirmed the expectations stands in for another of the written file.
     let mut folders = fs::read_dir(&scratch).unwrap().map(|entry| entry.unwrap().path());
     let has_no_finding = |folder: &Path| yaml(&folder.join("run/findings.json"))["findings"] == json!([]);
-    let confirming = folders.find(|folder| folder.join(SCENARIO).exists() && has_no_finding(folder)).unwrap();
-    assert_eq!(yaml(&confirming.join(SCENARIO))["expect"], expected);
+    let expects_it = |file: &Path| file.exists() && yaml(file)["expect"] == expected;
+    let confirming = folders.find(|folder| expects_it(&folder.join("observed.yaml"))).unwrap();
+    assert!(has_no_finding(&confirming));
     assert_eq!(yaml(&confirming.join("run/report.json"))["verdict"], "passed");
 }
 

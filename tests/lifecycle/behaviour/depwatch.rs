@@ -105,5 +105,6 @@ fn a_wrong_value_names_the_scenarios_line() {
     assert_eq!(place(run.assert_exit(1), "exercise.mismatch", "scenario"), json!([TESTS, 21]));
     let tests = tests_of(&run);
     assert_eq!([0, 1, 2].map(|index| tests[index].split(' ').next().unwrap()), ["failed", "skipped", "passed"]);
+    assert_contains(&run.read("report.sarif"), &format!(r#""uri": "{TESTS}""#));
     assert_contains(&run.read("report.html"), "Requests to the mocks");
 }

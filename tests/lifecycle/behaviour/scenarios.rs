@@ -28,7 +28,10 @@ fn all_runs_each_scenario_and_ends_with_the_worst_verdict() {
         Vec::from_iter(reports.iter().map(|report| report["verdict"].as_str().unwrap().to_owned()))
     };
     let run = command().arg("--all").run();
-    assert_eq!(verdicts(&run.assert_exit(1).assert_says("2 of 3 passed").stdout), ["passed", "passed", "failed"]);
+    assert_eq!(
+        verdicts(&run.assert_exit(1).assert_says("2 of 3 scenarios passed").stdout),
+        ["passed", "passed", "failed"]
+    );
     assert_eq!(run.json("b/report.json")["environment"]["tests"][0]["name"], "parts");
 
     let both = ["--config", "test/a.dsh-test.yaml", "--config", "test/b.dsh-test.yaml"];

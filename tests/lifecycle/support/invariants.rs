@@ -60,8 +60,12 @@ fn check_page(page: &str, report: &Value) {
 }
 
 fn check_sarif(sarif: &Value, findings: &Value) {
-    let located = list(&findings["findings"]).iter().filter(|finding| finding.get("location").is_some());
-    assert_eq!(sarif["runs"][0]["results"].as_array().unwrap().len(), located.count(), "{sarif:#}");
+    let having = |keys: &[&str]| {
+        list(&findings["findings"]).iter().filter(|it| keys.iter().any(|key| it.get(key).is_some())).count()
+    };
+    // A scenario counts only if it is in a repository, or below the working directory.
+    let expected = having(&["location"])..=having(&["location", "scenario"]);
+    assert!(expected.contains(&list(&sarif["runs"][0]["results"]).len()), "{sarif:#}");
 }
 
 fn check_junit(xml: &str) {

@@ -59,7 +59,11 @@ impl<'a> Steps<'a> {
         let starter =
             Starter { bed: self.bed, control, scenario, rows: Some(&seen.rows), companions: log.attribution().rows() };
         let live = starter.start_or_fail(label, &[]).await?;
-        self.lookout(&live).await_all_of(seen).await.map(|()| live)
+        // Any other look makes an agent, which takes time and which the plugin would see.
+        if !self.lookout(&live).look(Scope::Global).await?.has_all_of(seen) {
+            self.lookout(&live).await_all_of(seen).await?;
+        }
+        Ok(live)
     }
 
     fn lookout<'l>(&'l self, live: &'l LiveHost) -> Lookout<'l> {
