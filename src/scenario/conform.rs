@@ -45,16 +45,6 @@ impl Places {
         self.values.iter().any(|(path, it)| (it.line, it.file) == (line, file) && path.split('.').next() == Some(key))
     }
 
-    /// Whether the key is there, with nothing after it.
-    pub fn is_blank(&self, path: &str) -> bool {
-        self.keys.contains_key(path) && !self.was_written(path)
-    }
-
-    /// One item alone may stand for a list.
-    pub fn was_list(&self, path: &str) -> bool {
-        self.values.get(path) != self.values.get(&format!("{path}[0]"))
-    }
-
     pub fn was_written(&self, path: &str) -> bool {
         self.values.contains_key(path)
     }

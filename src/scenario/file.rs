@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::conform::{self, Places};
 use super::extends::{self, Layer};
-use super::{Scenario, hosts, source, validate};
+use super::{Scenario, hosts, slips, source, validate};
 use crate::support::diagnostic::{Diagnostic, Location};
 use crate::support::files::shown;
 use crate::support::redact::Redactor;
@@ -76,6 +76,7 @@ pub fn parse(bytes: &[u8], path: impl AsRef<Path>) -> Result<Scenario, Diagnosti
 
 fn interpret(root: &Node) -> Result<(Scenario, Places), Diagnostic> {
     let (mut json, places) = conform::to_schema(root)?;
+    slips::refuse(root)?;
     let versions = hosts::take_versions(&mut json, &places)?;
     let mut scenario: Scenario = serde_path_to_error::deserialize(&json).map_err(|error| {
         Diagnostic::input(error.to_string(), "correct the value").at_position(places.value(&error.path().to_string()))

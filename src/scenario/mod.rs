@@ -5,6 +5,7 @@
 
 mod conform;
 mod error;
+mod expectations;
 mod extends;
 mod file;
 mod hosts;
@@ -13,6 +14,7 @@ mod mocks;
 mod model;
 mod schema;
 mod search;
+mod slips;
 mod source;
 mod steps;
 mod suggest;
@@ -24,6 +26,7 @@ mod volatile;
 
 use sha2::{Digest, Sha256};
 
+pub use expectations::*;
 pub use extends::{MAX_FILES, base_file};
 pub use file::{ScenarioFile, load, parse};
 pub use keeps::{keeps_matcher, shown_path};

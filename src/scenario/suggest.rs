@@ -79,7 +79,7 @@ fn home_of(key: &str, path: &str) -> Option<(&'static str, String)> {
         }
     }
     let section = |path: &str| path.split(['.', '[']).next().map(str::to_owned);
-    homes.into_iter().min_by_key(|(_, home)| section(home) != section(path))
+    homes.into_iter().min_by_key(|(_, home)| (section(home) != section(path), !home.ends_with("[].expect")))
 }
 
 /// Makes camelCase, snake_case and kebab-case compare equal.

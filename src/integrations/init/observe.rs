@@ -108,7 +108,7 @@ fn tried_tests(bundle: &Bundle, draft: &Draft, first_run: &Path) -> Result<Vec<T
 
 fn run(bundle: &Bundle, draft: &Draft) -> Result<Completed, Diagnostic> {
     let mut options = options_for(bundle, |path, source| draft.text(path, source))?;
-    options.skip.push(Check::Tests);
+    options.skip.extend(draft.base.is_some().then_some(Check::Tests));
     let completed = terminal::run(options, View::default())?;
     say("");
     Ok(completed)

@@ -113,7 +113,7 @@ fn faulty_steps() {
     s.yaml:7:64: no page is open here
       fix: put `- open: start` or `- open: settings` first
     s.yaml:7:47: `see` has no value
-      fix: give it one, in quotes if it starts with `#`
+      fix: put `: ` and a value after it; quote text that starts with `#`, or that holds a comma inside `{ }`
     s.yaml:7:54: `count` is for `see`
       fix: remove it
     s.yaml:7:30: unknown key `clik` in `tests[0].steps[0]`
@@ -156,6 +156,48 @@ fn faulty_tests_and_mocks() {
     s.yaml:7:69: `Content-Length` follows from the body
       fix: leave out content-length, transfer-encoding
     ");
+}
+
+#[test]
+fn yaml_that_says_something_else_is_refused() {
+    assert_snapshot!(causes(&[
+        &step("{ tool: a, arguments: { text: Hello, world } }"),
+        &step("{ tool: a, arguments: { id: ${id} } }"),
+        &step("{ tool: a, expect: { absent: [undefined, null] } }"),
+        &step("{ tool: a, contains: b }"),
+        &step("{ file: ~/a, expect: { absent: true } }"),
+        &step("{ open: start }, { fill: { 名称：牛奶 } }"),
+        &route("{ path: /a, reply: { json: {id:1} } }"),
+        &route(r#"{ path: /a, reply: { json: '{"id":1}' } }"#),
+        "tests:\n- name: a\n  steps:\n  - tool: a\n    expect:\n      contains: #urgent",
+        "exercise:\n- tool: a\n  expect:\n    matches: #\\d+",
+    ]), @r"
+    s.yaml:7:65: `world` has no value
+      fix: put `: ` and a value after it; quote text that starts with `#`, or that holds a comma inside `{ }`
+    s.yaml:7:57: invalid YAML: while parsing a flow mapping, did not find expected ',' or '}'
+      fix: inside `{ }` or `[ ]`, put text that holds `${` in quotes
+    s.yaml:7:69: `null` is no value
+      fix: remove it, or put it in quotes if it is text or starts with `#`
+    s.yaml:7:39: unknown key `contains` in `tests[0].steps[0]`
+      fix: move `contains` under `tests[].steps[].expect`
+    s.yaml:7:51: `absent` lists text that must not be there
+      fix: write `exists: false` for a file that must not exist, or put the word in quotes
+    s.yaml:7:55: `名称：牛奶` has no value
+      fix: put `: ` and a value after it; quote text that starts with `#`, or that holds a comma inside `{ }`
+    s.yaml:7:65: `id:1` has no value
+      fix: put `: ` and a value after it; quote text that starts with `#`, or that holds a comma inside `{ }`
+    s.yaml:7:58: `json` is given as text, so it would be one JSON string
+      fix: leave out the quotes or the `|` around it
+    s.yaml:12:7: `contains` has no value
+      fix: put `: ` and a value after it; quote text that starts with `#`, or that holds a comma inside `{ }`
+    s.yaml:10:5: `matches` has no value
+      fix: put `: ` and a value after it; quote text that starts with `#`, or that holds a comma inside `{ }`
+    ");
+    let data = parsed(&with(&step(r#"{ tool: a, arguments: { a: [null], json: '{}', absent: true } }"#)));
+    assert_eq!(
+        serde_json::to_string(&data.tests[0].steps[0].arguments).unwrap(),
+        r#"{"a":[null],"json":"{}","absent":true}"#
+    );
 }
 
 #[test]

@@ -91,9 +91,6 @@ fn only_action(path: &str, places: &Places) -> Result<&'static str, Diagnostic> 
     let refuse = |key: &str, cause: String, fix: &str| {
         Err(Diagnostic::input(cause, fix).at_position(places.key(&format!("{path}.{key}"))))
     };
-    if let Some((blank, _)) = ACTIONS.iter().find(|(key, _)| places.is_blank(&format!("{path}.{key}"))) {
-        return refuse(blank, format!("`{blank}` has no value"), "give it one, in quotes if it starts with `#`");
-    }
     let mut written = ACTIONS.iter().filter(|(key, _)| is_written(key));
     let Some((action, companions)) = written.next() else {
         let fix = format!("add one of: {}", ACTIONS.map(|(key, _)| key).join(", "));
@@ -131,7 +128,9 @@ fn check(step: &Step, has_known_path: bool, path: &str, places: &Places) -> Resu
             if has_known_path {
                 shown_path(file).map_err(places.at(own))?;
             }
-            file_expectation(step, path, places)
+            let needless = Diagnostic::input("a file that does not exist has no text", "remove the other keys");
+            let is_needless = step.expect.exists == Some(false) && step.reads_result();
+            if is_needless { Err(places.at(&format!("{path}.expect.exists"))(needless)) } else { Ok(()) }
         }
         Action::Restart if step.restart == Some(false) => refuse("`restart: false` does nothing", "remove the step"),
         Action::Say(_) => {
@@ -155,18 +154,6 @@ fn check(step: &Step, has_known_path: bool, path: &str, places: &Places) -> Resu
         }
         Action::Restart | Action::Page(_) => Ok(()),
     }
-}
-
-fn file_expectation(step: &Step, path: &str, places: &Places) -> Result<(), Diagnostic> {
-    let refuse = |key: &str, cause: &str, fix| Err(places.at(&format!("{path}.{key}"))(Diagnostic::input(cause, fix)));
-    if step.expect.result.absent == ["true"] && !places.was_list(&format!("{path}.expect.absent")) {
-        let fix = "write `exists: false` for a file that must not be there, or `absent: [true]` for that word";
-        return refuse("expect.absent", "`absent` lists text that must not be in the file", fix);
-    }
-    if step.expect.exists == Some(false) && step.reads_result() {
-        return refuse("expect.exists", "a file that does not exist has no text", "remove the other keys");
-    }
-    Ok(())
 }
 
 fn reply(reply: &ModelReply, index: usize, path: &str, places: &Places) -> Result<(), Diagnostic> {

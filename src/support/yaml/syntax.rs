@@ -21,6 +21,8 @@ pub fn explain(text: &str, error: &ScanError) -> Fault {
     let from_caret: String = line.chars().skip(position.column - 1).collect();
     let fix = if from_caret.starts_with(['*', '@', '`', '%']) {
         "quote a value that starts with this character; an alias needs its anchor earlier in the file"
+    } else if from_caret.starts_with('{') && line.strip_suffix(&from_caret).is_some_and(|it| it.ends_with('$')) {
+        "inside `{ }` or `[ ]`, put text that holds `${` in quotes"
     } else if info.contains("escape") {
         "put text that holds backslashes in single quotes, or double each backslash"
     } else {

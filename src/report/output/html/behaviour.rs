@@ -55,13 +55,13 @@ fn explanation(test: &TestResult, log: &Exhibit<TestLog>, outcome: &Outcome, exh
         @for each in steps.iter().take(ITEMS_SHOWN) { (step(each)) }
         (more_in(steps.len().saturating_sub(ITEMS_SHOWN), &log.path))
         @for place in places.filter(|place| place.frame.is_some()) { (block(&place.draw())) }
-        @if !conversation.is_empty() {
-            h3 { "Conversation " small { "as the model was last sent it" } }
-            dl.pairs { @for Message { role, text } in conversation.iter().take(ITEMS_SHOWN) { dt { (line(role)) } dd { (message(text)) } } }
-        }
         @if !requests.is_empty() {
             h3 { "Requests to the mocks" }
             @for each in requests.iter().take(ITEMS_SHOWN) { (request(each)) }
+        }
+        @if !conversation.is_empty() {
+            h3 { "Conversation " small { "as the model was last sent it" } }
+            dl.pairs { @for Message { role, text } in conversation.iter().take(ITEMS_SHOWN) { dt { (line(role)) } dd { (message(text)) } } }
         }
         @if let Some(screenshot) = screenshot { h3 { "The page when it failed" } (picture(screenshot)) }
         p.links { span { "Log" } " " (file_link(&log.path)) }
