@@ -87,7 +87,7 @@ class Page {
   async #load(url) {
     await this.chromium.navigate(url.href, [])
     const loaded = `document.readyState === 'complete' && performance.getEntriesByType('navigation')[0].responseStatus`
-    const status = await poll(this.request.loadMs, () => this.chromium.evaluate(loaded), Boolean)
+    const status = Number(await poll(this.request.loadMs, () => this.chromium.evaluate(loaded), Boolean))
     return status >= 200 && status < 400 ? undefined : status ? `it answers ${status}` : 'it does not load'
   }
 

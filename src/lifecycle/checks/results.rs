@@ -152,7 +152,7 @@ pub fn captured(name: &str, capture: &Capture, result: &CallResult) -> Result<Va
         Some(
             serde_json::from_str(json)
                 .ok()
-                .filter(|it: &Value| !it.is_number() || it.to_string() == json)
+                .filter(|it: &Value| it.as_number().is_none_or(|number| number.to_string() == json))
                 .unwrap_or(json.into()),
         )
     };
