@@ -22,6 +22,13 @@ pub fn tracing(rounds: usize) {
     print_row("depwatch", &traced, Some((median(&seconds(&plain)), "with it off")));
 }
 
+/// The seconds of the stages that tests lengthen. The others would only add their noise.
+fn test_stages(sample: &Sample) -> f64 {
+    let stages = sample.report["stages"].as_array().unwrap().iter();
+    let lengthened = stages.filter(|stage| stage["id"] == "assemble" || stage["id"] == "exercise");
+    lengthened.map(|stage| stage["durationMs"].as_f64().unwrap() / 1000.0).sum()
+}
+
 pub fn tests(rounds: usize) {
     const COUNTS: [usize; 3] = [0, 1, 8];
     let folder = tempfile::tempdir().unwrap();
@@ -40,8 +47,9 @@ pub fn tests(rounds: usize) {
     let boot = median(&samples.iter().flatten().map(boot).collect::<Vec<_>>());
     println!("| One boot of depwatch | {boot:.2} s | | | |");
     for (count, with) in COUNTS.iter().zip(&samples).skip(1) {
-        let added = with.iter().zip(&samples[0]).map(|(with, none)| (with.seconds - none.seconds) / *count as f64);
+        let added =
+            with.iter().zip(&samples[0]).map(|(with, none)| (test_stages(with) - test_stages(none)) / *count as f64);
         let added = median(&added.collect::<Vec<_>>());
-        println!("| What each of {count} tests adds | {added:.2} s | | {:.2} x boot | |", added / boot);
+        println!("| Added by each test, of {count} | {added:.2} s | | {:.2} x boot | |", added / boot);
     }
 }

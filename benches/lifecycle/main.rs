@@ -1,6 +1,6 @@
 //! Runs the floor and the product in turn, and prints medians and ratios. `docs/performance.md` has the method.
 //!
-//! `scripts/with-engine cargo bench --profile dist --bench lifecycle [-- warm|first|scale|tests ...]`; `BENCH_ROUNDS` sets the number of rounds.
+//! `scripts/with-engine cargo bench --profile dist --bench lifecycle [-- warm|first|scale|tracing|tests ...]`; `BENCH_ROUNDS` sets the number of rounds.
 //! The part `survey` is long, so it runs only when named; `BENCH_PLUGINS` sets its size.
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
@@ -47,8 +47,10 @@ fn main() {
     if wants("scale") {
         scale(rounds);
     }
-    if wants("tests") {
+    if wants("tracing") {
         behaviour::tracing(rounds);
+    }
+    if wants("tests") {
         behaviour::tests(rounds);
     }
 }

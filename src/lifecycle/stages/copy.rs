@@ -5,12 +5,13 @@ use std::rc::Rc;
 
 use crate::dsh::messages;
 use crate::lifecycle::testbed::Testbed;
-use crate::sandbox::UploadMode;
-use crate::sandbox::observe::{Files, Watch, Writer};
+use crate::sandbox::observe::{Files, Watch, Writer, kill_all};
+use crate::sandbox::{Places, UploadMode};
 use crate::support::diagnostic::{Code, Diagnostic};
 use crate::support::scratch::Scratch;
 
 const PROFILES: &str = "profiles.tar";
+const SHARED_MEMORY: &str = "/dev/shm";
 
 /// The home, the workspace and the temporary directory. They are kept outside, so they take none of the sandbox's disk.
 #[derive(Clone)]
@@ -101,6 +102,14 @@ pub async fn strays(bed: &Testbed, usual: String) -> Result<Vec<String>, Diagnos
     files.update(&bed.sandbox.agent, &watch, bed.stage(), Writer::Host).await?;
     let is_innermost = |path: &&str| files.under(path).next().is_none();
     Ok(files.under("~/.dsh").map(|(path, _)| path).filter(is_innermost).map(str::to_owned).collect())
+}
+
+/// Ends every process and removes every file, so that a confined sandbox can take another copy. Returns whether all went.
+pub async fn empty(bed: &Testbed) -> Result<bool, Diagnostic> {
+    kill_all(&bed.sandbox.agent).await?;
+    let Places { work, temporary, .. } = &bed.sandbox.places;
+    let command = bed.layout.command(&["find", work, temporary, SHARED_MEMORY, "-mindepth", "1", "-delete"], None);
+    Ok(bed.sandbox.run(&bed.dsh().log_name("empty"), &command).await?.exit.is_success())
 }
 
 async fn replace(bed: &Testbed, source: &str, target: &str) -> Result<(), Diagnostic> {

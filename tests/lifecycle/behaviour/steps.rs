@@ -83,8 +83,15 @@ tests:
 
 #[test]
 fn a_test_sees_nothing_of_the_exercises_or_of_another_test() {
-    let prelude = "import { appendFileSync, readFileSync } from 'node:fs'\nconst file = `${process.env.HOME}/marks`";
-    let code = tool(prelude, "appendFileSync(file, 'x'); return readFileSync(file, 'utf8')");
+    let prelude = "import { spawn } from 'node:child_process'
+import { appendFileSync, readFileSync } from 'node:fs'
+const [file, hidden] = [`${process.env.HOME}/marks`, '/dev/shm/marks']";
+    let code = tool(
+        prelude,
+        "for (const path of [file, hidden]) appendFileSync(path, 'x')
+        spawn('sh', ['-c', 'while sleep 0.2; do [ -e $0 ] || printf late >> $1; done', hidden, file], { detached: true, stdio: 'ignore' }).unref()
+        return readFileSync(file, 'utf8') + readFileSync(hidden, 'utf8').slice(1)",
+    );
     let scenario = "
 exercise: [{ tool: fixture_tool }]
 expect: { keeps: [~/marks] }
@@ -92,9 +99,12 @@ tests:
   - { name: fresh, steps: [{ tool: fixture_tool, expect: { equals: x } }] }
   - { name: seeded, files: { ~/marks: a }, steps: [{ tool: fixture_tool }, { file: ~/marks, expect: { equals: ax } }] }
   - { name: wrong, steps: [{ tool: fixture_tool, expect: { equals: xx } }, { tool: fixture_tool }] }";
-    let run = Package::plugin("fixture", &code).scenario(scenario).write().dsh_test().cheap().case("exercise").run();
+    let plugin = Package::plugin("fixture", &code).scenario(scenario).write();
+    // With one job, each test gets the sandbox of the one before it.
+    let run = plugin.dsh_test().cheap().case("exercise").args(["--jobs", "1"]).run();
     assert_eq!(tests_of(run.assert_exit(1)), ["passed fresh", "passed seeded", "failed wrong"]);
     assert_eq!(run.json("evidence/exercise-test-03.json")["steps"][1]["status"], "skipped");
+    assert_contains(&run.finding("exercise.mismatch").message, "it returned: x");
     run.assert_says("dsh-testkit.yaml:13:");
 }
 

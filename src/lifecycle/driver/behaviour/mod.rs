@@ -1,4 +1,4 @@
-//! The scenario's `tests`. Each runs in a sandbox of its own, on a copy of the home as it was before its first boot.
+//! The scenario's `tests`. Each runs alone in a sandbox, on a copy of the home as it was before its first boot.
 
 mod steps;
 mod suite;

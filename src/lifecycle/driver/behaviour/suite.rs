@@ -1,5 +1,6 @@
-//! Runs the tests, each in a sandbox of its own. Nothing here is recorded.
+//! Runs the tests, each alone in a sandbox. Nothing here is recorded.
 
+use std::cell::RefCell;
 use std::rc::Rc;
 
 use futures_util::StreamExt;
@@ -20,6 +21,7 @@ use crate::lifecycle::recorder::Recorder;
 use crate::lifecycle::scheduler::side_by_side;
 use crate::lifecycle::stages::{self, Registrations};
 use crate::report::{StageId, TestLog};
+use crate::sandbox::Sandbox;
 use crate::scenario::{Action, Check, Phase, Scenario, Test};
 use crate::support::diagnostic::{Code, Diagnostic};
 use crate::support::text::counted;
@@ -40,6 +42,8 @@ pub struct Suite<'a> {
     stage: StageId,
     traced: Option<Traced>,
     origin: TestOrigin,
+    /// Those that a test has passed in, and that were emptied. Starting another takes about a third of a boot.
+    spare: RefCell<Vec<Sandbox>>,
 }
 
 impl<'a> Suite<'a> {
@@ -62,11 +66,20 @@ impl<'a> Suite<'a> {
             profile: driver.bed.profile.clone(),
             stage: driver.bed.stage(),
             traced: driver.bed.layout.traced.clone(),
+            spare: RefCell::default(),
         })
     }
 
     /// In the scenario's order. A test holds one of the `slots` while it runs.
     pub async fn run(&self, slots: &Semaphore) -> Result<Vec<Tested>, Diagnostic> {
+        let mut results = self.run_chosen(slots).await;
+        for sandbox in self.spare.take() {
+            results = sandbox.close_after(results).await;
+        }
+        results
+    }
+
+    async fn run_chosen(&self, slots: &Semaphore) -> Result<Vec<Tested>, Diagnostic> {
         let mut chosen: Vec<_> =
             self.scenario.tests.iter().enumerate().filter(|(_, it)| exclusion(self.scenario, it).is_none()).collect();
         self.log.announce(&format!("running {}", counted(chosen.len(), "test")));
@@ -99,7 +112,13 @@ impl<'a> Suite<'a> {
         if !tested.problems.is_empty() {
             return Ok(tested);
         }
-        let sandbox = controls.hosts.open(host, gateway, log.evidence).await?;
+        // A sandbox remembers the names that were looked up in it, and a test's own mocks change those.
+        let can_share = test.mocks.is_empty();
+        let spare = self.spare.borrow_mut().pop_if(|_| can_share);
+        let sandbox = match spare {
+            Some(sandbox) => sandbox,
+            None => controls.hosts.open(host, gateway, log.evidence).await?,
+        };
         let mut bed = prepare::testbed(sandbox, host, &self.profile, scenario, attachments, habits).await?;
         bed.enter(self.stage);
         bed.timeouts.boot_ms *= PATIENCE;
@@ -113,9 +132,11 @@ impl<'a> Suite<'a> {
             Steps::new(self, &bed, &mut tested).take_all(test).await
         };
         let done = work.await.map_err(|problem| if bed.sandbox.agent.is_gone() { agent_killed() } else { problem });
-        match bed.sandbox.close_after(done).await {
-            Err(problem) if is_of_the_test(&problem) => tested.problems.push(problem),
-            done => done?,
+        let is_sound = done.is_ok() && tested.problems.is_empty() && bed.sandbox.abilities.confines;
+        if can_share && is_sound && stages::copy::empty(&bed).await.unwrap_or(false) {
+            self.spare.borrow_mut().push(bed.sandbox);
+        } else if let Err(problem) = bed.sandbox.close_after(done).await {
+            tested.problems.push(if is_of_the_test(&problem) { problem } else { return Err(problem) });
         }
         Ok(Tested { duration_ms: start.elapsed().as_millis() as u64, ..tested })
     }
