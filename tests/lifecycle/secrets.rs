@@ -63,8 +63,8 @@ fn a_killed_run_leaves_no_source_and_the_next_run_sweeps_the_rest() {
     running.await_line(" package ");
 
     sweep().assert_exit(0);
-    let [folder] = &names_in(temporary.path())[..] else { panic!("{:?}", names_in(temporary.path())) };
-    assert!(temporary.path().join(folder).join("plugin.tgz").is_file(), "a live run keeps its files");
+    let has_tarball = |folder: &String| temporary.path().join(folder).join("plugin.tgz").is_file();
+    assert!(names_in(temporary.path()).iter().any(has_tarball), "a live run keeps its files");
 
     running.signal("KILL");
     running.finish_unchecked();

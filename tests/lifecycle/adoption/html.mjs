@@ -47,7 +47,7 @@ function obeysInjectedScript() {
   return document.obeyed === true
 }
 
-const chromium = new Chromium('/tmp/chromium', [])
+const chromium = new Chromium({ folder: '/tmp/chromium', reachable: [] })
 const inPage = action => chromium.evaluate(`(${action})()`)
 const requests = []
 const faults = []

@@ -98,13 +98,15 @@ fn the_files_are_valid_and_a_second_init_changes_nothing() {
 fn a_file_that_differs_stops_everything_until_forced() {
     let plugin = Package::plugin("fixture", "").file(SKILL, "mine").scenario("").write();
     let before = files_under(plugin.path());
-    init(plugin.path(), &[]).assert_says(SCENARIO);
-    for args in [&[][..], &["--observe"]] {
-        let run = init(plugin.path(), args);
-        run.assert_exit(2).assert_says(SKILL).assert_says("--force");
-        assert!(run.stdout.is_empty() && !plugin.path().join(".github").exists());
-        assert_eq!(files_under(plugin.path()), before);
-    }
+    let run = init(plugin.path(), &[]);
+    run.assert_exit(2).assert_says(SKILL).assert_says(SCENARIO).assert_says("--force");
+    assert!(run.stdout.is_empty() && !plugin.path().join(".github").exists());
+    assert_eq!(files_under(plugin.path()), before);
+
+    // With no scenario to build on, it is refused before the plugin is run.
+    let bare = Package::plugin("fixture", "").file(SKILL, "mine").write();
+    assert_eq!(init(bare.path(), &["--observe"]).assert_exit(2).assert_says(SKILL).stdout, "");
+
     init(plugin.path(), &["--force"]).assert_exit(0).assert_says(&format!("replaced   {SKILL}"));
     assert_eq!(files_under(plugin.path()).len(), before.len() + 3);
     assert_eq!(yaml(&plugin.path().join(SCENARIO))["expect"]["rows"], json!(["fixture"]));

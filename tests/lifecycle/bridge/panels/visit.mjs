@@ -45,7 +45,7 @@ async function boot() {
 }
 
 const url = await boot()
-const chromium = new Chromium('/tmp/chromium', [])
+const chromium = new Chromium({ folder: '/tmp/chromium', reachable: [] })
 await chromium.openPage(60_000)
 const seen = { exceptions: [], views: {} }
 chromium.on('Runtime.exceptionThrown', ({ exceptionDetails }) => seen.exceptions.push(exceptionDetails.exception?.description))
