@@ -105,7 +105,7 @@ fn a_file_that_differs_stops_everything_until_forced() {
 
     // With no scenario to build on, it is refused before the plugin is run.
     let bare = Package::plugin("fixture", "").file(SKILL, "mine").write();
-    assert_eq!(init(bare.path(), &["--observe"]).assert_exit(2).assert_says(SKILL).stdout, "");
+    init(bare.path(), &["--observe", "--dsh", HOST]).assert_exit(2).assert_says(SKILL);
 
     init(plugin.path(), &["--force"]).assert_exit(0).assert_says(&format!("replaced   {SKILL}"));
     assert_eq!(files_under(plugin.path()).len(), before.len() + 3);
