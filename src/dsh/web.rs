@@ -9,7 +9,7 @@ use super::live::PROBE_SLACK;
 use super::protocol::agent::{Act, Browse, Browser, ClientFile, ClosePage, PageAction, TakePageStep};
 use super::protocol::{Knock, Serve, TakeThrown, WebAddress};
 use super::{Conversation, DshCli, HttpResponse, Itinerary, LiveHost, Place, ResponseHead, TourStop};
-use crate::scenario::{PageStep, Request};
+use crate::scenario::{PageStep, Request, typed_body};
 use crate::support::diagnostic::{Code, Diagnostic};
 
 /// How long a loaded page is watched for errors in effects and timers.
@@ -125,13 +125,13 @@ impl LiveHost {
     /// The inner error is why there was no response.
     pub async fn serve(&self, request: &Request, limit: Duration) -> Result<Result<HttpResponse, String>, Diagnostic> {
         let Request { path, headers, json, text, .. } = request;
-        let kind = json.iter().map(|_| "application/json").chain(text.iter().map(|_| "text/plain; charset=utf-8"));
-        let kind = kind.map(|kind| ("content-type".to_owned(), kind.to_owned()));
+        let (kind, body) = typed_body(json.as_ref(), text.as_deref()).unzip();
+        let kind = kind.into_iter().map(|kind| ("content-type".to_owned(), kind.to_owned()));
         let request = Serve {
             method: request.method(),
             path: path.clone(),
             headers: kind.chain(headers.iter().map(|(name, it)| (name.to_ascii_lowercase(), it.clone()))).collect(),
-            body: json.as_ref().map(ToString::to_string).or(text.clone()),
+            body,
             timeout_ms: limit.as_millis() as u64,
         };
         self.try_ask(request, &format!("serve {path}"), limit + PROBE_SLACK).await

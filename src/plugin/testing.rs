@@ -6,25 +6,15 @@ use std::io::{Read, Write};
 
 use flate2::{Compression, write::GzEncoder};
 use serde_json::Value;
-use tempfile::TempDir;
 
 use super::Package;
 use super::project::UnnamedFile;
 use crate::support::diagnostic::Diagnostic;
 use crate::support::scratch::Scratch;
+pub use crate::support::testing::tree;
 
 pub const MANIFEST: &str = r#"{"name":"demo","version":"1.0.0","type":"module","dsh":{"bundle":{"patch":"./p.yml"}}}"#;
 pub const PATCH: &str = "- insert:\n    - id: demo\n      name: demo\n";
-
-pub fn tree(files: &[(&str, &str)]) -> TempDir {
-    let root = TempDir::new().unwrap();
-    for (path, text) in files {
-        let path = root.path().join(path);
-        fs::create_dir_all(path.parent().unwrap()).unwrap();
-        fs::write(path, text).unwrap();
-    }
-    root
-}
 
 /// The files of an uncompressed tar with their text, and its links as `-> target`.
 pub fn contents(archive: &UnnamedFile) -> BTreeMap<String, String> {

@@ -63,6 +63,12 @@ pub struct MockReply {
     pub text: Option<String>,
 }
 
+/// The content type and the text of a body that is given as `json` or as `text`.
+pub fn typed_body(json: Option<&Value>, text: Option<&str>) -> Option<(&'static str, String)> {
+    let as_json = json.map(|json| ("application/json", json.to_string()));
+    as_json.or_else(|| Some(("text/plain; charset=utf-8", text?.to_owned())))
+}
+
 impl Mock {
     /// As a lookup spells it.
     pub fn name(&self) -> String {

@@ -6,6 +6,8 @@ pub mod files;
 pub mod process;
 pub mod redact;
 pub mod scratch;
+#[cfg(test)]
+pub mod testing;
 pub mod text;
 pub mod yaml;
 

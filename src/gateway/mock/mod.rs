@@ -21,7 +21,7 @@ use parking_lot::Mutex;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, BufReader};
 
 use crate::report::MockRequest;
-use crate::scenario::{Mock, MockReply};
+use crate::scenario::{Mock, MockReply, typed_body};
 use crate::support::diagnostic::{Code, Diagnostic, TopicKind};
 use crate::support::text::excerpt;
 
@@ -189,11 +189,10 @@ impl Origin {
 }
 
 fn response_of(MockReply { status, headers, json, text }: &MockReply) -> Response<Full<Bytes>> {
-    let body = json.as_ref().map(ToString::to_string).or(text.clone());
-    let kind = if json.is_some() { "application/json" } else { "text/plain; charset=utf-8" };
-    let mut response = Response::new(Full::from(body.clone().unwrap_or_default()));
+    let (kind, body) = typed_body(json.as_ref(), text.as_deref()).unzip();
+    let mut response = Response::new(Full::from(body.unwrap_or_default()));
     *response.status_mut() = status.and_then(|code| StatusCode::from_u16(code).ok()).unwrap_or_default();
-    response.headers_mut().extend(body.map(|_| (CONTENT_TYPE, HeaderValue::from_static(kind))));
+    response.headers_mut().extend(kind.map(|kind| (CONTENT_TYPE, HeaderValue::from_static(kind))));
     // Loading has refused a header that cannot be sent.
     for (name, value) in headers.iter().filter_map(|(name, it)| HeaderName::try_from(name).ok().zip(it.parse().ok())) {
         response.headers_mut().insert(name, value);

@@ -5,6 +5,7 @@ use std::path::Path;
 use insta::assert_snapshot;
 
 use super::*;
+use crate::support::testing::tree;
 
 fn step(text: &str) -> String {
     format!("tests: [{{ name: a, steps: [{text}] }}]")
@@ -12,14 +13,6 @@ fn step(text: &str) -> String {
 
 fn route(text: &str) -> String {
     format!("mocks: [{{ host: a.invalid, routes: [{text}] }}]")
-}
-
-fn tree(files: &[(&str, &str)]) -> tempfile::TempDir {
-    let root = tempfile::tempdir().unwrap();
-    for (path, text) in files.iter().map(|(name, text)| (root.path().join(name), text)) {
-        std::fs::create_dir_all(path.parent().unwrap()).and_then(|()| std::fs::write(path, text)).unwrap();
-    }
-    root
 }
 
 /// The last of the files, with the others beside it.
