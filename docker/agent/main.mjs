@@ -1,5 +1,6 @@
 // The agent: does what the driver asks inside the sandbox and reports facts. It judges nothing.
 import { listPackages } from '../common/packages.mjs'
+import { hello } from './hello.mjs'
 import { answerLookup, listen, startDns } from './loopback.mjs'
 import { killOthers, sockets, waitForOthers } from './processes.mjs'
 import { processorShare, resources } from './resources.mjs'
@@ -12,7 +13,7 @@ const HEARTBEAT_MS = 250
 
 /** @type {Record<string, (request: any, wire: Wire) => unknown>} */
 const operations = {
-  hello: () => ({ node: process.version, platform: process.platform, arch: process.arch, path: process.env.PATH ?? '' }),
+  hello,
   run,
   signal,
   write,

@@ -21,7 +21,8 @@ const marker = process.env.DSH_TEST_MARKER && `DSH_TEST_MARKER=${process.env.DSH
 export function others() {
   return namesOrEmpty('/proc').flatMap(name => {
     const pid = Number(name)
-    if (!Number.isInteger(pid) || pid === process.pid) return []
+    // The first process is the keeper, which in the embedded sandbox has the plugin's user.
+    if (!Number.isInteger(pid) || pid === process.pid || pid === 1) return []
     const status = readOrEmpty(`/proc/${pid}/status`)
     /** @param {string} key */
     const field = key => new RegExp(`^${key}:\\s+(\\S+)`, 'm').exec(status)?.[1]

@@ -101,12 +101,13 @@ pub struct Flags {
     /// Run this many isolated attempts, 2 to 20, and compare them
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(2..=20), help_heading = "Repeats")]
     pub repeat: Option<u32>,
-    /// Sandboxes to run at once, over all hosts [default: by the engine's processors]
+    /// Sandboxes to run at once, over all hosts [default: by the processors]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..), help_heading = "Repeats")]
     pub jobs: Option<u16>,
 
-    #[arg(long, default_value = "docker", help_heading = "Sandbox")]
-    pub runner: Runner,
+    /// What confines the plugin [default: docker, or namespaces on Linux with no engine]
+    #[arg(long, help_heading = "Sandbox")]
+    pub runner: Option<Runner>,
     /// Confirm that the local runner may run the plugin as you, with no sandbox
     #[arg(long, help_heading = "Sandbox")]
     pub unsafe_local: bool,
@@ -116,12 +117,15 @@ pub struct Flags {
     /// A Debian image with Node, npm, git and a compiler
     #[arg(long, value_name = "IMAGE", env = "DSH_TEST_BASE_IMAGE", default_value = DEFAULT_BASE_IMAGE, help_heading = "Sandbox")]
     pub base_image: String,
-    /// The container's memory, which its disk shares
+    /// The sandbox's memory, which its disk shares
     #[arg(long, value_name = "MIB", default_value_t = DEFAULT_MEMORY_MIB, value_parser = value_parser!(u32).range(512..=1_048_576), help_heading = "Sandbox")]
     pub memory: u32,
     /// Use only cached hosts and packages
     #[arg(long, help_heading = "Sandbox")]
     pub offline: bool,
+    /// Build and pack the plugin afresh, and keep nothing of that for later runs
+    #[arg(long, help_heading = "Sandbox")]
+    pub no_cache: bool,
     /// Let exact names in network.allow lead to this machine or a private network
     #[arg(long, help_heading = "Sandbox")]
     pub allow_private_hosts: bool,
@@ -193,6 +197,7 @@ impl Flags {
             unsafe_calls: self.unsafe_calls,
             base_image: self.base_image,
             offline: self.offline,
+            no_cache: self.no_cache,
             allow_private_hosts: self.allow_private_hosts,
             output: self.output,
             memory_mib: self.memory,

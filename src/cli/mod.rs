@@ -16,6 +16,10 @@ use crate::support::process::{show_error, show_traces, with_large_stack};
 
 /// Runs the `dsh-test` command with this process's arguments.
 pub fn main() -> ExitCode {
+    #[cfg(target_os = "linux")]
+    if let Some(code) = crate::sandbox::backend::namespaces::enter() {
+        return code;
+    }
     let CommandLine { command, run } = match CommandLine::try_parse() {
         Ok(line) => line,
         Err(error) if error.use_stderr() && std::env::args_os().nth(1).is_some_and(|word| word == "parity") => {

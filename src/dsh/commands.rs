@@ -109,8 +109,8 @@ impl DshCli<'_> {
         if let Some((output, traced)) = self.layout.coverage_file().zip(self.layout.traced.as_ref()) {
             let settings = json!({ "output": output, "package": traced.package });
             command.env.insert("DSH_TEST_COVERAGE".to_owned(), settings.to_string());
-            // Code from that cache is counted only by whole functions. In an image the plugin's cannot get into it.
-            command.env.retain(|name, _| self.sandbox.abilities.has_images || name != "NODE_COMPILE_CACHE");
+            // Code from that cache is counted only by whole functions. A confined plugin's cannot get into it.
+            command.env.retain(|name, _| self.sandbox.abilities.confines || name != "NODE_COMPILE_CACHE");
         }
         Ok(command)
     }

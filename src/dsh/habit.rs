@@ -36,7 +36,7 @@ impl Habit {
     }
 
     /// The name of the user's home folder.
-    pub(super) fn home_name(habits: &[Self]) -> String {
+    pub fn home_name(habits: &[Self]) -> String {
         let separator = if habits.contains(&Self::SpaceInHome) { " " } else { "-" };
         format!("home{separator}{}", if habits.contains(&Self::ChineseInHome) { "家" } else { "dir" })
     }

@@ -3,13 +3,16 @@
 use std::path::PathBuf;
 use std::rc::Rc;
 
+use serde_json::json;
+
 use super::recipe::{Installed, Recipe, recipe_digest};
 use super::{Layout, release};
 use crate::gateway::Gateway;
 use crate::report::evidence::Evidence;
-use crate::sandbox::{Backend, HostName, Sandbox};
+use crate::sandbox::backend::StoredHost;
+use crate::sandbox::{Backend, Browser, HostName, Sandbox, Supply};
 use crate::scenario::{Dsh, HostOrigin};
-use crate::support::cache::{Entry, LastUse, Section, UNUSED_DAYS, key};
+use crate::support::cache::{Entry, LastUse, Section, key};
 use crate::support::diagnostic::{Code, Diagnostic};
 
 pub struct Hosts {
@@ -17,6 +20,8 @@ pub struct Hosts {
     /// Serves the host's own packages.
     pub gateway: Gateway,
     pub cache_dir: PathBuf,
+    /// The bytes that stored hosts may take.
+    pub cache_limit: u64,
     /// The pnpm for `dsh plugin`, in place of the host's own choice.
     pub pnpm: Option<String>,
 }
@@ -36,10 +41,23 @@ pub struct Host {
     /// The id of what it is built on.
     pub base: String,
     pub installation: String,
-    pub has_browser: bool,
+    /// `None` if no check needs one.
+    pub browser: Option<Browser>,
     pub was_cached: bool,
-    /// Of its layers, the top one first.
-    keys: Vec<String>,
+    key: String,
+}
+
+/// What is installed in a sandbox, and then stored.
+#[derive(Clone, Copy)]
+enum Layer<'a> {
+    Chromium,
+    Dsh(&'a Dsh),
+}
+
+impl Host {
+    pub fn has_browser(&self) -> bool {
+        self.browser.as_ref().is_some_and(|browser| *browser != Browser::Absent)
+    }
 }
 
 impl Hosts {
@@ -49,20 +67,15 @@ impl Hosts {
         with_browser: bool,
         preparation: Preparation<'_>,
     ) -> Result<Host, Diagnostic> {
-        let base = self.backend.base(preparation.announce).await?;
-        let dsh = release::pin(&self.gateway, wanted).await?;
-        let host = match self.layer(&dsh, &base, None, preparation).await {
+        let supply = Supply { gateway: &self.gateway, announce: preparation.announce };
+        let base = self.backend.base(supply).await?;
+        let (dsh, browser) = (release::pin(&self.gateway, wanted).await?, with_browser.then(|| self.backend.browser()));
+        match self.on(base.clone(), &dsh, browser.clone(), preparation).await {
             Err(too_old) if too_old.code == Code::HostNode => {
-                let base = self.backend.renew_base(&base, too_old, preparation.announce).await?;
-                self.layer(&dsh, &base, None, preparation).await?
+                self.on(self.backend.renew_base(&base, too_old, supply).await?, &dsh, browser, preparation).await
             }
-            host => host?,
-        };
-        if with_browser && self.backend.abilities().has_images {
-            return self.layer(&dsh, &host.base, Some(&host), preparation).await;
+            host => host,
         }
-        // Without images, Chromium is this machine's own.
-        Ok(Host { has_browser: with_browser, ..host })
     }
 
     /// Starts a sandbox on the host. `gateway` serves the packages that are installed there.
@@ -71,81 +84,87 @@ impl Hosts {
     }
 
     pub async fn discard(&self, host: &Host) {
-        for key in &host.keys {
-            self.backend.discard(&host_name(&host.installed.spec(), key)).await;
-        }
+        self.backend.discard(&host_name(&host.installed.spec(), &host.key)).await;
     }
 
-    /// The host on top of the base, or Chromium on top of `below`.
-    async fn layer(
+    /// Where Chromium is in an image, it goes below the host, so that one copy serves all hosts.
+    async fn on(
         &self,
+        base: String,
         dsh: &Dsh,
-        base: &str,
-        below: Option<&Host>,
+        browser: Option<Browser>,
         preparation: Preparation<'_>,
     ) -> Result<Host, Diagnostic> {
-        let parent = below.map_or(base, |host| &host.id);
-        let key = key(&[&dsh.to_string(), parent, self.pnpm.as_deref().unwrap_or_default(), &recipe_digest()]);
-        let name = host_name(dsh, &key);
-        let last_use = LastUse::new(&self.cache_dir);
-        last_use.note(&key).await;
-        let find = async |was_cached| -> Result<Option<Host>, Diagnostic> {
-            Ok(self.backend.find(&name).await?.and_then(|stored| {
-                Some(Host {
-                    installed: serde_json::from_str(&stored.description).ok()?,
-                    id: stored.id,
-                    base: base.to_owned(),
-                    installation: self.backend.installation(&name),
-                    has_browser: below.is_some(),
-                    was_cached: was_cached && below.is_none_or(|host| host.was_cached),
-                    keys: [&key].into_iter().chain(below.iter().flat_map(|host| &host.keys)).cloned().collect(),
-                })
-            }))
+        let chromium = (browser == Some(Browser::InImage))
+            .then(|| HostName { label: "chromium".to_owned(), key: key(&[&base, &recipe_digest()]) });
+        let (below, pnpm) = (chromium.as_ref().map_or(&base, |it| &it.key), self.pnpm.as_deref().unwrap_or_default());
+        let name = host_name(dsh, &key(&[&dsh.to_string(), below, pnpm, &recipe_digest()]));
+        for name in chromium.iter().chain([&name]) {
+            self.last_use().note(&name.key).await;
+        }
+        let parent = async {
+            if dsh.from == HostOrigin::Npm {
+                release::find_on_npm(&self.gateway, &dsh.version).await?;
+            }
+            let Some(name) = &chromium else { return Ok(base.clone()) };
+            Ok(self.find_or_build(name, Layer::Chromium, async { Ok(base.clone()) }, preparation).await?.0.id)
         };
-        if let Some(host) = find(true).await? {
-            return Ok(host);
-        }
-        let what = if below.is_some() { "Chromium".to_owned() } else { format!("DSH {dsh}") };
-        let entry = Entry::new(&self.cache_dir, Section::Hosts, &key);
-        let _lock =
-            entry.lock(|| (preparation.announce)(&format!("waiting for another run to install {what}"))).await?;
-        if let Some(host) = find(true).await? {
-            return Ok(host);
-        }
-        if dsh.from == HostOrigin::Npm && below.is_none() {
-            release::find_on_npm(&self.gateway, &dsh.version).await?;
-        }
-        if let evicted @ 1.. = self.backend.evict(&last_use).await {
-            (preparation.announce)(&format!("removed cached hosts that were unused for {UNUSED_DAYS} days: {evicted}"));
-        }
-        let abilities = self.backend.abilities();
-        let place = if abilities.has_images { "an image".to_owned() } else { self.backend.installation(&name) };
-        (preparation.announce)(&format!("installing {what} into {place}, once"));
-        let gateway = if below.is_some() { self.gateway.with_apt_mirror()? } else { self.gateway.clone() };
-        let started = self.backend.start_build(&name, parent).await?;
-        let sandbox = Sandbox::open(started, abilities, &gateway, preparation.evidence).await?;
-        let built = self.build(&sandbox, &name, dsh, below).await;
-        sandbox.close_after(built).await?;
-        find(false).await?.ok_or_else(|| Code::EngineFailed.because(format!("{what} vanished as it was stored")))
+        let (stored, was_cached) = self.find_or_build(&name, Layer::Dsh(dsh), parent, preparation).await?;
+        let installed = serde_json::from_str(&stored.description)
+            .map_err(|_| Code::EngineFailed.because(format!("DSH {dsh} was stored without its description")))?;
+        let installation = self.backend.installation(&name);
+        Ok(Host { installed, id: stored.id, base, installation, browser, was_cached, key: name.key })
     }
 
-    async fn build(
+    /// Also returns whether it was there already. `parent` is awaited only if it was not.
+    async fn find_or_build(
         &self,
-        sandbox: &Sandbox,
         name: &HostName,
-        dsh: &Dsh,
-        below: Option<&Host>,
-    ) -> Result<(), Diagnostic> {
+        layer: Layer<'_>,
+        parent: impl Future<Output = Result<String, Diagnostic>>,
+        Preparation { evidence, announce }: Preparation<'_>,
+    ) -> Result<(StoredHost, bool), Diagnostic> {
+        if let Some(stored) = self.backend.find(name).await? {
+            return Ok((stored, true));
+        }
+        let (what, gateway) = match layer {
+            Layer::Chromium => ("Chromium".to_owned(), self.gateway.with_apt_mirror()?),
+            Layer::Dsh(dsh) => (format!("DSH {dsh}"), self.gateway.clone()),
+        };
+        let entry = Entry::new(&self.cache_dir, Section::Hosts, &name.key);
+        let _lock = entry.lock(|| announce(&format!("waiting for another run to install {what}"))).await?;
+        if let Some(stored) = self.backend.find(name).await? {
+            return Ok((stored, true));
+        }
+        let parent = Box::pin(parent).await?;
+        if let evicted @ 1.. = self.backend.evict(&self.last_use()).await {
+            announce(&format!("removed cached hosts that were long unused, or past the size limit: {evicted}"));
+        }
+        let abilities = self.backend.abilities();
+        announce(&format!("installing {what} into {}, once", if abilities.has_images { "an image" } else { "the cache" }));
+        let started = self.backend.start_build(name, &parent).await?;
+        let sandbox = Sandbox::open(started, abilities, &gateway, evidence).await?;
+        let built = self.build(&sandbox, name, layer).await;
+        sandbox.close_after(built).await?;
+        let vanished = || Code::EngineFailed.because(format!("{what} vanished as it was stored"));
+        Ok((self.backend.find(name).await?.ok_or_else(vanished)?, false))
+    }
+
+    async fn build(&self, sandbox: &Sandbox, name: &HostName, layer: Layer<'_>) -> Result<(), Diagnostic> {
         let installation = &self.backend.installation(name);
         // The host's own add-ons may not compile under an unusual path.
         let layout = &Layout::new(sandbox, installation, &[]);
         layout.create(sandbox).await?;
         let recipe = Recipe { sandbox, gateway: &self.gateway, layout, installation, pnpm: self.pnpm.as_deref() };
-        let installed = match below {
-            Some(host) => recipe.install_chromium().await.map(|()| host.installed.clone()).map_err(about_chromium)?,
-            None => recipe.install_host(dsh).await?,
+        let description = match layer {
+            Layer::Chromium => recipe.install_chromium().await.map(|()| json!({})).map_err(about_chromium)?,
+            Layer::Dsh(dsh) => json!(recipe.install_host(dsh).await?),
         };
-        sandbox.handle.store(name, &serde_json::json!(installed).to_string()).await
+        sandbox.handle.store(name, &description.to_string()).await
+    }
+
+    fn last_use(&self) -> LastUse {
+        LastUse::new(&self.cache_dir, self.cache_limit)
     }
 }
 

@@ -12,13 +12,16 @@ use super::release::{self, NPM_PACKAGE, PYPI_PROJECT};
 use super::{Boot, Habit, InstalledPackage, Launch, Layout, Scope, Unproved, WEB_PROFILE, messages};
 use crate::dsh::protocol::agent::ListPackages;
 use crate::gateway::Gateway;
-use crate::sandbox::backend::docker::SANDBOX_UID;
+use crate::sandbox::backend::confinement::SANDBOX_UID;
+use crate::sandbox::protocol::Runtime;
 use crate::sandbox::{Sandbox, UploadMode, registry_problem};
 use crate::scenario::{Dsh, HostOrigin, Timeouts};
 use crate::support::diagnostic::{Code, Diagnostic};
 
-/// Installs hosts, packs plugins that name no other, and serves `dsh plugin` on a host that names no other.
+/// Packs plugins that name no other, and serves `dsh plugin` on a host that names no other.
 pub const PNPM_VERSION: &str = "11.1.3";
+/// Installs hosts, in a third of the time. It never installs a plugin.
+const INSTALLER_VERSION: &str = "12.31.0";
 
 const STEP_DEADLINE: Duration = Duration::from_secs(20 * 60);
 const WHEEL_RUNTIME_FOLDER: &str = "deepseek_harness_runtime/runtime";
@@ -72,13 +75,17 @@ pub struct Recipe<'a> {
 
 impl Recipe<'_> {
     pub async fn install_host(&self, dsh: &Dsh) -> Result<Installed, Diagnostic> {
-        if !self.sandbox.abilities.has_images {
-            return self.install(dsh).await;
+        let mut layout = self.layout.clone();
+        if self.sandbox.abilities.has_images {
+            self.add_user().await?;
+            layout = layout.as_user(SANDBOX_UID);
         }
-        self.add_user().await?;
-        let as_user = Recipe { layout: &self.layout.as_user(SANDBOX_UID), ..*self };
+        let as_user = Recipe { layout: &layout, ..*self };
         let installed = as_user.install(dsh).await?;
-        as_user.warm_up().await;
+        // An unconfined host fills the cache as it runs.
+        if self.sandbox.abilities.confines {
+            as_user.warm_up().await;
+        }
         Ok(installed)
     }
 
@@ -96,9 +103,9 @@ impl Recipe<'_> {
             HostOrigin::Npm => {
                 let release = release::find_on_npm(self.gateway, &dsh.version).await?;
                 release.check_node(&installed.node, self.sandbox.abilities.has_images)?;
-                self.install_pnpm().await?;
+                let ((), installer) = tokio::try_join!(self.install_pnpm(), self.fetch_installer())?;
                 (installed.integrity, installed.released_at) = (release.integrity, release.released_at);
-                installed.packages = self.install_from_npm(&dsh.version).await?;
+                installed.packages = self.install_from_npm(&dsh.version, &installer).await?;
                 release.pnpm
             }
             HostOrigin::Pypi => {
@@ -165,6 +172,18 @@ impl Recipe<'_> {
         self.shell("install-pnpm", script, &[&tarball, END_PNPM_WHEN_DONE], failure).await
     }
 
+    /// Returns its path.
+    async fn fetch_installer(&self) -> Result<String, Diagnostic> {
+        let Runtime { platform, arch, .. } = &self.sandbox.runtime;
+        let download = self.gateway.npm_tarball(&format!("@pnpm/exe.{platform}-{arch}"), INSTALLER_VERSION).await;
+        let download = download.map_err(|fault| registry_problem(&fault, Code::HostInstallFailed))?;
+        let tarball = format!("{}/installer.tgz", self.layout.scratch);
+        self.sandbox.agent.upload(&download.path, &tarball, UploadMode::File).await?;
+        let script = r#"tar -xzf "$2" -C "${2%/*}" --no-same-owner package/pnpm"#;
+        self.shell("unpack-installer", script, &[&tarball], (Code::HostInstallFailed, "pnpm cannot be unpacked")).await?;
+        Ok(format!("{}/package/pnpm", self.layout.scratch))
+    }
+
     /// Fills Node's compile cache. A host that fails here fails the control too, which says why.
     async fn warm_up(&self) {
         let script = r#"mkdir "$TMPDIR/warm"; cd "$TMPDIR/warm"; echo '{"name":"warm","version":"1.0.0"}' >package.json
@@ -189,13 +208,13 @@ impl Recipe<'_> {
     }
 
     /// Installs in memory and copies only what can run: the number of files decides how long an image takes to save.
-    async fn install_from_npm(&self, version: &str) -> Result<Vec<InstalledPackage>, Diagnostic> {
+    async fn install_from_npm(&self, version: &str, installer: &str) -> Result<Vec<InstalledPackage>, Diagnostic> {
         let (staging, folder) = (format!("{}/host", self.layout.scratch), format!("{}/host", self.installation));
         let manifest = json!({ "private": true, "dependencies": { NPM_PACKAGE: version } }).to_string();
         let script = r#"mkdir -p "$2" "$1/host"; cd "$2"
             printf %s "$3" >package.json
             printf %s "$4" >pnpm-workspace.yaml
-            pnpm install --reporter append-only
+            PATH=$PATH:$1/pnpm/dist/node-gyp-bin "$5" install --reporter append-only
             find node_modules -type f ! -path '*/@deepseek-ai/*' \
                 \( -name '*.[jt]s.map' -o -name '*.[cm][jt]s.map' -o -name '*.d.ts' -o -name '*.d.[cm]ts' \) -delete
             cp -RP . "$1/host"
@@ -203,7 +222,7 @@ impl Recipe<'_> {
         self.shell(
             "install-dsh",
             script,
-            &[&staging, &manifest, PNPM_SETTINGS],
+            &[&staging, &manifest, PNPM_SETTINGS, installer],
             (Code::HostInstallFailed, &format!("DSH {version} cannot be installed")),
         )
         .await?;

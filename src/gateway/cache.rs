@@ -19,7 +19,7 @@ use super::Download;
 use super::fault::{Failure, FaultKind};
 use super::integrity::Integrity;
 use super::source::Source;
-use crate::support::cache::Section;
+use crate::support::cache::{Section, note_use};
 
 /// Bounds the threads that hash and rewrite, and with them the memory.
 const BLOCKING_JOBS: usize = 4;
@@ -114,6 +114,7 @@ impl Cache {
             let path = cache.file_path(&integrity);
             let Ok(file) = File::open(&path) else { return Ok(None) };
             if integrity.matches(&file).unwrap_or(false) {
+                note_use(&file);
                 return stored(file, path, &integrity).map(Some).map_err(|error| cache.failure(error));
             }
             // If it cannot be removed, the next download still replaces it.

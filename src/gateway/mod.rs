@@ -134,6 +134,18 @@ impl Gateway {
         stored.map(|stored| stored.download).map_err(|failure| failure.about(format!("{name}@{version}")))
     }
 
+    /// The same, if it has this hash, whatever the registry says its hash is.
+    pub async fn pinned_npm_tarball(&self, name: &str, version: &str, sri: &str) -> Result<Download, RegistryFault> {
+        let (download, pin) = (self.npm_tarball(name, version).await?, integrity::Integrity::from_sri(sri));
+        // A download has been checked against the hash that it comes with.
+        let is_same = |pin: integrity::Integrity| std::fs::File::open(&download.path).and_then(|it| pin.matches(it));
+        if download.integrity == sri || pin.is_some_and(|pin| is_same(pin).unwrap_or(false)) {
+            return Ok(download);
+        }
+        let failure = fault::Failure::new(FaultKind::Corrupt, "the registry's tarball is not the one that was pinned");
+        Err(failure.about(format!("{name}@{version}")))
+    }
+
     /// The manylinux wheel of a normalised PEP 440 version, for `x86_64` or `aarch64`.
     pub async fn pypi_wheel(&self, project: &str, version: &str, arch: &str) -> Result<Download, RegistryFault> {
         self.0.pypi.wheel(project, version, arch).await.map_err(|failure| failure.about(format!("{project}@{version}")))

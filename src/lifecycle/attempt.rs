@@ -78,7 +78,8 @@ impl Attempt<'_> {
             dsh: HostIdentity { version: scenario.dsh.version.clone(), integrity: None },
             profile: scenario.profile.clone().unwrap_or_else(|| DEFAULT_PROFILE.to_owned()),
             environment: Environment {
-                runner: options.runner.to_string(),
+                runner: self.plan.runner.to_string(),
+                runner_reason: self.plan.runner_reason.clone(),
                 strict: options.strict,
                 skipped_checks: scenario.skip.iter().map(|check| check.as_str().to_owned()).collect(),
                 tests: behaviour::unrun(scenario),

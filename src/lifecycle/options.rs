@@ -9,7 +9,7 @@ use serde::Serialize;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
-use crate::dsh::{LiveHost, Offer, Toolbox};
+use crate::dsh::{Habit, LiveHost, Offer, Toolbox};
 use crate::report::StageId;
 use crate::sandbox::backend::docker::DEFAULT_BASE_IMAGE;
 use crate::sandbox::{Backend, BackendSettings, Runner, Shell};
@@ -44,13 +44,15 @@ pub struct Options {
     pub suite: Option<Suite>,
     pub repeat: Option<u32>,
     pub jobs: Option<u16>,
-    pub runner: Runner,
+    pub runner: Option<Runner>,
     pub unsafe_local: bool,
     #[serde(default)]
     pub unsafe_calls: bool,
     pub base_image: String,
     pub memory_mib: u32,
     pub offline: bool,
+    #[serde(default)]
+    pub no_cache: bool,
     pub allow_private_hosts: bool,
     pub output: Option<PathBuf>,
     /// Fetches the plugin and its dependencies without the user's npm and Git credentials. The host still has them.
@@ -107,12 +109,13 @@ impl Options {
             suite: None,
             repeat: None,
             jobs: None,
-            runner: Runner::default(),
+            runner: None,
             unsafe_local: false,
             unsafe_calls: false,
             base_image: env.get("DSH_TEST_BASE_IMAGE").map_or(DEFAULT_BASE_IMAGE, String::as_str).to_owned(),
             memory_mib: DEFAULT_MEMORY_MIB,
             offline: false,
+            no_cache: false,
             allow_private_hosts: false,
             output: None,
             anonymous: false,
@@ -120,13 +123,14 @@ impl Options {
         }
     }
 
-    pub fn backend(&self, env: &Env) -> Rc<dyn Backend> {
-        self.runner.backend(BackendSettings {
+    pub fn backend(&self, env: &Env) -> Result<Rc<dyn Backend>, Diagnostic> {
+        Runner::choose(self.runner, env).0.backend(BackendSettings {
             env: env.clone(),
             cache_dir: crate::support::cache::root(env),
             base_image: self.base_image.clone(),
             memory_mib: self.memory_mib,
             offline: self.offline,
+            home_name: Habit::home_name(Habit::ALL),
         })
     }
 }

@@ -21,8 +21,8 @@ use crate::report::{Event, Outcome, StageId, aggregate};
 use crate::scenario::{Dsh, Scenario};
 use crate::support::diagnostic::{Code, Diagnostic, Verdict};
 use crate::support::redact::Redactor;
-use crate::support::scratch;
 use crate::support::text::list;
+use crate::support::{cache, scratch};
 
 /// A run whose reports are written.
 pub struct Completed {
@@ -64,6 +64,7 @@ pub async fn complete(
     scratch::sweep(&std::env::temp_dir());
     let mut directory = RunDir::create(plan.output.clone())?;
     let finished = Box::pin(run(plan, emit, interrupted)).await;
+    cache::trim(&plan.cache_dir(), plan.cache_limit);
     let mut finished = finished.ok_or_else(|| Diagnostic::machine("no attempt was run"))?;
     list_reports(&mut finished);
     let subject = &plan.inputs.subject;
@@ -81,7 +82,7 @@ pub async fn complete(
 }
 
 pub(super) async fn run(plan: &Plan, emit: &dyn Fn(Event), interrupted: &CancellationToken) -> Option<Finished> {
-    let _lease = interrupted.run_until_cancelled(crate::support::cache::share(&plan.cache_dir())).await;
+    let _lease = interrupted.run_until_cancelled(cache::share(&plan.cache_dir())).await;
     // This one serves the plugin's packages, with its project's registry settings.
     let gateway = &Gateway::new(Settings {
         cache_dir: plan.cache_dir(),
@@ -216,6 +217,9 @@ fn announce(plan: &Plan, hosts: &[HostRun], redactor: &Redactor, emit: &dyn Fn(E
     }
     for notice in plan.inputs.all().flat_map(|input| left_out(input, std::ptr::eq(input, &plan.inputs.subject))) {
         emit(Event::Notice(redactor.redact(&notice)));
+    }
+    if let Some(reason) = &plan.runner_reason {
+        emit(Event::Notice(format!("{reason}, so the plugin runs in the embedded sandbox (--runner {})", plan.runner)));
     }
     if !plan.backend.abilities().confines {
         emit(Event::Caution(

@@ -108,8 +108,14 @@ pub struct ScenarioIdentity {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Environment {
-    /// `docker` or `local`.
+    /// `docker`, `namespaces` or `local`.
     pub runner: String,
+    /// Why the embedded sandbox stood in for Docker, when the user named no runner.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub runner_reason: Option<String>,
+    /// What was taken from an earlier build of this project, and not made again.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub reused: Vec<String>,
     /// Whether warnings fail the run.
     pub strict: bool,
     /// The checks that the user turned off.

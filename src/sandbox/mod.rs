@@ -9,6 +9,7 @@ mod clock;
 mod connection;
 pub mod observe;
 mod process;
+mod programs;
 pub mod protocol;
 mod ran;
 mod traffic;
@@ -18,7 +19,7 @@ use std::sync::Arc;
 
 pub use agent::Agent;
 pub use backend::docker::{OpenShell, Shell, Window};
-pub use backend::{Abilities, Backend, BackendSettings, Capacity, HostName, Runner};
+pub use backend::{Abilities, Backend, BackendSettings, Browser, Capacity, HostName, Runner, Supply};
 pub use clock::Clock;
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared};
@@ -135,7 +136,7 @@ impl Sandbox {
         self.start(label, command).ended.await
     }
 
-    /// Runs a command with the registry and public hosts open. A failure that they caused is an `Err`.
+    /// Runs a command with the registry and public hosts open. A failure that they or the machine caused is an `Err`.
     pub async fn run_online(&self, label: &str, command: &Command) -> Result<Arc<Ran>, Diagnostic> {
         let opening = self.traffic.open_for_packages();
         let mut ran = self.run(label, command).await?;
@@ -143,7 +144,8 @@ impl Sandbox {
         if !ran.exit.is_success() && ran.lacks_a_version() && opening.refresh_metadata() {
             ran = self.run(label, command).await?;
         }
-        match opening.failure_behind(&ran) {
+        let lacking = || self.runtime.missing_program(&ran.output()).filter(|_| !ran.exit.is_success());
+        match lacking().or_else(|| opening.failure_behind(&ran)) {
             Some(problem) => Err(problem.with_evidence(&ran.logs)),
             None => Ok(ran),
         }

@@ -85,12 +85,14 @@ requests! { AgentRequest:
 }
 
 /// What the agent runs on, in Node's words.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 pub struct Runtime {
     pub node: String,
     pub platform: String,
     pub arch: String,
     pub path: String,
+    /// Those of the usual programs, such as `git`, that are not on its PATH.
+    pub lacks: Vec<String>,
 }
 
 #[derive(Clone, Copy, Serialize)]

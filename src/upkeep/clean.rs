@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::path::Path;
 
-use crate::sandbox::backend::docker::{Engine, EngineResources, IMAGE_REPOSITORY};
+use crate::sandbox::backend::docker::{Engine, EngineResources, IMAGE_REPOSITORY, absence};
 use crate::support::cache;
 use crate::support::diagnostic::{Code, Diagnostic};
 use crate::support::process::{Env, say};
@@ -59,13 +59,16 @@ impl Cleaner {
     async fn clean_cache(&mut self, root: &Path) -> Result<(), Diagnostic> {
         let sections = cache::contents(root).map_err(|error| unusable(root, &error))?;
         for section in sections.iter().filter(|section| !section.entries.is_empty()) {
-            let name = format!("{} in {}", section.holds, section.folder.display());
-            self.remove(&name, Some(section.bytes), async { section.empty().map_err(|error| error.to_string()) }).await;
+            let name = format!("{} in {}", section.section.holds(), section.folder.display());
+            self.remove(&name, Some(section.bytes()), async { section.empty().map_err(|error| error.to_string()) }).await;
         }
         Ok(())
     }
 
     async fn clean_engine(&mut self, env: &Env) -> Result<(), Diagnostic> {
+        if absence(env).is_some() {
+            return Ok(());
+        }
         let engine = Engine::connect(env).await?;
         let EngineResources { images, orphans, at_work } = engine.resources(IMAGE_REPOSITORY).await?;
         for orphan in &orphans {

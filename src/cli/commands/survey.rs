@@ -87,6 +87,8 @@ impl Options {
         }
         let each = lifecycle::Options {
             dsh: self.dsh,
+            runner: Some(crate::sandbox::Runner::Docker),
+            no_cache: true,
             jobs: self.jobs,
             allow_mutable_source: self.allow_mutable_source,
             profile: self.profile,

@@ -52,6 +52,7 @@ impl Packument {
     pub fn open(path: &Path) -> io::Result<Packument> {
         let damaged = || malformed("the entry is damaged");
         let mut file = File::open(path)?;
+        crate::support::cache::note_use(&file);
         let metadata = file.metadata()?;
         let index_end = metadata.len().checked_sub(LENGTH_BYTES + CHECKSUM_BYTES).ok_or_else(damaged)?;
         let actual = Algorithm::Sha256.digest((&file).take(index_end + LENGTH_BYTES))?;

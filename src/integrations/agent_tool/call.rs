@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::Workspace;
 use crate::lifecycle::Options;
 use crate::report::StageId;
+use crate::sandbox::Runner;
 use crate::scenario::{self, Dsh, ScenarioFile, Suite};
 use crate::support::diagnostic::Diagnostic;
 use crate::support::process::Env;
@@ -69,11 +70,12 @@ impl Call {
         Ok(call)
     }
 
-    /// For a run in the workspace. All that the schema lacks keeps its default, so the runner is Docker.
+    /// For a run in the workspace. The runner is Docker, and all else that the schema lacks keeps its default.
     pub fn options(self, workspace: &Workspace, default_host: Option<&Dsh>, env: &Env) -> Result<Options, Diagnostic> {
         self.check_paths(workspace)?;
         Ok(Options {
             dsh: self.host(default_host)?.into_iter().collect(),
+            runner: Some(Runner::Docker),
             source: self.source,
             no_config: self.config.is_none(),
             config: self.config.map(PathBuf::from),

@@ -79,7 +79,7 @@ fn no_value_becomes_a_flag() {
         "expectedTools": ["--runner=local"],
     });
     let options = Folders::new().call(arguments).unwrap();
-    assert!(options.runner == Runner::Docker && !options.unsafe_local && options.no_config);
+    assert!(options.runner == Some(Runner::Docker) && !options.unsafe_local && options.no_config);
     assert_eq!(
         (options.source.unwrap(), options.update_from.unwrap()),
         ("--unsafe-local".into(), "plugin@1.0.0".into())

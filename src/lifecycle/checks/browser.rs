@@ -17,6 +17,12 @@ const WORD_CHARACTERS: usize = 120;
 /// The bare host's page, or why the named check has none to work with.
 pub fn working_ui(control: &Control, check: Check) -> Result<&PageLoad, Diagnostic> {
     let (what, skip) = (format!("the {} check", check.as_str()), format!("pass --skip {}", check.as_str()));
+    if control.lacks_browser {
+        let problem = Code::SandboxMissingProgram.because(format!("{what} did not run: this machine has no Chromium"));
+        return Err(problem.with_fix(format!(
+            "install Google Chrome, or Chromium that is no snap (on Debian: sudo apt install chromium), or {skip}"
+        )));
+    }
     if let Some(unproved) = control.unproved.problems(&what, &[Capability::Page]).pop() {
         let problem = Code::BrowserHostUi.because(excerpt(&unproved.message, QUOTED_CHARACTERS / 2));
         return Err(problem.with_fix(format!("upgrade dsh-test, choose another host version, or {skip}")));

@@ -60,16 +60,17 @@ pub async fn measure(
     let control = Control {
         profile: bed.profile.clone(),
         launch: Launch {
-            is_mended: host.has_browser && host.installed.from == HostOrigin::Pypi,
+            is_mended: host.has_browser() && host.installed.from == HostOrigin::Pypi,
             preload: preload.map(str::to_owned),
             ..Launch::default()
         },
+        lacks_browser: host.browser == Some(crate::sandbox::Browser::Absent),
         packages: host.installed.packages.clone(),
         measured_at: Some(SystemTime::now()),
         ..Control::default()
     };
     let mut measurement = Measurement { bed, control };
-    let failure = measurement.go(host.has_browser, settings).await.err();
+    let failure = measurement.go(host.has_browser(), settings).await.err();
     let Measurement { bed, mut control } = measurement;
     let is_suspect = !control.unproved.is_empty() || machine::is_in_doubt(failure.as_slice());
     if is_suspect && let Some(fault) = machine::fault(&conditions(&bed.sandbox).await, Duration::from_millis(BOOT_MS)) {

@@ -40,6 +40,8 @@ pub struct Control {
     pub model: Option<Model>,
     /// The bare web UI, if a browser has looked at it.
     pub page: Option<PageLoad>,
+    /// A check needs Chromium, and this machine has none.
+    pub lacks_browser: bool,
     /// The characters in the first request of a turn.
     pub prompt_size: Option<usize>,
     /// The longest time for which its event loop was blocked.

@@ -87,7 +87,7 @@ impl Controls {
         };
         let gateway = Gateway::new(Settings::for_hosts(plan.cache_dir(), plan.options.offline, plan.env.clone()));
         Self {
-            hosts: Hosts { backend: Rc::clone(&plan.backend), gateway, cache_dir: plan.cache_dir(), pnpm },
+            hosts: Hosts { backend: Rc::clone(&plan.backend), gateway, cache_dir: plan.cache_dir(), cache_limit: plan.cache_limit, pnpm },
             preload,
             surroundings: Surroundings::of(&plan.scenario),
             offline: plan.options.offline,
@@ -170,7 +170,7 @@ impl Controls {
             let (mut first, mut second) = tokio::try_join!(open(old), open(new))?;
             let before = Measurement { bed: &mut first, control: old_control };
             let after = Measurement { bed: &mut second, control: new_control };
-            let measured = upgrade::measure(before, after, new.has_browser).await;
+            let measured = upgrade::measure(before, after, new.has_browser()).await;
             let measured =
                 first.sandbox.close_after(measured.map_err(|problem| upgrade::blame_hosts(problem, from, to))).await;
             second.sandbox.close_after(measured).await.map(|it| (!it.control.was_late && !it.is_erratic, it))
@@ -237,7 +237,7 @@ impl Controls {
         key(&[
             &host.id,
             profile,
-            &host.has_browser.to_string(),
+            &format!("{:?}", host.browser),
             self.preload().unwrap_or_default(),
             &surroundings.key(),
             env!("SOURCE_DIGEST"),

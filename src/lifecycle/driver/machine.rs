@@ -18,6 +18,9 @@ pub async fn excuse(driver: &Driver<'_>, errors: &[Diagnostic]) -> Option<Diagno
         return None;
     }
     let (bed, control) = (&driver.bed, &driver.control);
+    if let Some(lacking) = errors.iter().find_map(|error| bed.sandbox.runtime.missing_program(&error.message)) {
+        return Some(excusing(lacking, errors));
+    }
     let (mut facts, boot_limit) = (conditions(&bed.sandbox).await, Duration::from_millis(bed.timeouts.boot_ms));
     let can_boot = !bed.sandbox.agent.is_gone() && control.can(Capability::Rows);
     if can_boot && fault(&facts, boot_limit).is_none() && errors.iter().any(needs_bare_boot) {

@@ -20,7 +20,7 @@ use crate::lifecycle::inputs::{Input, Inputs};
 use crate::plugin::Source;
 use crate::report::StageId;
 use crate::report::evidence::RunDir;
-use crate::sandbox::{Abilities, Backend};
+use crate::sandbox::{Abilities, Backend, Runner};
 use crate::scenario::{Check, Dsh, Scenario, ScenarioFile, Suite};
 use crate::support::diagnostic::Diagnostic;
 use crate::support::process::Env;
@@ -44,7 +44,12 @@ pub struct Plan {
     pub attempts: u32,
     /// The last stage to run.
     pub case: Option<StageId>,
+    pub runner: Runner,
+    /// Why the embedded sandbox stands in for Docker, when the user named no runner.
+    pub runner_reason: Option<String>,
     pub backend: Rc<dyn Backend>,
+    /// In bytes.
+    pub cache_limit: u64,
     /// Where the plugin's own `.npmrc` would be.
     pub project_dir: Option<PathBuf>,
     /// Absolute.
@@ -60,9 +65,11 @@ impl Plan {
 
     /// `subject` takes the place of the source that the options name, for a caller that has opened it already.
     pub fn with_subject(options: Options, env: Env, subject: Option<Input>) -> Result<Self, Diagnostic> {
-        let backend = options.backend(&env);
+        let (runner, runner_reason) = Runner::choose(options.runner, &env);
+        let options = Options { runner: Some(runner), ..options };
+        let (backend, cache_limit) = (options.backend(&env)?, crate::support::cache::limit(&env)?);
         if !backend.abilities().confines && !options.unsafe_local {
-            let cause = format!("--runner {} runs the plugin as you, with no sandbox", options.runner);
+            let cause = format!("--runner {runner} runs the plugin as you, with no sandbox");
             return Err(Diagnostic::input(cause, "add --unsafe-local if you trust the plugin"));
         }
         let given = Given::read(&options)?;
@@ -117,7 +124,10 @@ impl Plan {
             attachments,
             attempts,
             case,
+            runner,
+            runner_reason,
             backend,
+            cache_limit,
             output,
         })
     }
@@ -172,13 +182,13 @@ fn check_combination(
         (
             wants_shell && (!abilities.has_shell || attempts > 1),
             "--shell-on-failure needs one attempt in the Docker runner",
-            "leave out --runner and --repeat, and pass --suite quick",
+            "start Docker, leave out --runner and --repeat, and pass --suite quick",
         ),
         (wants_shell && !scenario.more_hosts.is_empty(), "--shell-on-failure needs one host", "pass --dsh once"),
-        // Without images the old host stays on disk. The home's links would lead there, and hide what the new host lacks.
+        // Unconfined, the old host stays in sight. The home's links would lead there, and hide what the new host lacks.
         (
-            upgrades && !abilities.has_images,
-            "a host upgrade needs the Docker runner",
+            upgrades && !abilities.confines,
+            "a host upgrade needs a sandbox",
             "leave out --runner local, or else --upgrade-host-from and the scenario's upgradeHostFrom",
         ),
         // The control of an upgrade has no plugin, so a companion that broke in the upgrade would be blamed on this one.

@@ -20,7 +20,7 @@ pub fn reproduction(plan: &Plan, hosts: &[Dsh]) -> String {
         ("--suite", options.suite.map(|suite| <&str>::from(suite).to_owned())),
         ("--repeat", options.repeat.map(|count| count.to_string())),
         ("--jobs", options.jobs.map(|count| count.to_string())),
-        ("--runner", (options.runner != Runner::default()).then(|| options.runner.to_string())),
+        ("--runner", (plan.runner != Runner::Docker).then(|| plan.runner.to_string())),
         ("--base-image", (options.base_image != DEFAULT_BASE_IMAGE).then(|| options.base_image.clone())),
         ("--memory", (options.memory_mib != DEFAULT_MEMORY_MIB).then(|| options.memory_mib.to_string())),
     ];
@@ -44,6 +44,7 @@ pub fn reproduction(plan: &Plan, hosts: &[Dsh]) -> String {
         ("--unsafe-local", options.unsafe_local),
         ("--unsafe-calls", options.unsafe_calls),
         ("--allow-mutable-source", options.allow_mutable_source),
+        ("--no-cache", options.no_cache),
         ("--offline", options.offline),
         ("--allow-private-hosts", options.allow_private_hosts),
     ];

@@ -64,7 +64,7 @@ impl<'a> PackDir<'a> {
     }
 
     pub async fn pretend_repository(&self, project: &Project) -> Result<(), Diagnostic> {
-        if project.git_commit.is_some() && self.packing.runs_scripts() {
+        if project.git_commit.is_some() && self.packing.runs_scripts() && self.sandbox.runtime.has("git") {
             self.run("git-init", ".", ["sh", "-c", STAND_IN_REPOSITORY].map(str::to_owned).to_vec()).await?;
         }
         Ok(())

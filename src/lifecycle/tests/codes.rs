@@ -63,7 +63,7 @@ macro_rules! causes {
 }
 
 causes! {
-    InputInvalid: Plan::new(Options { runner: Runner::Local, ..Options::new(&Env::new()) }, Env::new()).err().unwrap();
+    InputInvalid: Plan::new(Options { runner: Some(Runner::Local), ..Options::new(&Env::new()) }, Env::new()).err().unwrap();
     MachineFailed: run_of_no_attempts();
     MachineStalled: row(json!({ "state": "failed" })).edit("boot/settle", then(Then::Stall));
     MachineStarved: echo().reply("boot/resources", json!({ "memoryKills": 1 }));
@@ -299,7 +299,7 @@ fn required_network_observer() -> Diagnostic {
     let scenario: Scenario = serde_json::from_value(json!({
         "schemaVersion": 1, "name": "a", "subject": { "source": "." }, "dsh": { "version": "1.0.0" }, "observers": { "network": "required" },
     })).unwrap();
-    let local = Options { runner: Runner::Local, ..Options::new(&Env::new()) }.backend(&Env::new());
+    let local = Options { runner: Some(Runner::Local), ..Options::new(&Env::new()) }.backend(&Env::new()).unwrap();
     let coverage = crate::sandbox::observe::coverage(&scenario.observers, local.abilities());
     crate::lifecycle::checks::setup::missing_coverage(&scenario.observers, &coverage).remove(0)
 }

@@ -51,11 +51,13 @@ impl Redact for Environment {
             facts,
             costs: _,
             runner: _,
+            runner_reason,
+            reused,
             strict: _,
             skipped_checks: _,
             hosts: _,
         } = self;
-        redactor.redact_each([profile_reason, companions, host_changes, inventory, plain_home_reason]);
+        redactor.redact_each([profile_reason, companions, host_changes, inventory, plain_home_reason, runner_reason, reused]);
         let unsuccessful = usage.iter_mut().flat_map(|usage| &mut usage.never_succeeded);
         unsuccessful.for_each(|Unsuccessful { name, error }| redactor.redact_each([name, error]));
         tests.iter_mut().for_each(|test| redactor.redact_each([&mut test.name, &mut test.summary]));

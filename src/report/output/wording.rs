@@ -139,6 +139,8 @@ pub fn environment_facts(report: &Report) -> impl Iterator<Item = (&str, String)
         ("started", report.started_at.to_rfc3339_opts(SecondsFormat::Secs, true)),
         ("dsh-test", report.testkit_version.clone()),
         ("runner", report.environment.runner.clone()),
+        ("embedded sandbox, since", report.environment.runner_reason.clone().unwrap_or_default()),
+        ("reused", report.environment.reused.join(", ")),
         ("source digest", report.subject.source_digest.clone()),
         ("host integrity", report.dsh.integrity.clone().unwrap_or_default()),
         ("changes to the host", report.environment.host_changes.join("; ")),

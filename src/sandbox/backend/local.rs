@@ -9,11 +9,11 @@ use std::time::Duration;
 use async_trait::async_trait;
 use tokio::process::{Child, Command};
 
-use super::{Abilities, Backend, Handle, HostName, Started, StoredHost};
+use super::{Abilities, Backend, Browser, Handle, HostName, Started, StoredHost, Supply, folders};
 use crate::sandbox::connection::{Connection, StreamConnection};
 use crate::sandbox::protocol::Hello;
 use crate::sandbox::{Agent, Places, agent_files};
-use crate::support::cache::{Entry, LastUse, Section, contents};
+use crate::support::cache::LastUse;
 use crate::support::diagnostic::{Code, Diagnostic};
 use crate::support::scratch::Scratch;
 
@@ -49,54 +49,43 @@ impl Backend for Local {
     async fn finish(&self) {}
 
     /// A host's native add-ons depend on this machine's Node.
-    async fn base(&self, _: &dyn Fn(&str)) -> Result<String, Diagnostic> {
+    async fn base(&self, _: Supply<'_>) -> Result<String, Diagnostic> {
         let Started { runtime, handle, .. } = start(&self.cache_dir).await?;
         handle.destroy().await?;
         Ok(format!("{} {} {}", runtime.node, runtime.platform, runtime.arch))
     }
 
-    fn installation(&self, name: &HostName) -> String {
-        Section::Hosts.folder(&self.cache_dir).join(&name.key).to_string_lossy().into_owned()
+    /// It is whatever PATH leads to when the page is opened.
+    fn browser(&self) -> Browser {
+        Browser::OfMachine(String::new())
     }
 
+    fn installation(&self, name: &HostName) -> String {
+        folders::of(&self.cache_dir, name).path.to_string_lossy().into_owned()
+    }
+
+    /// Node adds to a host's compile cache as it runs, so a changed folder is no damaged one.
     async fn find(&self, name: &HostName) -> Result<Option<StoredHost>, Diagnostic> {
-        let description = entry(&self.cache_dir, name).read().filter(|_| Path::new(&self.installation(name)).is_dir());
+        let description = folders::of(&self.cache_dir, name).open_unchecked();
         Ok(description.map(|description| StoredHost { id: name.key.clone(), description }))
     }
 
     async fn start_build(&self, name: &HostName, _: &str) -> Result<Started, Diagnostic> {
-        let unfinished = PathBuf::from(self.installation(name));
-        if unfinished.exists() {
-            std::fs::remove_dir_all(&unfinished).map_err(|error| Diagnostic::no_storage(&unfinished, error))?;
-        }
+        folders::of(&self.cache_dir, name).clear()?;
         start(&self.cache_dir).await
     }
 
     async fn discard(&self, name: &HostName) {
-        entry(&self.cache_dir, name).remove();
+        folders::of(&self.cache_dir, name).unseal();
     }
 
     async fn evict(&self, last_use: &LastUse) -> usize {
-        // Hosts are the only folders among the cache's entries.
-        let entries = contents(&self.cache_dir).into_iter().flatten().flat_map(|section| section.entries);
-        let keyed = entries.filter(|path| path.is_dir()).filter_map(|path| {
-            let key = path.file_name()?.to_str()?.to_owned();
-            Some((key.clone(), (key, path)))
-        });
-        let remove = async |(key, folder): (String, PathBuf)| {
-            Entry::new(&self.cache_dir, Section::Hosts, &key).remove();
-            std::fs::remove_dir_all(folder).is_ok()
-        };
-        last_use.evict(keyed, remove).await
+        folders::evict(&self.cache_dir, last_use).await
     }
 
     fn describe(&self, _: &str, _: &str) -> Vec<(&'static str, String)> {
         Vec::new()
     }
-}
-
-fn entry(cache_dir: &Path, name: &HostName) -> Entry {
-    Entry::new(cache_dir, Section::Hosts, &name.key)
 }
 
 async fn start(cache_dir: &Path) -> Result<Started, Diagnostic> {
@@ -150,7 +139,7 @@ fn lay_out(marker: &str) -> io::Result<(Scratch, Places)> {
 #[async_trait(?Send)]
 impl Handle for LocalAgent {
     async fn store(&self, name: &HostName, description: &str) -> Result<(), Diagnostic> {
-        entry(&self.cache_dir, name).write(&description)
+        folders::of(&self.cache_dir, name).seal(description)
     }
 
     async fn destroy(mut self: Box<Self>) -> Result<(), Diagnostic> {

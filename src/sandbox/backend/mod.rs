@@ -1,33 +1,30 @@
 //! Where sandboxes come from. Code outside this module asks what a backend can do, and never which one it is.
 
+mod choice;
+pub mod confinement;
 pub mod docker;
 #[cfg(test)]
 pub mod fake;
+mod folders;
 mod local;
+#[cfg(target_os = "linux")]
+pub mod namespaces;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::rc::Rc;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use serde::{Deserialize, Serialize};
+pub use choice::Runner;
 use tokio::sync::mpsc;
 
 use super::connection::{Connection, Notice};
+use super::observe::Shortages;
 use super::protocol::Runtime;
 use super::{Command, Places, Shell};
+use crate::gateway::Gateway;
 use crate::support::cache::LastUse;
 use crate::support::diagnostic::Diagnostic;
-
-/// The backend that the user chose.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum, strum::Display)]
-#[strum(serialize_all = "lowercase")]
-pub enum Runner {
-    #[default]
-    Docker,
-    Local,
-}
 
 pub struct BackendSettings {
     pub env: BTreeMap<String, String>,
@@ -35,27 +32,38 @@ pub struct BackendSettings {
     pub base_image: String,
     pub memory_mib: u32,
     pub offline: bool,
+    /// The name of the user's home, in the work folder.
+    pub home_name: String,
 }
 
-impl Runner {
-    /// Nothing is started or connected to until it is used.
-    pub fn backend(self, settings: BackendSettings) -> Rc<dyn Backend> {
-        match self {
-            Self::Docker => Rc::new(docker::Docker::new(settings)),
-            Self::Local => Rc::new(local::Local { cache_dir: settings.cache_dir }),
-        }
-    }
+/// What a backend may use while it gets its base.
+#[derive(Clone, Copy)]
+pub struct Supply<'a> {
+    pub gateway: &'a Gateway,
+    /// Hears of slow work.
+    pub announce: &'a dyn Fn(&str),
+}
+
+/// Where a backend's Chromium comes from.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Browser {
+    /// It is installed on the base, and hosts that need it are built on that.
+    InImage,
+    /// With an id that changes when it does.
+    OfMachine(String),
+    Absent,
 }
 
 /// What a backend's sandboxes can do.
 #[derive(Clone, Copy)]
 pub struct Abilities {
-    /// Plugin code is kept from this machine's files and network, and its resources are bounded and counted.
+    /// Plugin code is kept from this machine's files and network, and its resources are bounded and counted. It sees
+    /// one host, which it cannot change, and the same paths in every sandbox.
     pub confines: bool,
     pub has_procfs: bool,
     /// A person can be given a shell in a sandbox.
     pub has_shell: bool,
-    /// A host is an image: it is built as root, can hold system packages, and hides every other host.
+    /// A host is an image: it is built as root, and can hold system packages.
     pub has_images: bool,
 }
 
@@ -92,24 +100,20 @@ pub trait Backend {
     /// Waits until every sandbox is gone, also those of cancelled work.
     async fn finish(&self);
 
-    /// The id of what hosts are built on. `announce` hears of slow work.
-    async fn base(&self, announce: &dyn Fn(&str)) -> Result<String, Diagnostic>;
+    /// The id of what hosts are built on.
+    async fn base(&self, supply: Supply<'_>) -> Result<String, Diagnostic>;
     /// The id of a newer base than `old`. If there is none, the error is `too_old`.
-    async fn renew_base(
-        &self,
-        _old: &str,
-        too_old: Diagnostic,
-        _announce: &dyn Fn(&str),
-    ) -> Result<String, Diagnostic> {
+    async fn renew_base(&self, _old: &str, too_old: Diagnostic, _supply: Supply<'_>) -> Result<String, Diagnostic> {
         Err(too_old)
     }
+    fn browser(&self) -> Browser;
     /// The folder, inside a sandbox, that holds this host's files.
     fn installation(&self, name: &HostName) -> String;
     async fn find(&self, name: &HostName) -> Result<Option<StoredHost>, Diagnostic>;
-    /// Starts a sandbox in which to build this host, on a base or on another host. No plugin code runs there.
+    /// Starts a sandbox in which to build this host, on a base or on Chromium. No plugin code runs there.
     async fn start_build(&self, name: &HostName, parent: &str) -> Result<Started, Diagnostic>;
     async fn discard(&self, name: &HostName);
-    /// Removes the hosts that are long unused, and returns how many.
+    /// Removes the hosts that are long unused or past the limit, and returns how many.
     async fn evict(&self, _last_use: &LastUse) -> usize {
         0
     }
@@ -138,6 +142,11 @@ pub trait Handle {
     /// Whether a signal is known to have stopped the agent, and not the whole sandbox.
     async fn is_agent_stopped(&self) -> bool {
         false
+    }
+
+    /// `None` if the kernel counts them, in which case the agent reads them.
+    async fn shortages(&self) -> Option<Shortages> {
+        None
     }
 
     /// Where the sandbox is less confined than was asked, and what its engine warned of.

@@ -11,7 +11,7 @@ pub use coverage::coverage;
 pub use files::{Ending, FileKind, Files, PLUGIN_ROOT, Seen, TEMPORARY_ROOT, Watch, Writer};
 pub use host_files::{HostFiles, Ownership, mask_ids};
 pub use processes::kill_all;
-pub use resources::Resources;
+pub use resources::{Resources, Shortages};
 pub use trace::Trace;
 
 pub use crate::report::Activity;

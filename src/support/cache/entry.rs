@@ -3,7 +3,7 @@
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -25,10 +25,20 @@ pub fn key(parts: &[&str]) -> String {
 
 impl Entry {
     pub fn new(cache: &Path, section: Section, key: &str) -> Self {
-        Self { path: section.folder(cache).join(format!("{key}.json")) }
+        Self::at(section.folder(cache).join(format!("{key}.json")))
+    }
+
+    pub(super) fn at(path: PathBuf) -> Self {
+        Self { path }
     }
 
     pub fn read<T: DeserializeOwned>(&self) -> Option<T> {
+        let _ = File::options().write(true).open(&self.path).and_then(|file| file.set_modified(SystemTime::now()));
+        self.peek()
+    }
+
+    /// A look that does not count as a use.
+    pub(super) fn peek<T: DeserializeOwned>(&self) -> Option<T> {
         let text = fs::read_to_string(&self.path).ok()?;
         let (checksum, json) = text.split_once('\n')?;
         serde_json::from_str(json).ok().filter(|_| checksum == key(&[json]))

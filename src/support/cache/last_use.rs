@@ -1,4 +1,4 @@
-//! When each host was last used, so that those long unused can go.
+//! When each host was last used, so that those long unused can go, and the oldest when there are too many.
 //!
 //! A run notes a use before it looks for the host, and an eviction holds the same lock. So a run either keeps the
 //! host, or finds it gone and builds it again.
@@ -8,7 +8,7 @@ use std::path::Path;
 
 use super::{Entry, Section, key};
 
-pub const UNUSED_DAYS: i64 = 30;
+const UNUSED_DAYS: i64 = 30;
 
 /// The day of each host's last use, by the host's key.
 type Days = BTreeMap<String, i64>;
@@ -17,12 +17,14 @@ type Days = BTreeMap<String, i64>;
 pub struct LastUse {
     entry: Entry,
     today: i64,
+    /// The bytes that the stored hosts may take.
+    limit: u64,
 }
 
 impl LastUse {
-    pub fn new(cache: &Path) -> Self {
+    pub fn new(cache: &Path, limit: u64) -> Self {
         let today = chrono::Utc::now().timestamp() / (24 * 60 * 60);
-        Self { entry: Entry::new(cache, Section::Hosts, &key(&["last use"])), today }
+        Self { entry: Entry::new(cache, Section::Hosts, &key(&["last use"])), today, limit }
     }
 
     pub async fn note(&self, host: &str) {
@@ -35,24 +37,28 @@ impl LastUse {
         let _ = self.entry.write(&days);
     }
 
-    /// Calls `remove` on each of the `stored` hosts that is long unused, and returns for how many it succeeded.
-    /// Each comes with its key. One that was never noted counts as used today.
+    /// Calls `remove` on each of the `stored` hosts that is long unused, and on the oldest of the others until they fit
+    /// the limit. Returns for how many it succeeded. Each comes with its key and its size.
+    ///
+    /// One that was used today stays, since a run may need it next. One that was never noted counts as used today.
     pub async fn evict<T>(
         &self,
-        stored: impl IntoIterator<Item = (String, T)>,
+        stored: impl IntoIterator<Item = (String, u64, T)>,
         remove: impl AsyncFn(T) -> bool,
     ) -> usize {
         let Ok(_lock) = self.entry.lock(|| {}).await else { return 0 };
         let mut days = self.days();
-        let unused: Vec<_> = (stored.into_iter())
-            .filter(|(key, _)| *days.entry(key.clone()).or_insert(self.today) < self.today - UNUSED_DAYS)
-            .collect();
+        let dated = stored.into_iter().map(|(key, bytes, host)| (*days.entry(key).or_insert(self.today), bytes, host));
+        let mut dated: Vec<_> = dated.collect();
         if self.entry.write(&days).is_err() {
             return 0;
         }
-        let mut removed = 0;
-        for (_, host) in unused {
-            removed += usize::from(remove(host).await);
+        dated.sort_by_key(|(day, ..)| *day);
+        let (mut removed, mut total) = (0, dated.iter().map(|(_, bytes, _)| bytes).sum::<u64>());
+        for (day, bytes, host) in dated {
+            if (day < self.today - UNUSED_DAYS || day < self.today && total > self.limit) && remove(host).await {
+                (removed, total) = (removed + 1, total - bytes);
+            }
         }
         removed
     }
@@ -77,7 +83,7 @@ mod tests {
             removed.borrow_mut().push(host);
             true
         };
-        let count = record.evict(["old", "fresh", "unknown"].map(|key| (key.to_owned(), key)), remove).await;
+        let count = record.evict(["old", "fresh", "unknown"].map(|key| (key.to_owned(), 10, key)), remove).await;
         assert_eq!(count, removed.borrow().len());
         removed.into_inner()
     }
@@ -85,7 +91,7 @@ mod tests {
     #[tokio::test]
     async fn a_host_goes_a_month_after_it_was_last_used_or_first_seen() {
         let cache = tempfile::tempdir().unwrap();
-        let on = |today| LastUse { today, ..LastUse::new(cache.path()) };
+        let on = |today| LastUse { today, ..LastUse::new(cache.path(), u64::MAX) };
         on(0).note("old").await;
         on(0).note("fresh").await;
         assert_eq!(evicted(&on(30)).await, [""; 0]);
@@ -93,5 +99,16 @@ mod tests {
         assert_eq!(evicted(&on(31)).await, ["old"]);
         assert_eq!(evicted(&on(61)).await, ["old", "unknown"]);
         assert_eq!(evicted(&on(-400)).await, [""; 0], "the clock was set back");
+    }
+
+    #[tokio::test]
+    async fn past_the_limit_the_oldest_go_but_none_that_was_used_today() {
+        let cache = tempfile::tempdir().unwrap();
+        let on = |today, limit| LastUse { today, ..LastUse::new(cache.path(), limit) };
+        on(2, 0).note("fresh").await;
+        on(1, 0).note("old").await;
+        assert_eq!(evicted(&on(3, 30)).await, [""; 0]);
+        assert_eq!(evicted(&on(3, 29)).await, ["old"]);
+        assert_eq!(evicted(&on(3, 0)).await, ["old", "fresh"]);
     }
 }

@@ -1,13 +1,17 @@
 //! The cache directory as a whole: who is using it, and what in it is ours.
 
 mod entry;
+mod folder;
 mod last_use;
 mod lease;
+mod limit;
 mod sections;
 
 pub use entry::{Entry, key};
-pub use last_use::{LastUse, UNUSED_DAYS};
+pub use folder::Folder;
+pub use last_use::LastUse;
 pub use lease::{is_in_use, share, take};
+pub use limit::{limit, note_use, trim};
 pub use sections::{Section, contents};
 
 use std::path::PathBuf;

@@ -6,14 +6,15 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use strum::IntoEnumIterator;
-use walkdir::WalkDir;
 
 /// One folder of the cache.
-#[derive(Clone, Copy, strum::EnumIter, strum::IntoStaticStr)]
+#[derive(Clone, Copy, PartialEq, strum::EnumIter, strum::IntoStaticStr)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Section {
     Hosts,
+    Runtimes,
     Controls,
+    Builds,
     Files,
     #[strum(serialize = "packuments-v1")]
     Packuments,
@@ -24,10 +25,9 @@ pub enum Section {
 
 /// What is ours in one section.
 pub struct Contents {
+    pub section: Section,
     pub folder: PathBuf,
-    pub holds: &'static str,
     pub entries: Vec<PathBuf>,
-    pub bytes: u64,
 }
 
 impl Section {
@@ -35,9 +35,11 @@ impl Section {
         root.join(<&str>::from(self))
     }
 
-    fn holds(self) -> &'static str {
+    pub fn holds(self) -> &'static str {
         match self {
-            Self::Hosts => "local hosts and build locks",
+            Self::Hosts => "hosts and build locks",
+            Self::Runtimes => "Node for the embedded sandbox",
+            Self::Builds => "plugins' builds and their dependencies",
             Self::Controls => "measurements of bare hosts",
             Self::Files => "tarballs and wheels",
             Self::Packuments => "package metadata",
@@ -49,9 +51,9 @@ impl Section {
 
     fn is_ours(self, name: &str, is_directory: bool) -> bool {
         match self {
-            Self::Hosts if is_directory => is_hex(name, 16),
+            Self::Hosts | Self::Runtimes | Self::Builds if is_directory => is_hex(name, 16),
             _ if is_directory => false,
-            Self::Hosts | Self::Controls => is_keyed(name),
+            Self::Hosts | Self::Runtimes | Self::Controls | Self::Builds => is_keyed(name),
             Self::Files => is_named_by_hash(name),
             Self::Packuments | Self::Wheels => is_hex(name, 64),
             Self::DefaultRegistry => matches!(name, "npm" | "pip"),
@@ -77,16 +79,18 @@ pub fn contents(root: &Path) -> io::Result<Vec<Contents>> {
                 entries.push(entry.path());
             }
         }
-        let bytes = entries.iter().map(|entry| size(entry)).sum();
-        sections.push(Contents { folder, holds: section.holds(), entries, bytes });
+        sections.push(Contents { section, folder, entries });
     }
     Ok(sections)
 }
 
 impl Contents {
+    pub fn bytes(&self) -> u64 {
+        self.entries.iter().map(|entry| super::folder::size(entry)).sum()
+    }
+
     /// Goes on past an entry that cannot be removed, and returns the first such error.
     pub fn empty(&self) -> io::Result<()> {
-        let remove = |entry: &PathBuf| if entry.is_dir() { fs::remove_dir_all(entry) } else { fs::remove_file(entry) };
         let mut errors: Vec<_> = self.entries.iter().filter_map(|entry| remove(entry).err()).collect();
         errors.retain(|error| error.kind() != io::ErrorKind::NotFound);
         // It stays if it holds anything else.
@@ -95,9 +99,8 @@ impl Contents {
     }
 }
 
-fn size(entry: &Path) -> u64 {
-    let files = WalkDir::new(entry).into_iter().flatten().filter(|file| file.file_type().is_file());
-    files.filter_map(|file| file.metadata().ok()).map(|metadata| metadata.len()).sum()
+pub(super) fn remove(entry: &Path) -> io::Result<()> {
+    if entry.is_dir() { fs::remove_dir_all(entry) } else { fs::remove_file(entry) }
 }
 
 fn is_hex(text: &str, length: usize) -> bool {

@@ -63,6 +63,12 @@ codes! {
     EngineUnavailable "engine.unavailable" Error Unsupported,
         "No Docker engine answers.",
         "start Docker, or point DOCKER_HOST at an engine that you may use";
+    SandboxUnavailable "sandbox.unavailable" Error Unsupported,
+        "The embedded sandbox cannot be made on this system.",
+        "allow user namespaces, or use Docker";
+    SandboxMissingProgram "sandbox.missing-program" Error Unsupported,
+        "A check needs a compiler, Git or Chromium, and the sandbox has none.",
+        "install it on this machine, or use Docker";
     EngineBaseImage "engine.base-image" Error Machine,
         "The base image is absent and could not be pulled.",
         "pull it with `docker pull`, or name a Debian image with Node in --base-image";

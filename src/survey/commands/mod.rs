@@ -48,7 +48,7 @@ pub fn run(list: &Path, shard: Option<Shard>, options: &Options, no_color: bool)
     let path = options.output.clone().unwrap_or_else(|| default_folder(list, shard));
 
     block_on_interruptible(async |interrupted| {
-        let jobs = scheduler::jobs(options.jobs, &*options.backend(&env)).await;
+        let jobs = scheduler::jobs(options.jobs, &*options.backend(&env)?).await;
         // Held throughout, or `clean` could remove a host between two plugins.
         let _lease = interrupted.run_until_cancelled(cache::share(&cache::root(&env))).await;
         let mut folder = Folder::claim(&path, definition.clone())?;

@@ -144,6 +144,6 @@ fn cache(root: &Path) -> Checked {
     Ok(format!(
         "{} is writable, and holds {}",
         root.display(),
-        size(sections.iter().map(|section| section.bytes).sum())
+        size(sections.iter().map(|section| section.bytes()).sum())
     ))
 }

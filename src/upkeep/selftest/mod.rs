@@ -54,7 +54,7 @@ impl Tester {
             healthy.push((sample.is_web, findings, report.environment));
         }
 
-        let jobs = scheduler::jobs(None, &*self.options.backend(&environment())).await;
+        let jobs = scheduler::jobs(None, &*self.options.backend(&environment())?).await;
         let tests = scheduler::side_by_side(samples::broken().into_iter(), jobs, async |sample| {
             (self.test(&sample).await, sample)
         });

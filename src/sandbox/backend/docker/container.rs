@@ -24,6 +24,7 @@ use super::inside;
 use super::settings::{self, FACTS_LABEL, OWNER_LABEL, Purpose};
 use super::shell::Shell;
 use super::{gaps, podman};
+use crate::sandbox::backend::confinement::places;
 use crate::sandbox::backend::{Handle, Started};
 use crate::sandbox::connection::StreamConnection;
 use crate::sandbox::protocol::Hello;
@@ -63,7 +64,7 @@ impl Engine {
             launched => launched?,
         };
         let is_agent_shielded =
-            command.first().is_some_and(|program| program.starts_with(&settings::places().agent_files));
+            command.first().is_some_and(|program| program.starts_with(&places().agent_files));
         let exec = ExecConfig {
             cmd: Some(settings::without_core_dumps(command)),
             user: Some(settings::agent_user(purpose)),
@@ -87,7 +88,7 @@ impl Engine {
             container.warnings.extend(gaps::measure(&Agent(connection.clone()), memory_mib).await?);
         }
         let handle = Box::new(container);
-        Ok(Started { connection, notices, places: settings::places(), runtime, is_agent_shielded, handle })
+        Ok(Started { connection, notices, places: places(), runtime, is_agent_shielded, handle })
     }
 
     /// A task of its own creates and removes the container, so that cancelling the caller cannot leave it behind.

@@ -73,6 +73,26 @@ pub fn candidates(env: &Env) -> Result<Vec<Endpoint>, String> {
     Ok(sockets.filter(|socket| socket.exists()).map(|socket| found(format!("unix://{}", socket.display()))).collect())
 }
 
+/// Why there is no engine, if the user has named none and none listens in the usual places.
+pub fn absence(env: &Env) -> Option<String> {
+    let mut reason = "no Docker engine was found".to_owned();
+    for Endpoint { address, chosen_by, .. } in candidates(env).ok()? {
+        let socket = address.strip_prefix("unix://").filter(|_| chosen_by.is_none())?;
+        reason = format!("the Docker engine at {socket} cannot be used ({})", knock(socket).err()?.kind());
+    }
+    Some(reason)
+}
+
+#[cfg(unix)]
+fn knock(socket: &str) -> std::io::Result<()> {
+    std::os::unix::net::UnixStream::connect(socket).map(drop)
+}
+
+#[cfg(not(unix))]
+fn knock(_: &str) -> std::io::Result<()> {
+    Ok(())
+}
+
 fn found(address: String) -> Endpoint {
     Endpoint { address, certificates: None, chosen_by: None }
 }

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 
 use futures_util::future::try_join_all;
 
-use super::settings::PID_LIMIT;
 use crate::sandbox::Agent;
+use crate::sandbox::backend::confinement::PID_LIMIT;
 use crate::support::diagnostic::Diagnostic;
 
 const HOSTS_FILE: &str = "/etc/hosts";

@@ -15,21 +15,22 @@ mod settings;
 mod shell;
 
 #[cfg(test)]
-pub use self::{container::failed_start, settings::places};
+pub use self::container::failed_start;
 use async_trait::async_trait;
+pub use discovery::absence;
 pub use engine::Engine;
 pub use resources::EngineResources;
-pub use settings::{Purpose, SANDBOX_UID};
+pub use settings::Purpose;
 pub use shell::{OpenShell, Shell, Window};
 use tokio::sync::OnceCell;
 
-use super::{Abilities, Backend, BackendSettings, Capacity, HostName, Started, StoredHost};
+use super::confinement::INSTALLATION;
+use super::{Abilities, Backend, BackendSettings, Browser, Capacity, HostName, Started, StoredHost, Supply};
 use crate::support::cache::LastUse;
 use crate::support::diagnostic::{Code, Diagnostic};
 
 pub const DEFAULT_BASE_IMAGE: &str = "node:24-bookworm";
 pub const IMAGE_REPOSITORY: &str = "dsh-test-host";
-const INSTALLATION: &str = "/opt/dsh-test";
 
 pub const ABILITIES: Abilities = Abilities { confines: true, has_procfs: true, has_shell: true, has_images: true };
 
@@ -75,7 +76,7 @@ impl Backend for Docker {
         }
     }
 
-    async fn base(&self, announce: &dyn Fn(&str)) -> Result<String, Diagnostic> {
+    async fn base(&self, Supply { announce, .. }: Supply<'_>) -> Result<String, Diagnostic> {
         let (engine, name) = (self.engine().await?, &self.settings.base_image);
         if let Some(image) = engine.image(name).await? {
             return Ok(image.id);
@@ -88,7 +89,8 @@ impl Backend for Docker {
     }
 
     /// The default image's tag moves on with Node's releases. An image that the user named is never replaced.
-    async fn renew_base(&self, old: &str, too_old: Diagnostic, announce: &dyn Fn(&str)) -> Result<String, Diagnostic> {
+    async fn renew_base(&self, old: &str, too_old: Diagnostic, supply: Supply<'_>) -> Result<String, Diagnostic> {
+        let announce = supply.announce;
         if self.settings.base_image != DEFAULT_BASE_IMAGE || self.settings.offline {
             return Err(too_old);
         }
@@ -98,6 +100,10 @@ impl Backend for Docker {
             return Err(Diagnostic { message: format!("{}\n{}", too_old.message, failure.message), ..too_old });
         }
         engine.image(DEFAULT_BASE_IMAGE).await?.map(|new| new.id).filter(|new| new != old).ok_or(too_old)
+    }
+
+    fn browser(&self) -> Browser {
+        Browser::InImage
     }
 
     fn installation(&self, _: &HostName) -> String {
@@ -123,7 +129,7 @@ impl Backend for Docker {
         let Some(engine) = self.connected() else { return 0 };
         // A run with another cache directory shows only by its containers, and may need any image next.
         let Ok(EngineResources { images, at_work: 0, .. }) = engine.resources(IMAGE_REPOSITORY).await else { return 0 };
-        let keyed = images.iter().filter_map(|image| Some((image.tag.rsplit_once('-')?.1.to_owned(), image)));
+        let keyed = images.iter().filter_map(|image| Some((image.tag.rsplit_once('-')?.1.to_owned(), image.bytes, image)));
         last_use.evict(keyed, async |image| engine.release_image(image).await.is_ok()).await
     }
 

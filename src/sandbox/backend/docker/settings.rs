@@ -5,19 +5,16 @@ use std::collections::HashMap;
 use bollard::models::{ContainerCreateBody, HealthConfig, HostConfig, HostConfigLogConfig};
 
 use super::owner;
-use crate::sandbox::{Places, agent_files};
+use crate::sandbox::agent_files;
+use crate::sandbox::backend::confinement::{self, BUILD_MIB, HOST_NAME, LIFETIME_SECONDS, PID_LIMIT, SANDBOX_UID, places};
 
 pub const OWNER_LABEL: &str = "dsh-test.owner";
 pub const FACTS_LABEL: &str = "dsh-test.host";
 
-/// The user of the agent and of all that it runs.
-pub const SANDBOX_UID: u32 = 10001;
 /// The user of the container's main process and owner of the agent's files, which plugin code can neither signal nor alter.
 const KEEPER_UID: u32 = 10000;
 
-pub const PID_LIMIT: u32 = 1024;
 const MAX_CPUS: i64 = 4;
-const LIFETIME_SECONDS: u32 = 3 * 60 * 60;
 const MIB: i64 = 1024 * 1024;
 
 #[derive(Clone, Copy, Debug)]
@@ -28,10 +25,6 @@ pub enum Purpose {
     Build,
 }
 
-pub fn places() -> Places {
-    Places { work: "/work".to_owned(), temporary: "/tmp".to_owned(), agent_files: "/kit".to_owned() }
-}
-
 /// Without `engine_cpus`, the container has no CPU limit.
 pub fn container(image: &str, purpose: Purpose, engine_cpus: Option<i64>, agent_bytes: usize) -> ContainerCreateBody {
     ContainerCreateBody {
@@ -39,7 +32,7 @@ pub fn container(image: &str, purpose: Purpose, engine_cpus: Option<i64>, agent_
         entrypoint: Some(strings(&["/bin/sh", "-c"])),
         cmd: Some(vec![keeper_script(agent_bytes)]),
         user: Some(user(purpose, KEEPER_UID)),
-        hostname: Some("sandbox".to_owned()),
+        hostname: Some(HOST_NAME.to_owned()),
         working_dir: Some("/".to_owned()),
         labels: Some(HashMap::from([(OWNER_LABEL.to_owned(), owner::this_process())])),
         healthcheck: Some(HealthConfig { test: Some(strings(&["NONE"])), ..Default::default() }),
@@ -98,18 +91,17 @@ fn user(purpose: Purpose, uid: u32) -> String {
 }
 
 fn confinement(purpose: Purpose, engine_cpus: Option<i64>) -> HostConfig {
-    let Places { work, temporary, agent_files } = places();
-    let tmpfs = |mib: i64| format!("rw,exec,nosuid,nodev,size={mib}m,mode=755,uid={SANDBOX_UID}");
+    let tmpfs = |mib: u32| format!("rw,exec,nosuid,nodev,size={mib}m,mode=755,uid={SANDBOX_UID}");
     let keepers = format!("rw,exec,nosuid,nodev,size=16m,mode=755,uid={KEEPER_UID}");
-    // Together smaller than the memory limit, so that a full disk is told from a lack of memory.
-    let disks = |mib: i64| {
-        Some(HashMap::from([(agent_files, keepers), (work, tmpfs(mib * 5 / 8)), (temporary, tmpfs(mib / 8))]))
+    let disks = |mib| {
+        let writable = confinement::disks(mib).map(|(path, mib)| (path, tmpfs(mib)));
+        Some(writable.into_iter().chain([(places().agent_files, keepers)]).collect())
     };
     let common = HostConfig {
         network_mode: Some("none".to_owned()),
         dns: Some(strings(&["127.0.0.1"])),
         dns_search: Some(strings(&["."])),
-        extra_hosts: Some(strings(&["sandbox:127.0.0.1"])),
+        extra_hosts: Some(vec![format!("{HOST_NAME}:127.0.0.1")]),
         sysctls: Some(HashMap::from([("net.ipv4.ip_unprivileged_port_start".to_owned(), "0".to_owned())])),
         cap_drop: Some(strings(&["ALL"])),
         security_opt: Some(strings(&["no-new-privileges"])),
@@ -122,14 +114,14 @@ fn confinement(purpose: Purpose, engine_cpus: Option<i64>) -> HostConfig {
     match purpose {
         Purpose::Test { memory_mib } => HostConfig {
             readonly_rootfs: Some(true),
-            tmpfs: disks(memory_mib.into()),
+            tmpfs: disks(memory_mib),
             memory: Some(i64::from(memory_mib) * MIB),
             memory_swap: Some(i64::from(memory_mib) * MIB),
             nano_cpus: engine_cpus.map(|cpus| cpus.clamp(1, MAX_CPUS) * 1_000_000_000),
             ..common
         },
         Purpose::Build => HostConfig {
-            tmpfs: disks(4096),
+            tmpfs: disks(BUILD_MIB),
             cap_add: Some(strings(&["CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "SETGID", "SETUID"])),
             ..common
         },

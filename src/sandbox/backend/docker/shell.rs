@@ -12,8 +12,8 @@ use futures_util::{StreamExt, future};
 use tokio::io::AsyncWrite;
 
 use super::engine::ask;
-use super::settings::SANDBOX_UID;
 use crate::sandbox::Command;
+use crate::sandbox::backend::confinement::SANDBOX_UID;
 use crate::support::diagnostic::{Code, Diagnostic};
 
 /// A shell that has not started yet.

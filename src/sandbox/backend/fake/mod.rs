@@ -11,7 +11,7 @@ pub use recording::{Answer, Recording, Then, Visit};
 use serde_json::Value;
 pub use tap::Tap;
 
-use super::{Abilities, Backend, Handle, HostName, Started, StoredHost};
+use super::{Abilities, Backend, Browser, Handle, HostName, Started, StoredHost, Supply};
 use crate::sandbox::protocol::Runtime;
 use crate::support::diagnostic::Diagnostic;
 
@@ -45,14 +45,18 @@ impl Backend for Fake {
     async fn start(&self, _: &str) -> Result<Started, Diagnostic> {
         let (connection, notices) = agent::FakeAgent::open(Arc::clone(&self.0));
         let [node, platform, arch, path] = ["v24.0.0", "linux", "x64", "/usr/bin"].map(str::to_owned);
-        let (places, runtime) = (super::docker::places(), Runtime { node, platform, arch, path });
+        let (places, runtime) = (super::confinement::places(), Runtime { node, platform, arch, path, lacks: Vec::new() });
         Ok(Started { connection, notices, places, runtime, is_agent_shielded: true, handle: Box::new(NoHandle) })
     }
 
     async fn finish(&self) {}
 
-    async fn base(&self, _: &dyn Fn(&str)) -> Result<String, Diagnostic> {
+    async fn base(&self, _: Supply<'_>) -> Result<String, Diagnostic> {
         Ok("base".to_owned())
+    }
+
+    fn browser(&self) -> Browser {
+        Browser::InImage
     }
 
     fn installation(&self, _: &HostName) -> String {

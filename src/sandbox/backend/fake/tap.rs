@@ -16,6 +16,7 @@ use super::recording::key_of;
 use super::{Answer, Recording};
 use crate::sandbox::backend::{Abilities, Backend, HostName, Started, StoredHost};
 use crate::sandbox::connection::{Connection, Reply};
+use crate::sandbox::{Browser, Supply};
 use crate::support::diagnostic::Diagnostic;
 
 type Bytes = Arc<Mutex<Vec<u8>>>;
@@ -152,8 +153,12 @@ impl Backend for Tap {
         self.real.finish().await;
     }
 
-    async fn base(&self, announce: &dyn Fn(&str)) -> Result<String, Diagnostic> {
-        self.real.base(announce).await
+    async fn base(&self, supply: Supply<'_>) -> Result<String, Diagnostic> {
+        self.real.base(supply).await
+    }
+
+    fn browser(&self) -> Browser {
+        self.real.browser()
     }
 
     fn installation(&self, name: &HostName) -> String {
