@@ -7,6 +7,7 @@ import { processorShare, resources } from './resources.mjs'
 import { scan } from './scan.mjs'
 import { killAllSpawned, run, signal } from './spawn.mjs'
 import { archive, download, findMaps, link, list, read, upload, write } from './transfer.mjs'
+import { digest, fileUse, markUnread } from './usage.mjs'
 import { Wire } from './wire.mjs'
 
 const HEARTBEAT_MS = 250
@@ -24,6 +25,9 @@ const operations = {
   upload,
   download,
   archive,
+  markUnread,
+  fileUse,
+  digest,
   scan,
   listen,
   startDns,

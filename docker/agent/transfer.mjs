@@ -90,13 +90,14 @@ export async function download({ channel, path, limit }, wire) {
 
 /**
  * Sends a folder as a tar archive, with links as links. Sockets and what cannot be read are left out.
- * @param {{ channel: number, path: string }} request
+ * @param {{ channel: number, path: string, only: string[] | null }} request
  * @param {Wire} wire
  */
-export async function archive({ channel, path }, wire) {
+export async function archive({ channel, path, only }, wire) {
   const sink = wire.channel(channel)
   // The folder itself is left out, since the receiver may not own its own.
-  const entries = readdirSync(path, 'buffer').map(name => Buffer.concat([Buffer.from('./'), name, Buffer.of(0)]))
+  const names = only?.map(name => Buffer.from(name)) ?? readdirSync(path, 'buffer')
+  const entries = names.map(name => Buffer.concat([Buffer.from('./'), name, Buffer.of(0)]))
   // Its warnings are one for each such file, so they have no bound and are not read.
   const tar = spawn('tar', ['-c', '--sparse', '--ignore-failed-read', '-f', '-', '-C', path, '--null', '-T', '-'], { stdio: ['pipe', 'pipe', 'ignore'] })
   tar.stdin.on('error', () => {}).end(Buffer.concat(entries))

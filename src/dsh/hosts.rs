@@ -141,7 +141,10 @@ impl Hosts {
             announce(&format!("removed cached hosts that were long unused, or past the size limit: {evicted}"));
         }
         let abilities = self.backend.abilities();
-        announce(&format!("installing {what} into {}, once", if abilities.has_images { "an image" } else { "the cache" }));
+        announce(&format!(
+            "installing {what} into {}, once",
+            if abilities.has_images { "an image" } else { "the cache" }
+        ));
         let started = self.backend.start_build(name, &parent).await?;
         let sandbox = Sandbox::open(started, abilities, &gateway, evidence).await?;
         let built = self.build(&sandbox, name, layer).await;

@@ -180,7 +180,8 @@ impl Recipe<'_> {
         let tarball = format!("{}/installer.tgz", self.layout.scratch);
         self.sandbox.agent.upload(&download.path, &tarball, UploadMode::File).await?;
         let script = r#"tar -xzf "$2" -C "${2%/*}" --no-same-owner package/pnpm"#;
-        self.shell("unpack-installer", script, &[&tarball], (Code::HostInstallFailed, "pnpm cannot be unpacked")).await?;
+        self.shell("unpack-installer", script, &[&tarball], (Code::HostInstallFailed, "pnpm cannot be unpacked"))
+            .await?;
         Ok(format!("{}/package/pnpm", self.layout.scratch))
     }
 

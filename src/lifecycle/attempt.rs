@@ -1,5 +1,7 @@
 //! One attempt, and the report that comes of it.
 
+use std::cell::Cell;
+
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
@@ -15,6 +17,7 @@ use crate::gateway::Gateway;
 use crate::report::StageId::{self, InstallDsh};
 use crate::report::evidence::{Evidence, Secrets};
 use crate::report::{Environment, Event, HostIdentity, Outcome, Report, ScenarioIdentity};
+use crate::sandbox::Sandbox;
 use crate::sandbox::observe::coverage;
 use crate::scenario::SCHEMA_VERSION;
 use crate::support::diagnostic::Code;
@@ -36,6 +39,8 @@ pub struct Attempt<'a> {
     pub habits: &'a [Habit],
     /// How many branches may run at once.
     pub branch_jobs: usize,
+    /// Holds the sandbox to use in the place of a new one, and takes it back afterwards.
+    pub kept_sandbox: Option<&'a Cell<Option<Sandbox>>>,
 }
 
 impl Attempt<'_> {

@@ -8,7 +8,7 @@ use serde::Serialize;
 use tokio::sync::OnceCell;
 
 use crate::gateway::Gateway;
-use crate::plugin::{GitCheckout, Ignored, Login, Manifest, Package, Project, Source, SourceMaps, fetch_git};
+use crate::plugin::{Build, GitCheckout, Ignored, Login, Manifest, Package, Project, Source, SourceMaps, fetch_git};
 use crate::report::SubjectIdentity;
 use crate::sandbox::registry_problem;
 use crate::support::diagnostic::{Code, Diagnostic};
@@ -93,6 +93,11 @@ impl Packed {
         };
         let maps = Rc::new(SourceMaps::new(Arc::clone(&package), None));
         Self { package, maps, installable: Installable { package: id, spec, siblings: Vec::new() } }
+    }
+
+    /// With the maps that this build left.
+    pub fn built_by(self, build: Build) -> Self {
+        Self { maps: Rc::new(SourceMaps::new(Arc::clone(&self.package), Some(build))), ..self }
     }
 
     pub fn id(&self) -> &PackageId {

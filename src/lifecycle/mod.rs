@@ -4,6 +4,7 @@
 //! calls `stages` for facts, gives them to `checks`, and hands the result to `recorder`.
 
 mod attempt;
+mod builds;
 mod checks;
 mod control;
 mod driver;
@@ -20,9 +21,11 @@ mod stages;
 mod testbed;
 #[cfg(test)]
 mod tests;
+mod watched;
 
 pub use inputs::Input;
 pub use options::{BridgeSession, DEFAULT_MEMORY_MIB, HostTools, Options, Purpose};
 pub use plan::{Plan, check_case, local_inputs, new_run_id, no_such_test, test_names};
 pub use run::{Completed, complete};
 pub use stages::made_up;
+pub use watched::{Preview, Watched};

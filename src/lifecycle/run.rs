@@ -13,7 +13,7 @@ use super::inputs::Input;
 use super::plan::selection;
 use super::{Plan, checks, matrix, scheduler};
 use crate::dsh::{Declaration, Habit, choose_host};
-use crate::gateway::{Gateway, Settings};
+use crate::gateway::Gateway;
 use crate::plugin::{Reason, scenario_in_repository};
 use crate::report::evidence::{Evidence, RunDir, Secrets};
 use crate::report::output::files::{Finished, list_reports, write_reports};
@@ -47,6 +47,13 @@ pub(super) struct HostRun {
     pub web_reason: RefCell<Option<String>>,
     /// A failure has been tried again without a user's habits.
     pub has_retried: Cell<bool>,
+}
+
+impl HostRun {
+    pub fn new(plan: &Plan, scenario: Scenario, reproduction: String) -> Self {
+        let (folder, web_reason, has_retried) = Default::default();
+        Self { run_id: plan.run_id.clone(), scenario, no_host: None, folder, reproduction, web_reason, has_retried }
+    }
 }
 
 impl Completed {
@@ -83,15 +90,7 @@ pub async fn complete(
 
 pub(super) async fn run(plan: &Plan, emit: &dyn Fn(Event), interrupted: &CancellationToken) -> Option<Finished> {
     let _lease = interrupted.run_until_cancelled(cache::share(&plan.cache_dir())).await;
-    // This one serves the plugin's packages, with its project's registry settings.
-    let gateway = &Gateway::new(Settings {
-        cache_dir: plan.cache_dir(),
-        offline: plan.options.offline,
-        allow_private: plan.options.allow_private_hosts,
-        anonymous: plan.options.anonymous,
-        project_dir: plan.project_dir.clone(),
-        env: plan.env.clone(),
-    });
+    let gateway = &plan.gateway();
     let controls = &Controls::new(plan);
     let secrets = &known_secrets(plan, gateway);
     let redactor = Redactor::new(secrets.hidden.clone());
@@ -128,6 +127,7 @@ pub(super) async fn run(plan: &Plan, emit: &dyn Fn(Event), interrupted: &Cancell
             case: plan.case,
             habits: Habit::ALL,
             branch_jobs,
+            kept_sandbox: None,
         };
         (host.folder.clone(), folder, Box::pin(attempt.run(id, run_id, emit)).await)
     };
@@ -157,7 +157,7 @@ pub(super) async fn run(plan: &Plan, emit: &dyn Fn(Event), interrupted: &Cancell
     Some(Finished { outcome, attempts: Vec::new(), cells })
 }
 
-fn known_secrets(plan: &Plan, gateway: &Gateway) -> Secrets {
+pub(super) fn known_secrets(plan: &Plan, gateway: &Gateway) -> Secrets {
     let mut secrets = checks::secrets::of_scenario(&plan.scenario);
     secrets.hidden.extend(gateway.secrets());
     secrets.hidden.extend(plan.inputs.all().filter_map(Input::ignored).flat_map(|ignored| ignored.secrets.clone()));
@@ -179,15 +179,7 @@ async fn chosen_host(
 }
 
 fn host_runs(plan: &Plan, chosen: Option<Result<Dsh, Diagnostic>>) -> Vec<HostRun> {
-    let on = |host: &Dsh, flags: &[Dsh]| HostRun {
-        run_id: plan.run_id.clone(),
-        scenario: plan.scenario.on(host),
-        no_host: None,
-        folder: String::new(),
-        reproduction: plan.reproduction(flags),
-        web_reason: RefCell::default(),
-        has_retried: Cell::default(),
-    };
+    let on = |host: &Dsh, flags: &[Dsh]| HostRun::new(plan, plan.scenario.on(host), plan.reproduction(flags));
     match chosen {
         Some(Ok(host)) => vec![on(&host, std::slice::from_ref(&host))],
         Some(Err(problem)) => vec![HostRun { no_host: Some(problem), ..on(&plan.scenario.dsh, &[]) }],

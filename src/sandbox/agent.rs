@@ -56,6 +56,10 @@ impl Agent {
 
     pub async fn upload(&self, source: &Path, path: &str, mode: UploadMode) -> Result<(), Diagnostic> {
         let file = tokio::fs::File::open(source).await.map_err(|error| storage(source, &error))?;
+        self.upload_file(file, path, mode).await
+    }
+
+    pub async fn upload_file(&self, file: tokio::fs::File, path: &str, mode: UploadMode) -> Result<(), Diagnostic> {
         self.upload_from(BufReader::with_capacity(BUFFER_BYTES, file), path, mode).await
     }
 
@@ -86,8 +90,18 @@ impl Agent {
 
     /// Keeps a folder as a tar archive, which nothing on this side reads.
     pub async fn download_folder(&self, path: &str, destination: &Path) -> Result<(), Diagnostic> {
+        self.download_entries(path, None, destination).await
+    }
+
+    /// The same, with `only` these paths in it.
+    pub async fn download_entries(
+        &self,
+        path: &str,
+        only: Option<Vec<String>>,
+        destination: &Path,
+    ) -> Result<(), Diagnostic> {
         let (channel, stream) = self.open_channel();
-        let done = self.call(Archive { channel, path: path.to_owned() });
+        let done = self.call(Archive { channel, path: path.to_owned(), only });
         store(stream, destination).await?;
         done.await
     }
@@ -95,7 +109,7 @@ impl Agent {
     /// Copies a folder to the same path in another sandbox. It streams through here as bytes that nothing reads or keeps.
     pub async fn send_folder(&self, path: &str, receiver: &Self) -> Result<(), Diagnostic> {
         let (channel, stream) = self.open_channel();
-        let sent = self.call(Archive { channel, path: path.to_owned() });
+        let sent = self.call(Archive { channel, path: path.to_owned(), only: None });
         receiver.upload_from(stream, path, UploadMode::Archive).await?;
         sent.await
     }

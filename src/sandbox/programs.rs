@@ -15,7 +15,8 @@ impl Runtime {
     /// `failure` is the output of a command that failed, or an error's message.
     pub fn missing_program(&self, failure: &str) -> Option<Diagnostic> {
         let is_needed = |name: &&str| {
-            let signs = [format!(" {name}: not found"), format!(" {name}: command not found"), format!(" {name} ENOENT")];
+            let signs =
+                [format!(" {name}: not found"), format!(" {name}: command not found"), format!(" {name} ENOENT")];
             signs.iter().any(|sign| failure.contains(sign)) || TOOLCHAIN.contains(name) && failure.contains("gyp ERR!")
         };
         let needed: Vec<_> = self.lacks.iter().map(String::as_str).filter(is_needed).collect();

@@ -69,7 +69,12 @@ requests! { AgentRequest:
     "findMaps" FindMaps { path: String } -> Vec<String>;
     "upload" Upload { channel: u32, path: String, mode: UploadMode } -> ();
     "download" Download { channel: u32, path: String, limit: u64 } -> ();
-    "archive" Archive { channel: u32, path: String } -> ();
+    /// Sends a folder, or `only` those paths in it, as a tar archive.
+    "archive" Archive { channel: u32, path: String, only: Option<Vec<String>> } -> ();
+    /// The reply is the time from which `FileUse` counts.
+    "markUnread" MarkUnread { paths: Vec<String> } -> f64;
+    "fileUse" FileUse { path: String, since: f64 } -> UsedFiles;
+    "digest" DigestFiles { path: String, entries: Vec<String> } -> String;
     /// Sends each change since the last scan on the channel, as a line of JSON.
     "scan" Scan { channel: u32, roots: Vec<Root>, skip: Vec<String>, needles: Vec<String>, limit: usize } -> Scanned;
     /// The reply is the port.
@@ -101,6 +106,15 @@ pub enum UploadMode {
     File,
     /// A tar archive, to unpack at the path.
     Archive,
+}
+
+/// Paths from a folder, each starting with `./`.
+#[derive(Deserialize)]
+pub struct UsedFiles {
+    pub read: Vec<String>,
+    pub written: Vec<String>,
+    /// The `node_modules` folders, which the other two leave out.
+    pub dependencies: Vec<String>,
 }
 
 /// A folder to scan. Its paths are shown under the label.

@@ -34,7 +34,7 @@ pub use mocks::*;
 pub use model::*;
 #[cfg(test)]
 pub use schema::schema;
-pub use search::{FILE_NAME, all_below, files_in, passed_over, short_name};
+pub use search::{FILE_NAME, all_below, files_in, has_scenario_name, passed_over, short_name};
 pub use steps::*;
 pub use validate::validate_profile;
 pub use variables::{FOLDERS, Variables};

@@ -28,6 +28,11 @@ pub fn all_below(folder: &Path) -> Vec<PathBuf> {
     files_in(folder).take(1).chain(walk.flatten().map(ignore::DirEntry::into_path).filter(is_scenario)).collect()
 }
 
+pub fn has_scenario_name(file: &Path) -> bool {
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    FILE_NAMES.contains(&&*name) || ENDINGS.iter().any(|ending| name.ends_with(ending))
+}
+
 /// Such as `behaviour`, for `test/behaviour.dsh-test.yaml`.
 pub fn short_name(file: &Path) -> String {
     file.file_stem().unwrap_or_default().to_string_lossy().trim_end_matches(".dsh-test").to_owned()

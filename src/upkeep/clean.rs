@@ -60,7 +60,8 @@ impl Cleaner {
         let sections = cache::contents(root).map_err(|error| unusable(root, &error))?;
         for section in sections.iter().filter(|section| !section.entries.is_empty()) {
             let name = format!("{} in {}", section.section.holds(), section.folder.display());
-            self.remove(&name, Some(section.bytes()), async { section.empty().map_err(|error| error.to_string()) }).await;
+            self.remove(&name, Some(section.bytes()), async { section.empty().map_err(|error| error.to_string()) })
+                .await;
         }
         Ok(())
     }

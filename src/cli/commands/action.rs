@@ -29,7 +29,8 @@ fn parse(words: &[String]) -> Result<(Options, View), Diagnostic> {
         warn(format!("the action runs one scenario, which is the last that is named: {}", last.display()));
     }
     let view = flags.view();
-    Ok((flags.options(), view))
+    // What a plugin built must not reach the next job, even on a runner that keeps its disk.
+    Ok((Flags { no_cache: true, ..flags }.options(), view))
 }
 
 #[cfg(test)]

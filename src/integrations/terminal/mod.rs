@@ -40,19 +40,11 @@ pub fn run(options: Options, view: View) -> Result<Completed, Diagnostic> {
 
 /// Runs each scenario, and returns the worst verdict.
 pub fn run_all(scenarios: &Scenarios, options: &Options, view: View) -> Result<Verdict, Diagnostic> {
-    block_on_interruptible(async |interrupted| show_all(scenarios, options, view, interrupted).await)
-}
-
-async fn show_all(
-    scenarios: &Scenarios,
-    options: &Options,
-    view: View,
-    interrupted: &CancellationToken,
-) -> Result<Verdict, Diagnostic> {
     if scenarios.are_several() {
-        return several::show_each(scenarios.runs(options)?, view, interrupted).await;
+        let runs = scenarios.runs(options)?;
+        return block_on_interruptible(async |interrupted| several::show_each(runs, view, interrupted).await);
     }
-    Ok(show_run(options.clone(), view, interrupted).await?.outcome.report.verdict)
+    Ok(run(options.clone(), view)?.outcome.report.verdict)
 }
 
 async fn show_run(options: Options, view: View, interrupted: &CancellationToken) -> Result<Completed, Diagnostic> {
@@ -63,18 +55,23 @@ async fn show_run(options: Options, view: View, interrupted: &CancellationToken)
     completed.unsaved.take().map_or(Ok(completed), Err)
 }
 
-async fn show_plan(plan: &Plan, view: View, interrupted: &CancellationToken) -> Result<Completed, Diagnostic> {
+/// Also returns whether the stream takes colours.
+fn progress(plan: &Plan, view: View) -> (RefCell<Progress>, bool) {
     let stream = view.stream();
     let style = Style::of(&stream, &plan.env, view.no_color);
     if view.verbose {
         show_traces();
     }
     // Redrawing would wipe out the traces.
-    let progress = RefCell::new(Progress::new(style.is_live && !view.verbose, style.has_color, stream.clone()));
+    (RefCell::new(Progress::new(style.is_live && !view.verbose, style.has_color, stream)), style.has_color)
+}
+
+async fn show_plan(plan: &Plan, view: View, interrupted: &CancellationToken) -> Result<Completed, Diagnostic> {
+    let (progress, has_color) = progress(plan, view);
     let completed = Box::pin(complete(plan, &|event| progress.borrow_mut().show(&event), interrupted)).await;
     progress.borrow_mut().finish();
 
     let completed = completed?;
-    let _ = write!(&stream, "{}", summary(&completed.outcome, &completed.directory, style.has_color));
+    let _ = write!(&view.stream(), "{}", summary(&completed.outcome, &completed.directory, has_color));
     Ok(completed)
 }

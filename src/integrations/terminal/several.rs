@@ -7,6 +7,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{View, show_plan};
 use crate::lifecycle::{Options, Plan, no_such_test, test_names};
+use crate::report::Outcome;
 use crate::report::output::summary_of_scenarios;
 use crate::scenario;
 use crate::support::diagnostic::{Diagnostic, Verdict};
@@ -82,23 +83,32 @@ pub(super) async fn show_each(
     view: View,
     interrupted: &CancellationToken,
 ) -> Result<Verdict, Diagnostic> {
-    let plans = runs.into_iter().map(|options| Plan::new(options, environment())).collect::<Result<Vec<_>, _>>()?;
+    let mut plans = runs.into_iter().map(|options| Plan::new(options, environment())).collect::<Result<Vec<_>, _>>()?;
+    Plan::share_builds(&mut plans);
     let (stream, mut outcomes) = (view.stream(), Vec::new());
     for plan in plans {
         if interrupted.is_cancelled() && !outcomes.is_empty() {
             break;
         }
-        let file = plan.file.as_ref().map(|file| shown(&file.path).display().to_string()).unwrap_or_default();
         let completed = show_plan(&plan, view, interrupted).await?;
         let _ = writeln!(&stream);
         completed.unsaved.map_or(Ok(()), Err)?;
-        outcomes.push((file, completed.outcome));
+        outcomes.push((name(&plan), completed.outcome));
     }
-    let has_color = Style::of(&stream, &environment(), view.no_color).has_color;
-    let _ = write!(&stream, "{}", summary_of_scenarios(&outcomes, has_color));
+    sum_up(&outcomes, view);
     if view.json {
         print_json(&outcomes.iter().map(|(_, outcome)| &outcome.report).collect::<Vec<_>>());
     }
     let cut_short = interrupted.is_cancelled().then_some(Verdict::InfrastructureError);
     Ok(Verdict::worst(outcomes.iter().map(|(_, outcome)| outcome.report.verdict).chain(cut_short)))
+}
+
+/// As the summary names a scenario.
+pub(super) fn name(plan: &Plan) -> String {
+    plan.file.as_ref().map(|file| shown(&file.path).display().to_string()).unwrap_or_default()
+}
+
+pub(super) fn sum_up(outcomes: &[(String, Outcome)], view: View) {
+    let has_color = Style::of(&view.stream(), &environment(), view.no_color).has_color;
+    let _ = write!(&view.stream(), "{}", summary_of_scenarios(outcomes, has_color));
 }

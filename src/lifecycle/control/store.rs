@@ -87,7 +87,13 @@ impl Controls {
         };
         let gateway = Gateway::new(Settings::for_hosts(plan.cache_dir(), plan.options.offline, plan.env.clone()));
         Self {
-            hosts: Hosts { backend: Rc::clone(&plan.backend), gateway, cache_dir: plan.cache_dir(), cache_limit: plan.cache_limit, pnpm },
+            hosts: Hosts {
+                backend: Rc::clone(&plan.backend),
+                gateway,
+                cache_dir: plan.cache_dir(),
+                cache_limit: plan.cache_limit,
+                pnpm,
+            },
             preload,
             surroundings: Surroundings::of(&plan.scenario),
             offline: plan.options.offline,

@@ -126,7 +126,7 @@ pub async fn serve(driver: &mut Driver<'_>, live: &LiveHost, session: &BridgeSes
 }
 
 /// Returns whether the host can still be stopped in good order.
-async fn make_calls(driver: &mut Driver<'_>, live: &LiveHost, seen: &Registrations) -> Result<bool, Stop> {
+pub(super) async fn make_calls(driver: &mut Driver<'_>, live: &LiveHost, seen: &Registrations) -> Result<bool, Stop> {
     let mut outcomes = Vec::new();
     let mut caller = Caller::new(&driver.bed, live, &driver.control.unproved, driver.control.model.clone());
     if driver.scenario.runs(Check::Turn) && driver.supports("turn.completed", "the turn check", &[Capability::Turn]) {

@@ -1,6 +1,7 @@
 //! The stages `package`, `install-plugin`, `assemble` and `boot`: from a source to a running host.
 
 use std::rc::Rc;
+use std::sync::Arc;
 
 use futures_util::future::join;
 use serde_json::Value;
@@ -8,6 +9,7 @@ use serde_json::Value;
 use super::Driver;
 use super::behaviour::TestOrigin;
 use super::branch::{self, Origin};
+use super::preview::Installed;
 use super::{Booted, companions, machine, prepare};
 use crate::dsh::{Capability, DumpRow, LiveHost, Traced, WEB_PROFILE, messages};
 use crate::lifecycle::checks::{self, table};
@@ -15,8 +17,9 @@ use crate::lifecycle::inputs::{Fetched, Packed, Sources};
 use crate::lifecycle::recorder::Stop;
 use crate::lifecycle::stages;
 use crate::lifecycle::stages::copy::SavedHome;
+use crate::lifecycle::stages::package::Packer;
 use crate::lifecycle::stages::{Assembly, Tarball};
-use crate::plugin::Package;
+use crate::plugin::{Manifest, Package};
 use crate::scenario::BootOutcome;
 use crate::support::diagnostic::Diagnostic;
 use crate::support::text::counted;
@@ -35,13 +38,7 @@ pub async fn package(driver: &mut Driver<'_>, sources: &Sources<'_>) -> Result<P
         Some(previous) => Some(bring_in(driver, previous, "previous", build).await?),
         None => None,
     };
-    driver.is_subject = true;
-    let subject = bring_in(driver, sources.subject, "subject", build).await?;
-    let listing = driver.save("files", &subject.package.files);
-    log.identity().environment.facts.insert("tarballDigest".into(), subject.package.digest.clone().into());
-    log.trace_to(Some(&subject.maps));
-    driver.judge(table::TARBALL, &Tarball::of(&subject, sources.subject), &listing)?;
-    log.trace_to(None);
+    let subject = package_subject(driver, sources).await?;
 
     let mut summary = format!("{} files in {}", subject.package.files.len(), subject.id());
     let others = companions.iter().map(|companion| (format!("the companion {}", companion.name()), companion));
@@ -55,17 +52,34 @@ pub async fn package(driver: &mut Driver<'_>, sources: &Sources<'_>) -> Result<P
     Ok(Plugins { subject, previous, companions })
 }
 
+pub async fn package_subject(driver: &mut Driver<'_>, sources: &Sources<'_>) -> Result<Packed, Stop> {
+    let log = driver.log;
+    driver.is_subject = true;
+    let subject = bring_in(driver, sources.subject, "subject", driver.scenario.subject.build.as_deref()).await?;
+    let listing = driver.save("files", &subject.package.files);
+    log.identity().environment.facts.insert("tarballDigest".into(), subject.package.digest.clone().into());
+    log.trace_to(Some(&subject.maps));
+    driver.judge(table::TARBALL, &Tarball::of(&subject, sources.subject), &listing)?;
+    log.trace_to(None);
+    Ok(subject)
+}
+
 pub(super) async fn bring_in(
-    driver: &Driver<'_>,
+    driver: &mut Driver<'_>,
     source: &Fetched,
     folder: &str,
     build: Option<&str>,
 ) -> Result<Packed, Diagnostic> {
-    let log = driver.log;
-    let (packed, notes) =
-        stages::package::package(&driver.bed, source, folder, build, log.preparation().announce).await;
+    let Driver { bed, log, builds, build_conditions: conditions, .. } = &*driver;
+    let packer = Packer { bed, build, builds: *builds, conditions, announce: log.preparation().announce };
+    let (packed, notes) = stages::package::package(packer, source, folder).await;
+    if let Some(reused) = notes.reused {
+        let Manifest { name, version, .. } = source.manifest();
+        log.identity().environment.reused.push(format!("the {reused} of {name}@{version}"));
+    }
     notes.last_command.iter().for_each(|ran| log.ran(ran));
     log.report(checks::pack::detours(&notes, driver.is_subject));
+    driver.kept_dependencies = notes.kept_dependencies;
     packed
 }
 
@@ -88,7 +102,9 @@ async fn switch_to_web(driver: &mut Driver<'_>, user: &str, package: &Package) -
     Ok(None)
 }
 
-pub async fn install(driver: &mut Driver<'_>, plugin: &Packed) -> Result<(), Stop> {
+/// From now on, what this package does is traced to its lines.
+pub(super) fn trace(driver: &mut Driver<'_>, plugin: &Packed) {
+    driver.installed = Some(Arc::clone(&plugin.package));
     driver.bed.watched_package = Some(plugin.name().to_owned());
     driver.log.trace_to(Some(&plugin.maps).filter(|_| driver.is_subject));
     driver.bed.layout.traced = driver.is_subject.then(|| Traced {
@@ -96,6 +112,10 @@ pub async fn install(driver: &mut Driver<'_>, plugin: &Packed) -> Result<(), Sto
         client: plugin.package.client_file().map(str::to_owned),
         counts_lines: driver.counts_lines,
     });
+}
+
+pub async fn install(driver: &mut Driver<'_>, plugin: &Packed) -> Result<(), Stop> {
+    trace(driver, plugin);
     driver.log.set_old_side(match &driver.new_host {
         _ if !driver.is_subject => Some(format!("before the update, in the old version {}", plugin.id().version)),
         Some(_) => Some(format!("before the upgrade from {}", driver.host.installed.spec())),
@@ -123,7 +143,7 @@ pub async fn assemble(driver: &mut Driver<'_>) -> Result<Vec<DumpRow>, Stop> {
     if driver.has_branches() {
         driver.origin = Some(Origin::save(driver, &facts).await?);
     }
-    if driver.has_tests() {
+    if driver.has_tests() || driver.reached.is_some() {
         // After an update the home holds what the exercises left, so only its packages are taken.
         let home = match (driver.test_origin.take(), &driver.origin) {
             (Some(earlier), _) => earlier.home.with_profiles_of(&driver.bed).await?,
@@ -133,6 +153,7 @@ pub async fn assemble(driver: &mut Driver<'_>) -> Result<Vec<DumpRow>, Stop> {
         driver.test_origin = Some(TestOrigin { home, config: facts.ran.stdout.clone() });
     }
     let rows = facts.dump.added_to(&driver.control.dump);
+    Installed::note(driver, &rows);
     driver.log.summarise(counted(rows.len(), "row") + " added");
     Ok(rows)
 }

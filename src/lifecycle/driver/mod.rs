@@ -10,18 +10,22 @@ pub mod install;
 pub mod machine;
 mod parity;
 pub mod prepare;
+pub mod preview;
 pub mod register;
 pub mod remove;
 mod starter;
 pub mod update;
 mod usage;
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use serde::Serialize;
 
 use self::starter::{Started, Starter};
+use super::builds::Builds;
 use super::checks::{self, Rule};
 use super::control::{Control, Controls};
 use super::plan::Attachments;
@@ -29,15 +33,18 @@ use super::recorder::{Recorder, Stop};
 use super::stages::boot;
 use super::stages::register::Lookout;
 use super::testbed::Sender;
+use super::watched::Reached;
 use crate::dsh::{Capability, Conversation, DumpRow, Habit, Host, LiveHost, RowState, WEB_PROFILE};
 use crate::gateway::Gateway;
 use crate::lifecycle::checks::{Criteria, Judgement};
 use crate::lifecycle::stages::Registrations;
 use crate::lifecycle::testbed::Testbed;
+use crate::plugin::Package;
 use crate::report::StageId;
 use crate::sandbox::Sandbox;
 use crate::sandbox::observe::{Ending, Writer};
 use crate::scenario::{Check, Phase, Scenario};
+use crate::support::cache::Folder;
 use crate::support::diagnostic::{Code, Diagnostic};
 
 /// The state of one attempt from the moment that it has a sandbox. No stage and no check sees it.
@@ -52,6 +59,14 @@ pub struct Driver<'a> {
     pub is_abandoned: bool,
     scenario: &'a Scenario,
     attachments: &'a Attachments,
+    builds: Option<&'a Builds>,
+    /// Stands for all that a build can see besides its source and its command.
+    build_conditions: String,
+    /// Where the dependencies of the plugin's build are kept.
+    kept_dependencies: Option<Folder>,
+    reached: Option<&'a RefCell<Reached>>,
+    /// The version of the plugin that was installed last.
+    installed: Option<Arc<Package>>,
     log: &'a Recorder<'a>,
     controls: &'a Controls,
     gateway: &'a Gateway,
@@ -128,7 +143,7 @@ impl Driver<'_> {
         if self.is_subject && self.new_host.is_none() { Phase::AfterUpdate } else { Phase::BeforeUpdate }
     }
 
-    fn has_tests(&self) -> bool {
+    pub fn has_tests(&self) -> bool {
         self.branch_jobs > 0 && self.scenario.tests.iter().any(|it| behaviour::exclusion(self.scenario, it).is_none())
     }
 
@@ -241,6 +256,9 @@ impl Driver<'_> {
 
     fn remember(&mut self, seen: Registrations) {
         self.log.identity().environment.inventory = Some(seen.added.clone());
+        if let Some(reached) = self.reached.filter(|_| self.is_subject) {
+            reached.borrow_mut().registered = Some(seen.clone());
+        }
         self.registered = Some(seen);
         self.count_usage();
     }

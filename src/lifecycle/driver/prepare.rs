@@ -1,5 +1,7 @@
 //! The stages `resolve` and `install-dsh`: what is to be tested, and a sandbox on a host that is known to work.
 
+use std::cell::Cell;
+
 use serde_json::json;
 
 use super::Driver;
@@ -98,7 +100,10 @@ pub async fn install_dsh<'a>(
     log.report(setup::mixed_host(version, &control.packages).map(|mixed| mixed.with_evidence([packages])));
     log.summarise(summary(&host, new_host.as_deref(), &control));
 
-    let sandbox = controls.hosts.open(&host, gateway, log.evidence).await?;
+    let sandbox = match attempt.kept_sandbox.and_then(Cell::take).filter(|sandbox| !sandbox.agent.is_gone()) {
+        Some(kept) => Sandbox { evidence: log.evidence.clone(), ..kept },
+        None => controls.hosts.open(&host, gateway, log.evidence).await?,
+    };
     log.identity().environment.facts.insert("agentShielded".into(), sandbox.is_agent_shielded.into());
     if let warnings @ [_, ..] = sandbox.handle.warnings() {
         log.identity().environment.facts.insert("engineWarnings".into(), warnings.into());
@@ -106,7 +111,15 @@ pub async fn install_dsh<'a>(
     }
     let bed = testbed(sandbox, &host, profile, scenario, &plan.attachments, habits).await?;
     bed.create_home().await?;
+    let Scenario { env, network, observers, timeouts, .. } = scenario;
+    let limits = (timeouts.install_ms, plan.options.memory_mib, plan.options.offline);
     Ok(Driver {
+        builds: plan.builds.as_deref(),
+        kept_dependencies: None,
+        reached: plan.reached.as_deref().filter(|_| attempt.kept_sandbox.is_none()),
+        installed: None,
+        build_conditions: json!([host.base, bed.sandbox.runtime.lacks, env, network, observers.canary, limits])
+            .to_string(),
         bed,
         control,
         scenario,

@@ -52,7 +52,7 @@ pub async fn register(driver: &mut Driver<'_>, plugin: &Packed, rows: &[DumpRow]
     Ok(())
 }
 
-async fn look_for_expected_names(
+pub(super) async fn look_for_expected_names(
     driver: &Driver<'_>,
     rows: &[DumpRow],
     live: &LiveHost,

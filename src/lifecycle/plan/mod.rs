@@ -5,6 +5,7 @@ mod given;
 mod reproduction;
 pub mod selection;
 
+use std::cell::RefCell;
 use std::path::Path;
 use std::path::PathBuf;
 use std::rc::Rc;
@@ -15,7 +16,10 @@ pub use self::attachments::Attachments;
 use self::given::{Given, Written};
 pub use self::given::{local_inputs, test_names};
 pub use self::selection::{check_case, no_such_test};
+use super::builds::Builds;
+use super::watched::Reached;
 use super::{Options, Purpose};
+use crate::gateway::{Gateway, Settings};
 use crate::lifecycle::inputs::{Input, Inputs};
 use crate::plugin::Source;
 use crate::report::StageId;
@@ -48,6 +52,10 @@ pub struct Plan {
     /// Why the embedded sandbox stands in for Docker, when the user named no runner.
     pub runner_reason: Option<String>,
     pub backend: Rc<dyn Backend>,
+    /// `None` if each attempt builds the plugin for itself. The plans of one command share it.
+    pub builds: Option<Rc<Builds>>,
+    /// Under `--watch`, where the run leaves what a later preview needs.
+    pub reached: Option<Rc<RefCell<Reached>>>,
     /// In bytes.
     pub cache_limit: u64,
     /// Where the plugin's own `.npmrc` would be.
@@ -111,7 +119,12 @@ impl Plan {
             scenario.subject.source.clone_from(&inputs.subject.text);
             scenario.name.clone_from(inputs.subject.manifest().map_or(&inputs.subject.text, |manifest| &manifest.name));
         }
+        // The full suite is there to find a build that is flaky, and a shell shows the build's own folder.
+        let builds_afresh = scenario.suite == Suite::Full || matches!(options.purpose, Purpose::Debug(_));
+        let lasting = (!options.no_cache).then(|| crate::support::cache::root(&env));
         Ok(Self {
+            reached: None,
+            builds: (!builds_afresh).then(|| Rc::new(Builds::new(lasting))),
             project_dir: (!options.anonymous).then(|| inputs.subject.project_root().unwrap_or(cwd)),
             failed_proofs_since: SystemTime::now().checked_sub(FAILED_PROOF_LIFETIME).unwrap_or(SystemTime::UNIX_EPOCH),
             options,
@@ -132,6 +145,14 @@ impl Plan {
         })
     }
 
+    /// Has these plans pack each plugin once between them, even if nothing may be kept for later.
+    pub fn share_builds(plans: &mut [Self]) {
+        let mut all = plans.iter_mut().filter_map(|plan| plan.builds.as_mut());
+        if let Some(first) = all.next() {
+            all.for_each(|builds| builds.clone_from(first));
+        }
+    }
+
     /// If the user named none, the run chooses one for the plugin.
     pub fn names_host(&self) -> bool {
         self.file.is_some() || !self.options.dsh.is_empty()
@@ -143,6 +164,32 @@ impl Plan {
 
     pub fn cache_dir(&self) -> PathBuf {
         crate::support::cache::root(&self.env)
+    }
+
+    /// Serves the plugin's packages, with its project's registry settings.
+    pub fn gateway(&self) -> Gateway {
+        Gateway::new(Settings {
+            cache_dir: self.cache_dir(),
+            offline: self.options.offline,
+            allow_private: self.options.allow_private_hosts,
+            anonymous: self.options.anonymous,
+            project_dir: self.project_dir.clone(),
+            env: self.env.clone(),
+        })
+    }
+
+    /// The files and folders that the run reads, besides the scenario and the plugin's own folder.
+    pub fn other_local_inputs(&self) -> Vec<PathBuf> {
+        let is_subject = |input: &Input| std::ptr::eq(input, &self.inputs.subject);
+        let sources = self.inputs.all().filter_map(|input| match &input.source {
+            Source::Directory(path) if !is_subject(input) => dunce::canonicalize(path).ok(),
+            Source::Tarball(path) => Some(path.clone()),
+            _ => None,
+        });
+        let attached = |file: &ScenarioFile| {
+            Vec::from_iter(self.scenario.attachments().map(|(key, path)| file.folder_of(key).join(path)))
+        };
+        sources.chain(self.file.iter().flat_map(attached)).collect()
     }
 
     /// A command that repeats the run, with `--dsh` for each of these hosts.

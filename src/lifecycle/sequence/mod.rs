@@ -1,6 +1,7 @@
 //! The stages of one attempt, in order.
 
 mod habits;
+mod preview;
 
 use std::cell::OnceCell;
 use std::time::Duration;

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use crate::dsh::messages;
+use crate::lifecycle::inputs::Packed;
 use crate::lifecycle::testbed::Testbed;
 use crate::sandbox::observe::{Files, Watch, Writer, kill_all};
 use crate::sandbox::{Places, UploadMode};
@@ -88,6 +89,14 @@ pub async fn change_profile(bed: &mut Testbed, profile: &str) -> Result<(), Diag
     bed.dsh().load_bundles(new, bundles).await
 }
 
+/// Puts another build's files in the place of the installed ones. Its dependencies stay.
+pub async fn replace_package(bed: &Testbed, plugin: &Packed) -> Result<(), Diagnostic> {
+    let script = r#"cd "$1/"; find . -mindepth 1 -maxdepth 1 ! -name node_modules -exec rm -rf {} +
+        tar -xzf "$2" --strip-components 1 --no-same-owner"#;
+    shell(bed, "replace", script, [&bed.layout.package_dir(&bed.profile, plugin.name()), &plugin.installable.spec])
+        .await
+}
+
 /// Moves the DSH home, and names it in `DSH_HOME`. Returns where it was.
 pub async fn move_dsh_home(bed: &mut Testbed) -> Result<String, Diagnostic> {
     let (usual, moved) = (bed.layout.dsh_home.clone(), format!("{}/moved-dsh", bed.sandbox.places.work));
@@ -113,9 +122,14 @@ pub async fn empty(bed: &Testbed) -> Result<bool, Diagnostic> {
 }
 
 async fn replace(bed: &Testbed, source: &str, target: &str) -> Result<(), Diagnostic> {
-    let command = bed.layout.command(&["sh", "-c", r#"rm -rf "$2" && mv "$1" "$2""#, "sh", source, target], None);
-    let ran = bed.sandbox.run(&bed.dsh().log_name("move"), &command).await?;
+    shell(bed, "move", r#"rm -rf "$2" && mv "$1" "$2""#, [source, target]).await
+}
+
+/// `verb` is what the script does to the first path.
+async fn shell(bed: &Testbed, verb: &str, script: &str, [first, second]: [&str; 2]) -> Result<(), Diagnostic> {
+    let command = bed.layout.command(&["sh", "-ec", script, "sh", first, second], None);
+    let ran = bed.sandbox.run(&bed.dsh().log_name(verb), &command).await?;
     let failed =
-        || Code::EngineFailed.because(format!("cannot move {source}")).quoting(messages::command_failure(&ran));
+        || Code::EngineFailed.because(format!("cannot {verb} {first}")).quoting(messages::command_failure(&ran));
     if ran.exit.is_success() { Ok(()) } else { Err(failed()) }
 }

@@ -22,6 +22,7 @@ pub mod package;
 pub mod parity;
 pub mod prompt;
 pub mod register;
+mod reuse;
 pub mod routes;
 pub mod steps;
 pub mod toggle;

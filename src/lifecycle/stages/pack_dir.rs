@@ -1,19 +1,27 @@
 //! A copy of a source tree inside the sandbox, and the commands that are run on it.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::reuse::SideEffects;
+use super::reuse::dependencies::Dependencies;
 use crate::dsh::{END_PNPM_WHEN_DONE, PNPM_VERSION};
 use crate::lifecycle::checks::pack::{InstallFailure, failed_install, failed_step};
 use crate::lifecycle::testbed::Testbed;
 use crate::plugin::{Install, Packing, Project};
 use crate::sandbox::{Command, Ran, Sandbox, UploadMode};
+use crate::support::cache::Folder;
 use crate::support::diagnostic::{Code, Diagnostic};
 
+const INSTALLING: &str = "installing the dependencies";
 /// Builds often ask Git for the commit, and the upload leaves `.git` out.
 const STAND_IN_REPOSITORY: &str =
     "git init -q && git -c user.name=dsh-test -c user.email=dsh-test@sandbox.invalid commit -q --allow-empty -m source";
+
+pub const SOURCE: &str = "source";
+/// Beside the source. An install may write there too.
+pub const OWN_FOLDERS: [&str; 2] = ["home", "tools"];
 
 pub struct PackDir<'a> {
     pub sandbox: &'a Sandbox,
@@ -21,6 +29,9 @@ pub struct PackDir<'a> {
     /// The command that ran last.
     pub last: RefCell<Option<Arc<Ran>>>,
     pub packing: Packing<'a>,
+    /// Where installed dependencies are kept, and what says whether an install may be.
+    pub kept_dependencies: Option<(&'a Folder, &'a SideEffects<'a>)>,
+    pub has_reused: Cell<bool>,
     folder: &'a str,
     /// Has its own home, so that what a build leaves is not taken for the plugin's residue.
     template: Command,
@@ -34,7 +45,7 @@ impl<'a> PackDir<'a> {
         packing: Packing<'a>,
         folder: &'a str,
     ) -> Result<Self, Diagnostic> {
-        let (sandbox, source) = (&bed.sandbox, format!("{folder}/source"));
+        let (sandbox, source) = (&bed.sandbox, format!("{folder}/{SOURCE}"));
         let mut layout = bed.layout.clone();
         let (home, temporary) = (format!("{folder}/home"), format!("{folder}/tmp"));
         for (name, value) in [("HOME", &home), ("TMPDIR", &temporary)] {
@@ -54,7 +65,8 @@ impl<'a> PackDir<'a> {
         layout.furnish_home(sandbox, &home).await?;
         sandbox.agent.upload_from(project.archive.reader(), &source, UploadMode::Archive).await?;
 
-        let dir = Self { sandbox, announce, last: RefCell::default(), packing, folder, template };
+        let (last, has_reused) = Default::default();
+        let dir = Self { sandbox, announce, last, packing, kept_dependencies: None, has_reused, folder, template };
         dir.pretend_repository(project).await.map(|()| dir)
     }
 
@@ -71,6 +83,43 @@ impl<'a> PackDir<'a> {
     }
 
     pub async fn install_dependencies(&self) -> Result<Option<InstallFailure>, Diagnostic> {
+        let Some(kept) = self.kept_dependencies.filter(|_| !self.packing.installs().is_empty()) else {
+            return self.install_afresh().await;
+        };
+        let Some(prepare) = self.packing.separable_prepare() else { return self.install_once(kept).await };
+        // It usually builds the plugin, which would make the install depend on all the source.
+        let copy = async |from: &str, to: &str| {
+            self.succeed("edit-manifest", ".", ["cp", from, to].map(str::to_owned).to_vec(), "packing").await
+        };
+        copy("package.json", "../manifest").await?;
+        self.succeed("edit-manifest", ".", Packing::delete_scripts(&["prepare"]), "packing").await?;
+        let failure = self.install_once(kept).await?;
+        copy("../manifest", "package.json").await?;
+        if failure.as_ref().is_some_and(|failure| !failure.is_worked_around) {
+            return Ok(failure);
+        }
+        Ok(self.try_install("install-dependencies", ".", prepare, INSTALLING).await?.or(failure))
+    }
+
+    async fn install_once(
+        &self,
+        (folder, effects): (&Folder, &SideEffects<'_>),
+    ) -> Result<Option<InstallFailure>, Diagnostic> {
+        let kept = Dependencies { sandbox: self.sandbox, pack_dir: self.folder, folder };
+        if kept.restore().await? {
+            self.has_reused.set(true);
+            return Ok(None);
+        }
+        let (mark, failure) = (kept.mark().await, self.install_afresh().await?);
+        if let Some(since) = mark.filter(|_| failure.is_none())
+            && effects.are_absent().await.unwrap_or(false)
+        {
+            let _ = kept.keep(since).await;
+        }
+        Ok(failure)
+    }
+
+    async fn install_afresh(&self) -> Result<Option<InstallFailure>, Diagnostic> {
         let mut missing_tool = None;
         for tool in self.packing.tools(PNPM_VERSION) {
             let argv = ["npm", "install", "--prefix", &format!("{}/tools", self.folder), &tool].map(str::to_owned);
@@ -127,7 +176,7 @@ impl<'a> PackDir<'a> {
             if first.as_ref().is_some_and(|failure| !failure.may_yield_to(overlooks, &self.packing)) {
                 continue;
             }
-            match self.try_install("install-dependencies", ".", argv, "installing the dependencies").await? {
+            match self.try_install("install-dependencies", ".", argv, INSTALLING).await? {
                 None => return Ok(None),
                 // That a lockfile is stale or peers conflict says less than what is lacking.
                 Some(failure) if failure.is_unobtainable => {

@@ -1,23 +1,26 @@
 //! Brings a plugin into the sandbox as its users would get it, packing it as publishing would where it is source.
 
-use std::rc::Rc;
 use std::sync::Arc;
 
 use serde::Serialize;
 
 use super::pack_dir::PackDir;
+pub use super::reuse::dependencies::unpack_ahead;
+use super::reuse::{SideEffects, tarball};
+use crate::lifecycle::builds::{BuildFolders, Builds};
 use crate::lifecycle::checks::pack::{InstallFailure, explain, is_unfinished, needs_build};
 use crate::lifecycle::inputs::{Fetched, Packed, blocking};
 use crate::lifecycle::testbed::Testbed;
-use crate::plugin::{Build, MAX_MAP_BYTES, Manifest, Package, Packing, Project, SourceMaps};
+use crate::plugin::{Build, MAX_MAP_BYTES, Manifest, Package, Packing, Project};
 use crate::report::SourceKind;
 use crate::sandbox::observe::kill_all;
 use crate::sandbox::protocol::FindMaps;
 use crate::sandbox::{Ran, Sandbox, UploadMode};
+use crate::support::cache::Folder;
 use crate::support::diagnostic::{Code, Diagnostic};
 use crate::support::scratch::Scratch;
 
-const TARBALL_LIMIT: u64 = 2 * 1024 * 1024 * 1024;
+pub(super) const TARBALL_LIMIT: u64 = 2 * 1024 * 1024 * 1024;
 const LOOSE_MAPS: usize = 1000;
 const LOOSE_MAPS_LIMIT: u64 = 128 << 20;
 
@@ -41,6 +44,35 @@ pub struct PackNotes {
     pub failed_build: Option<Diagnostic>,
     /// The tarball was whole only once the `build` script had run.
     pub was_built_first: bool,
+    /// Packages were installed for the build, and no lockfile says which.
+    pub has_unlocked_dependencies: bool,
+    /// The build's dependencies could not be installed as the project has them.
+    pub had_install_failure: bool,
+    pub reused: Option<Reused>,
+    /// Where its build's dependencies are kept, if they are.
+    #[serde(skip)]
+    pub kept_dependencies: Option<Folder>,
+}
+
+#[derive(Clone, Copy, Serialize, strum::Display)]
+pub enum Reused {
+    #[strum(to_string = "tarball")]
+    Tarball,
+    #[strum(to_string = "build dependencies")]
+    Dependencies,
+}
+
+/// What is needed to pack a project.
+#[derive(Clone, Copy)]
+pub struct Packer<'a> {
+    pub bed: &'a Testbed,
+    /// The scenario's `subject.build`.
+    pub build: Option<&'a str>,
+    /// `None` if this attempt builds for itself alone.
+    pub builds: Option<&'a Builds>,
+    /// Stands for all that a build can see besides its source and its command.
+    pub conditions: &'a str,
+    pub announce: &'a dyn Fn(&str),
 }
 
 /// A publishing script that runs checks, and failed.
@@ -64,22 +96,10 @@ impl Tarball {
     }
 }
 
-/// Each kind of source is installed by the spec that its users would type. `build` is the scenario's `subject.build`.
-pub async fn package(
-    bed: &Testbed,
-    source: &Fetched,
-    folder: &str,
-    build: Option<&str>,
-    announce: &dyn Fn(&str),
-) -> (Result<Packed, Diagnostic>, PackNotes) {
-    let (agent, folder) = (&bed.sandbox.agent, format!("{}/{folder}", bed.layout.scratch));
+/// Each kind of source is installed by the spec that its users would type.
+pub async fn package(packer: Packer<'_>, source: &Fetched, folder: &str) -> (Result<Packed, Diagnostic>, PackNotes) {
+    let (agent, folder) = (&packer.bed.sandbox.agent, format!("{}/{folder}", packer.bed.layout.scratch));
     let mut notes = PackNotes::default();
-    let mut pack_project = async |project, packing| {
-        let mut dir = PackDir::set_up(bed, announce, project, packing, &folder).await?;
-        let packed = pack_building_if_needed(&mut dir, project, &mut notes).await;
-        notes.last_command = dir.last.take();
-        with_build(packed?, &dir, project).await
-    };
     let packed = async {
         match source {
             Fetched::Npm { spec, package } => Ok(Packed::new(Arc::clone(package), spec.clone())),
@@ -88,19 +108,81 @@ pub async fn package(
                 agent.upload(path, &spec, UploadMode::File).await?;
                 Ok(Packed::new(Arc::clone(package), spec))
             }
-            Fetched::Project(project) => pack_project(project, Packing::new(project, build, true)).await,
+            Fetched::Project(project) => packer.pack_once(project, true, &folder, &mut notes).await,
             Fetched::Git { checkout, subdirectory } => {
                 let repository = format!("{folder}/repository.git");
                 agent.upload_from(checkout.repository.reader(), &repository, UploadMode::Archive).await?;
                 let inside = subdirectory.as_ref().map(|path| format!("&path:/{}", path.trim_start_matches('/')));
                 let spec = format!("git+file://{repository}#{}{}", checkout.commit, inside.unwrap_or_default());
                 // A user who installs from Git runs no build but `prepare`.
-                let packed = pack_project(&checkout.project, Packing::new(&checkout.project, None, false)).await?;
+                let packed =
+                    Packer { build: None, ..packer }.pack_once(&checkout.project, false, &folder, &mut notes).await?;
                 Ok(Packed { maps: packed.maps, ..Packed::new(packed.package, spec) })
             }
         }
     };
     (packed.await, notes)
+}
+
+impl Packer<'_> {
+    /// Packs the project, unless that has been done already. `is_published` is false for a Git source.
+    async fn pack_once(
+        self,
+        project: &Project,
+        is_published: bool,
+        folder: &str,
+        notes: &mut PackNotes,
+    ) -> Result<Packed, Diagnostic> {
+        let (sandbox, packing) = (&self.bed.sandbox, Packing::new(project, self.build, is_published));
+        notes.omitted_links.clone_from(&project.omitted_links);
+        let conditions = format!("{} {:?} {is_published}", self.conditions, self.build);
+        let Some(BuildFolders { tarball: kept, dependencies }) =
+            self.builds.and_then(|it| it.folders(project, &conditions))
+        else {
+            return self.pack_afresh(project, packing, folder, None, notes).await;
+        };
+        // An unconfined sandbox has other paths each time, and installed packages hold their paths.
+        let dependencies = dependencies.filter(|_| sandbox.abilities.confines);
+        notes.kept_dependencies.clone_from(&dependencies);
+        let mut has_waited = false;
+        let on_wait = || {
+            has_waited = true;
+            (self.announce)("waiting for another attempt to pack it");
+        };
+        let lock = kept.lock(on_wait).await.ok();
+        if let Some(packed) = tarball::restore(sandbox, folder, &kept, project, notes).await? {
+            notes.reused = Some(Reused::Tarball);
+            return Ok(packed);
+        }
+        // The build that this one waited for kept nothing. Those behind it need not fail one after the other.
+        let lock = lock.filter(|_| !has_waited);
+
+        let effects = SideEffects::watch(self.bed).await?;
+        let dependencies = dependencies.as_ref().map(|it| (it, &effects));
+        let packed = self.pack_afresh(project, packing, folder, dependencies, notes).await?;
+        let is_plain = notes.failed_build.is_none() && notes.skipped_scripts.is_empty() && !notes.had_install_failure;
+        if lock.is_some() && is_plain && effects.are_absent().await.unwrap_or(false) {
+            let _ = tarball::keep(sandbox, folder, &kept, &packed, notes).await;
+        }
+        Ok(packed)
+    }
+
+    async fn pack_afresh(
+        self,
+        project: &Project,
+        packing: Packing<'_>,
+        folder: &str,
+        dependencies: Option<(&Folder, &SideEffects<'_>)>,
+        notes: &mut PackNotes,
+    ) -> Result<Packed, Diagnostic> {
+        let mut dir = PackDir::set_up(self.bed, self.announce, project, packing, folder).await?;
+        dir.kept_dependencies = dependencies;
+        let packed = pack_building_if_needed(&mut dir, project, notes).await;
+        notes.last_command = dir.last.take();
+        notes.reused = dir.has_reused.get().then_some(Reused::Dependencies);
+        notes.has_unlocked_dependencies = project.lockfile.is_none() && !dir.packing.installs().is_empty();
+        with_build(packed?, &dir, project).await
+    }
 }
 
 /// Many authors keep their source maps out of the tarball, so those are taken from where the build left them.
@@ -120,7 +202,7 @@ async fn with_build(packed: Packed, dir: &PackDir<'_>, project: &Project) -> Res
             build.loose_maps.insert(path, copy);
         }
     }
-    Ok(Packed { maps: Rc::new(SourceMaps::new(Arc::clone(&packed.package), Some(build))), ..packed })
+    Ok(packed.built_by(build))
 }
 
 /// Many authors build by hand before they publish.
@@ -129,7 +211,6 @@ async fn pack_building_if_needed(
     project: &Project,
     notes: &mut PackNotes,
 ) -> Result<Packed, Diagnostic> {
-    notes.omitted_links.clone_from(&project.omitted_links);
     let has_installed = !dir.packing.installs().is_empty();
     let mut install_failure = dir.install_dependencies().await?;
     let packed = pack(dir, project, install_failure.as_ref(), notes).await?;
@@ -153,6 +234,7 @@ async fn pack(
     notes: &mut PackNotes,
 ) -> Result<Packed, Diagnostic> {
     let outside = dir.packing.outside_dependency();
+    notes.had_install_failure |= install_failure.is_some();
     let is_installed = outside.is_none() && install_failure.is_none_or(|failure| failure.is_worked_around);
     let explain = |problem| explain(problem, install_failure, outside.as_deref());
 

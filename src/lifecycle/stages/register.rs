@@ -18,7 +18,7 @@ pub const LATE_REGISTRATION: Duration = Duration::from_secs(5);
 const LOOK_AGAIN: Duration = Duration::from_millis(100);
 
 /// One look at the host.
-#[derive(Clone, Serialize)]
+#[derive(Clone, Default, Serialize)]
 pub struct Registrations {
     /// The plugin's rows.
     pub rows: Vec<DumpRow>,

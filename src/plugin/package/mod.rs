@@ -145,6 +145,15 @@ impl Package {
         self.hashes.get(&paths::join("", path)?).map(hex::encode)
     }
 
+    /// Whether installing this in the place of the other would change only the files of its code.
+    pub fn installs_like(&self, other: &Self) -> bool {
+        let has_scripts = ["preinstall", "install", "postinstall"].iter().any(|it| self.manifest.script(it).is_some());
+        let mut declarations = self.patches.keys().map(String::as_str).chain(["package.json"]);
+        !has_scripts
+            && !self.files.contains("binding.gyp")
+            && declarations.all(|it| self.hash_of(it) == other.hash_of(it))
+    }
+
     /// The bundle's patch file, unless it has several.
     pub fn only_patch(&self) -> Option<&str> {
         self.patches.keys().next().filter(|_| self.patches.len() == 1).map(String::as_str)

@@ -161,6 +161,15 @@ impl<'a> Packing<'a> {
         }
     }
 
+    /// The package's own `prepare`, where running it after the install is the same as letting the install run it.
+    pub fn separable_prepare(&self) -> Option<Vec<String>> {
+        let manifest = &self.project.manifest;
+        let is_plain = matches!(self.manager, Manager::Npm | Manager::Pnpm(_))
+            && self.project.root_manifest.is_none()
+            && ["preprepare", "postprepare"].iter().all(|name| manifest.script(name).is_none());
+        self.run_script(manifest, "prepare").filter(|_| is_plain)
+    }
+
     /// What runs before the pack command, in the package's folder.
     pub fn build_command(&self, manifest: &Manifest) -> Option<Vec<String>> {
         match self.own_build(manifest) {

@@ -43,6 +43,8 @@ pub struct Project {
     /// `sha256:<hex>` of paths, exec bits and contents.
     pub digest: String,
     pub git_commit: Option<String>,
+    /// Tells the user's folder from every other, also from a later one at its path. A temporary checkout has none.
+    pub identity: Option<String>,
     /// Symlinks left out because they lead outside.
     pub omitted_links: Vec<String>,
     pub ignored: Ignored,
@@ -64,7 +66,7 @@ impl Project {
     pub fn including(dir: &Path, leave_out: &[PathBuf], include: &[String]) -> Result<Project, Diagnostic> {
         let directory = dunce::canonicalize(dir).map_err(|error| unreadable_source(dir, &error))?;
         let project = Self::snapshot(&directory, None, leave_out, include)?;
-        Ok(Self { git_commit: head::commit(&directory), ..project })
+        Ok(Self { git_commit: head::commit(&directory), identity: identity(&directory), ..project })
     }
 
     /// The files that would be uploaded, as far as they can be listed now.
@@ -129,8 +131,18 @@ impl Project {
             siblings,
             digest,
             git_commit: None,
+            identity: None,
             omitted_links: survey.omitted_links,
             ignored,
         })
     }
+}
+
+fn identity(directory: &Path) -> Option<String> {
+    let metadata = directory.metadata().ok()?;
+    #[cfg(unix)]
+    let number = std::os::unix::fs::MetadataExt::ino(&metadata);
+    #[cfg(not(unix))]
+    let number = 0;
+    Some(format!("{directory:?} {number} {:?}", metadata.created().ok()))
 }

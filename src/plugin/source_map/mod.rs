@@ -40,7 +40,7 @@ pub struct Build {
     archive: UnnamedFile,
     package_dir: String,
     /// Where the package was in the sandbox.
-    folder: String,
+    pub folder: String,
     /// The maps that the build left and the tarball lacks, by their paths in the package.
     pub loose_maps: BTreeMap<String, PathBuf>,
     pub scratch: Scratch,
@@ -65,6 +65,10 @@ impl Build {
 impl SourceMaps {
     pub fn new(package: Arc<Package>, build: Option<Build>) -> Self {
         Self { package, build, maps: RefCell::default() }
+    }
+
+    pub fn build(&self) -> Option<&Build> {
+        self.build.as_ref()
     }
 
     /// The frames that are in the plugin, as places in its source. Those of a dependency that was bundled are left out.

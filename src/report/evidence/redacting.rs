@@ -57,7 +57,15 @@ impl Redact for Environment {
             skipped_checks: _,
             hosts: _,
         } = self;
-        redactor.redact_each([profile_reason, companions, host_changes, inventory, plain_home_reason, runner_reason, reused]);
+        redactor.redact_each([
+            profile_reason,
+            companions,
+            host_changes,
+            inventory,
+            plain_home_reason,
+            runner_reason,
+            reused,
+        ]);
         let unsuccessful = usage.iter_mut().flat_map(|usage| &mut usage.never_succeeded);
         unsuccessful.for_each(|Unsuccessful { name, error }| redactor.redact_each([name, error]));
         tests.iter_mut().for_each(|test| redactor.redact_each([&mut test.name, &mut test.summary]));

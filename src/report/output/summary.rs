@@ -114,6 +114,9 @@ pub(super) fn notes(outcome: &Outcome, run_dir: &Path) -> Vec<(&'static str, Str
         let changes = inline(&report.environment.host_changes.join("; "));
         notes.push(("host", format!("not as its users have it: {changes}")));
     }
+    if !report.environment.reused.is_empty() {
+        notes.push(("reused", inline(&report.environment.reused.join(", "))));
+    }
     if !report.environment.skipped_checks.is_empty() {
         notes.push(("not checked", inline(&report.environment.skipped_checks.join(", "))));
     }

@@ -15,6 +15,7 @@ use crate::support::diagnostic::Diagnostic;
 const LOCK_POLL: Duration = Duration::from_millis(100);
 
 /// One JSON value with a lock. A damaged or half-written entry reads as absent.
+#[derive(Clone)]
 pub struct Entry {
     path: PathBuf,
 }

@@ -12,6 +12,7 @@ use super::{Entry, Section};
 use crate::support::diagnostic::Diagnostic;
 
 /// One that is unfinished, or has changed since it was sealed, reads as absent.
+#[derive(Clone)]
 pub struct Folder {
     pub path: PathBuf,
     entry: Entry,

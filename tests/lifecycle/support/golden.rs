@@ -5,8 +5,9 @@ use regex::Regex;
 use super::repository;
 
 /// What differs from run to run, or from machine to machine, and what stands in its place.
-const VARYING: [(&str, &str); 13] = [
+const VARYING: [(&str, &str); 14] = [
     (r"(?m)^  \.\.\. .*\n", ""),
+    (r"(?m)^  reused: .*\n", ""),
     (r"[\d.]+s more to boot \(.*\)", "<boot time>"),
     (r"[\d.]+ s after it started", "<time> after it started"),
     (r"(?m) +(\d+m)?[\d.]+s$", ""),

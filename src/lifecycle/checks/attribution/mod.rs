@@ -6,7 +6,7 @@ use crate::report::Inventory;
 use crate::support::diagnostic::{Blame, Code, Diagnostic, TopicKind};
 use crate::support::text::list;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Attribution {
     /// The package name of the plugin under test.
     pub subject: String,
@@ -19,6 +19,7 @@ pub struct Attribution {
     suspects: Vec<String>,
 }
 
+#[derive(Clone)]
 struct Member {
     name: String,
     rows: Vec<DumpRow>,

@@ -14,6 +14,7 @@ use crate::scenario::{Check, Scenario, Test};
 use crate::support::diagnostic::{Blame, Diagnostic, TopicKind};
 
 /// What every test starts from.
+#[derive(Clone)]
 pub struct TestOrigin {
     pub home: SavedHome,
     /// The output of `--dump-config`.

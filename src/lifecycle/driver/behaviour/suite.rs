@@ -49,7 +49,7 @@ pub struct Suite<'a> {
 impl<'a> Suite<'a> {
     /// `None` if no test is to run in this stage.
     pub fn of(driver: &mut Driver<'a>, seen: &Registrations) -> Option<Self> {
-        let is_due = driver.side() == Phase::AfterUpdate;
+        let is_due = driver.has_tests() && driver.side() == Phase::AfterUpdate;
         Some(Self {
             origin: driver.test_origin.take_if(|_| is_due)?,
             scenario: driver.scenario,
@@ -77,6 +77,29 @@ impl<'a> Suite<'a> {
             results = sandbox.close_after(results).await;
         }
         results
+    }
+
+    /// For a preview. The first of the `tests` runs alone, so that its result comes soonest.
+    pub async fn run_until_failure(
+        &self,
+        tests: &[usize],
+        ready: Option<Sandbox>,
+        mut on_result: impl FnMut(Tested),
+    ) -> Result<(), Diagnostic> {
+        self.spare.borrow_mut().extend(ready);
+        let (first, others) = tests.split_at(tests.len().min(1));
+        for batch in [first, others] {
+            let work = |index: &usize| Box::pin(self.run_one(*index, self.habits, ""));
+            let mut results = side_by_side(batch.iter(), self.jobs, work);
+            while let Some(tested) = results.next().await.transpose()? {
+                let has_failed = !tested.problems.is_empty();
+                on_result(tested);
+                if has_failed {
+                    return Ok(());
+                }
+            }
+        }
+        Ok(())
     }
 
     async fn run_chosen(&self, slots: &Semaphore) -> Result<Vec<Tested>, Diagnostic> {

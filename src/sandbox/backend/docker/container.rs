@@ -63,8 +63,7 @@ impl Engine {
             Err(refusal) if refusal.message.to_lowercase().contains("cpu") => launch(None).await?,
             launched => launched?,
         };
-        let is_agent_shielded =
-            command.first().is_some_and(|program| program.starts_with(&places().agent_files));
+        let is_agent_shielded = command.first().is_some_and(|program| program.starts_with(&places().agent_files));
         let exec = ExecConfig {
             cmd: Some(settings::without_core_dumps(command)),
             user: Some(settings::agent_user(purpose)),

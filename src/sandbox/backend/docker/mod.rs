@@ -129,7 +129,8 @@ impl Backend for Docker {
         let Some(engine) = self.connected() else { return 0 };
         // A run with another cache directory shows only by its containers, and may need any image next.
         let Ok(EngineResources { images, at_work: 0, .. }) = engine.resources(IMAGE_REPOSITORY).await else { return 0 };
-        let keyed = images.iter().filter_map(|image| Some((image.tag.rsplit_once('-')?.1.to_owned(), image.bytes, image)));
+        let keyed =
+            images.iter().filter_map(|image| Some((image.tag.rsplit_once('-')?.1.to_owned(), image.bytes, image)));
         last_use.evict(keyed, async |image| engine.release_image(image).await.is_ok()).await
     }
 

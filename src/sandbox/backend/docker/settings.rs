@@ -6,7 +6,9 @@ use bollard::models::{ContainerCreateBody, HealthConfig, HostConfig, HostConfigL
 
 use super::owner;
 use crate::sandbox::agent_files;
-use crate::sandbox::backend::confinement::{self, BUILD_MIB, HOST_NAME, LIFETIME_SECONDS, PID_LIMIT, SANDBOX_UID, places};
+use crate::sandbox::backend::confinement::{
+    self, BUILD_MIB, HOST_NAME, LIFETIME_SECONDS, PID_LIMIT, SANDBOX_UID, places,
+};
 
 pub const OWNER_LABEL: &str = "dsh-test.owner";
 pub const FACTS_LABEL: &str = "dsh-test.host";

@@ -45,7 +45,8 @@ impl Backend for Fake {
     async fn start(&self, _: &str) -> Result<Started, Diagnostic> {
         let (connection, notices) = agent::FakeAgent::open(Arc::clone(&self.0));
         let [node, platform, arch, path] = ["v24.0.0", "linux", "x64", "/usr/bin"].map(str::to_owned);
-        let (places, runtime) = (super::confinement::places(), Runtime { node, platform, arch, path, lacks: Vec::new() });
+        let (places, runtime) =
+            (super::confinement::places(), Runtime { node, platform, arch, path, lacks: Vec::new() });
         Ok(Started { connection, notices, places, runtime, is_agent_shielded: true, handle: Box::new(NoHandle) })
     }
 

@@ -87,7 +87,9 @@ impl Node {
                 let tarball = tarball.map_err(|fault| registry_problem(&fault, Code::RegistryUnavailable))?;
                 let destination = folder.path.join(package);
                 let unpacked = tokio::task::spawn_blocking(move || unpack(&tarball.path, &destination)).await;
-                unpacked.unwrap_or_else(|it| Err(it.into())).map_err(|error| Diagnostic::no_storage(&folder.path, error))
+                unpacked
+                    .unwrap_or_else(|it| Err(it.into()))
+                    .map_err(|error| Diagnostic::no_storage(&folder.path, error))
             };
             tokio::try_join!(fetch(NODE), fetch(NPM))?;
             folder.seal(())?;
@@ -130,7 +132,8 @@ mod tests {
 
     fn shared_of(major: u32, more: &[(&str, &str)]) -> Option<Vec<PathBuf>> {
         let header = format!("#define NODE_MAJOR_VERSION {major}\n");
-        let root = tree(&[&[("bin/node", ""), ("include/node/node_version.h", &header), (".ssh/key", "")], more].concat());
+        let root =
+            tree(&[&[("bin/node", ""), ("include/node/node_version.h", &header), (".ssh/key", "")], more].concat());
         let prefix = root.path().canonicalize().unwrap();
         let node = Node::on_path(&Env::from([("PATH".to_owned(), format!("/absent:{}/bin", prefix.display()))]))?;
         Some(node.shares.iter().map(|share| share.source.strip_prefix(&prefix).unwrap().to_owned()).collect())

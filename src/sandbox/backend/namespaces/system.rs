@@ -57,7 +57,8 @@ pub fn private_paths(settings: &BackendSettings) -> Vec<PathBuf> {
         let first = below.and_then(|path| path.iter().next()?.to_str());
         first.is_none_or(|name| name.starts_with("lib") || ["bin", "sbin", "include", "share"].contains(&name))
     };
-    let folders = own.into_iter().flatten().filter_map(|path| path.canonicalize().ok()).filter(|it| !holds_programs(it));
+    let folders =
+        own.into_iter().flatten().filter_map(|path| path.canonicalize().ok()).filter(|it| !holds_programs(it));
     folders.chain(["/usr/etc/npmrc", "/usr/local/etc"].map(PathBuf::from)).collect()
 }
 
@@ -89,7 +90,9 @@ pub fn forbidden(cause: &str) -> Diagnostic {
 fn remedy(setting: impl Fn(&str) -> Option<String>) -> String {
     match SWITCHES.into_iter().find(|(name, forbids, _)| setting(name).as_deref() == Some(forbids)) {
         Some((name, _, allows)) => format!("run `sudo sysctl -w {name}={allows}`, or start Docker"),
-        None => "start Docker; in a container, run dsh-test outside it, or let the container make namespaces".to_owned(),
+        None => {
+            "start Docker; in a container, run dsh-test outside it, or let the container make namespaces".to_owned()
+        }
     }
 }
 

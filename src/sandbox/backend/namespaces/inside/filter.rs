@@ -40,8 +40,9 @@ type Rules = Vec<(c_long, Vec<SeccompRule>)>;
 
 pub fn apply() -> io::Result<()> {
     let apply_all = || {
-        let first_argument =
-            |comparison, value: c_int| SeccompRule::new(vec![SeccompCondition::new(0, Dword, comparison, value as u64)?]);
+        let first_argument = |comparison, value: c_int| {
+            SeccompRule::new(vec![SeccompCondition::new(0, Dword, comparison, value as u64)?])
+        };
         let makes_namespace = NAMESPACES.map(|flag| first_argument(MaskedEq(flag as u64), flag));
         let makes_namespace = makes_namespace.into_iter().collect::<Result<Vec<_>, _>>()?;
         let mut rules: Rules = REFUSED.map(|call| (call, Vec::new())).into();
