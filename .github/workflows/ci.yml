@@ -38,6 +38,9 @@ jobs:
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt
       - run: rustup target add x86_64-pc-windows-msvc aarch64-apple-darwin
         if: matrix.script == 'lint'
+      - name: Allow the embedded sandbox
+        if: matrix.script == 'test'
+        run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - name: Install actionlint
         if: matrix.script == 'lint'
         run: |

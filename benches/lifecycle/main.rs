@@ -1,6 +1,7 @@
 //! Runs the floor and the product in turn, and prints medians and ratios. `docs/performance.md` has the method.
 //!
-//! `scripts/with-engine cargo bench --profile dist --bench lifecycle [-- warm|first|scale|tracing|tests ...]`; `BENCH_ROUNDS` sets the number of rounds.
+//! `scripts/with-engine cargo bench --profile dist --bench lifecycle [-- warm|reruns|first|scale|tracing|tests ...]`.
+//! `BENCH_ROUNDS` sets the number of rounds, and `BENCH_RUNNER` names a runner for all but the floor.
 //! The part `survey` is long, so it runs only when named; `BENCH_PLUGINS` sets its size.
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
@@ -9,6 +10,7 @@ mod behaviour;
 #[path = "../common/mod.rs"]
 mod common;
 mod measure;
+mod reruns;
 mod survey;
 
 use std::fs;
@@ -25,7 +27,7 @@ fn main() {
     let parts: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     let wants = |part: &str| parts.is_empty() || parts.iter().any(|wanted| wanted == part);
     let rounds = std::env::var("BENCH_ROUNDS").map_or(5, |text| text.parse().expect("BENCH_ROUNDS is a number"));
-    let environment = product(&scenario("echo-tool"), &[], &[], 0).report["environment"].clone();
+    let environment = product(&scenario("echo-tool"), &["--runner", "docker"], &[], 0).report["environment"].clone();
     let fact = |name: &str| environment[name].as_str().unwrap().to_owned();
     let run_floor = || floor(&fact("hostImageId"), &scenario("echo-tool"), ECHO_PACKAGE);
 
@@ -39,10 +41,13 @@ fn main() {
     if wants("warm") {
         warm(rounds, &run_floor);
     }
+    if wants("reruns") {
+        reruns::measure(rounds, &run_floor);
+    }
     if wants("first") {
         let (floors, firsts): (Vec<_>, Vec<_>) =
             (0..rounds).map(|_| (run_floor(), first_run(&fact("baseImageId")))).unzip();
-        print_row("First run, building the host image", &firsts, Some((median(&floors), "floor")));
+        print_row("First run on an empty cache", &firsts, print_floor(&floors));
     }
     if wants("scale") {
         scale(rounds);
@@ -56,6 +61,7 @@ fn main() {
 }
 
 fn warm(rounds: usize, run_floor: &dyn Fn() -> f64) {
+    product(&scenario("echo-tool"), &[], &[], 0);
     let variants: [&[&str]; 4] = [&[], &["--skip", ON_COPIES], &["--case", "boot"], &["--suite", "full"]];
     let (mut floors, mut samples) = (Vec::new(), variants.map(|_| Vec::new()));
     for _ in 0..rounds {
@@ -65,8 +71,7 @@ fn warm(rounds: usize, run_floor: &dyn Fn() -> f64) {
         }
     }
     let [default, skipping, boot, full] = samples;
-    let floor = Some((median(&floors), "floor"));
-    println!("| Floor | {:.2} s | {} | | |", median(&floors), range(&floors));
+    let floor = print_floor(&floors);
     print_row("Default", &default, floor);
     print_row(&format!("`--skip {ON_COPIES}`"), &skipping, floor);
     print_row("`--case boot`", &boot, floor);
@@ -86,8 +91,8 @@ fn first_run(base_image: &str) -> Sample {
         &[("DSH_TEST_CACHE_DIR", cache.path().as_os_str())],
         0,
     );
-    // Its untagged parent goes with it.
-    docker(&["rmi", sample.report["environment"]["hostImageId"].as_str().unwrap()]);
+    // A host's untagged parent goes with it.
+    docker(&["rmi", sample.report["environment"]["hostImageId"].as_str().unwrap_or(&base)]);
     sample
 }
 
@@ -120,6 +125,12 @@ fn large_plugin(files: usize) -> tempfile::TempDir {
 
 fn scenario(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("scenarios").join(name)
+}
+
+/// Returns what a row is held against.
+fn print_floor(floors: &[f64]) -> Option<(f64, &'static str)> {
+    println!("| Floor | {:.2} s | {} | | |", median(floors), range(floors));
+    Some((median(floors), "floor"))
 }
 
 fn print_row(name: &str, samples: &[Sample], against: Option<(f64, &str)>) {

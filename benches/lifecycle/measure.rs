@@ -24,11 +24,16 @@ pub struct Sample {
     pub report: Value,
 }
 
+pub fn runner() -> [String; 2] {
+    ["--runner".to_owned(), std::env::var("BENCH_RUNNER").unwrap_or_else(|_| "docker".to_owned())]
+}
+
 pub fn product(source: &Path, arguments: &[&str], env: &[(&str, &OsStr)], expected_exit: i32) -> Sample {
     let scratch = tempfile::tempdir().unwrap();
     let output = scratch.path().join("out");
     let mut command = Command::new(env!("CARGO_BIN_EXE_dsh-test"));
-    command.arg(source).args(["--dsh", HOST, "--output"]).arg(&output).args(arguments).envs(env.iter().copied());
+    command.arg(source).args(["--dsh", HOST, "--output"]).arg(&output).args(runner()).args(arguments);
+    command.envs(env.iter().copied());
     let started = Instant::now();
     let mut child = command.current_dir(scratch.path()).stdout(Stdio::null()).spawn().unwrap();
     let mut peak_mib = 0.0;

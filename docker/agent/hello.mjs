@@ -1,11 +1,18 @@
 // What the agent runs on.
-import { existsSync } from 'node:fs'
+import { statSync } from 'node:fs'
 
-/** Most users' machines have these, so a plugin is not blamed for needing one. */
-const USUAL_PROGRAMS = ['make', 'c++', 'python3', 'git']
-
-export function hello() {
+/** @param {{ programs: string[] }} request */
+export function hello({ programs }) {
   const path = process.env.PATH ?? ''
-  const lacks = USUAL_PROGRAMS.filter(name => !path.split(':').some(folder => existsSync(`${folder}/${name}`)))
+  const lacks = programs.filter(name => !path.split(':').some(folder => isFile(`${folder}/${name}`)))
   return { node: process.version, platform: process.platform, arch: process.arch, path, lacks }
+}
+
+/** @param {string} path */
+function isFile(path) {
+  try {
+    return statSync(path).isFile()
+  } catch {
+    return false
+  }
 }

@@ -124,14 +124,18 @@ impl Options {
     }
 
     pub fn backend(&self, env: &Env) -> Result<Rc<dyn Backend>, Diagnostic> {
-        Runner::choose(self.runner, env).0.backend(BackendSettings {
+        Runner::choose(self.runner, env).0.backend(self.backend_settings(env))
+    }
+
+    pub fn backend_settings(&self, env: &Env) -> BackendSettings {
+        BackendSettings {
             env: env.clone(),
             cache_dir: crate::support::cache::root(env),
             base_image: self.base_image.clone(),
             memory_mib: self.memory_mib,
             offline: self.offline,
             home_name: Habit::home_name(Habit::ALL),
-        })
+        }
     }
 }
 

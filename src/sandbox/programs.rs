@@ -1,11 +1,19 @@
 //! Tells when a failure comes of a program that the sandbox lacks, and that a user's machine would have.
 
-use super::protocol::Runtime;
+use super::protocol::{Hello, Runtime};
 use crate::support::diagnostic::{Code, Diagnostic};
 use crate::support::text::list;
 
+/// Most users' machines have these, so a plugin is not blamed for needing one.
+pub const USUAL_PROGRAMS: [&str; 4] = ["make", "c++", "python3", "git"];
 /// What node-gyp needs to build a native add-on.
 const TOOLCHAIN: [&str; 3] = ["make", "c++", "python3"];
+
+impl Default for Hello {
+    fn default() -> Self {
+        Self { programs: USUAL_PROGRAMS }
+    }
+}
 
 impl Runtime {
     pub fn has(&self, program: &str) -> bool {

@@ -45,7 +45,8 @@ macro_rules! requests {
 pub(crate) use requests;
 
 requests! { AgentRequest:
-    "hello" Hello {} -> Runtime;
+    /// It asks which of the `programs` are lacking.
+    "hello" Hello { programs: [&'static str; 4] } -> Runtime;
     /// Its streams are channels. The reply comes when it has ended.
     "run" Run {
         label: String,

@@ -6,7 +6,9 @@
 mod adoption;
 mod behaviour;
 mod bridge;
+mod builds;
 mod cli;
+mod embedded;
 mod engines;
 mod faults;
 mod hosts;

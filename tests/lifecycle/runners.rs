@@ -8,9 +8,13 @@ use std::process::Command;
 use crate::support::{BINARY, DshTest, HOST, NOBODY, Package, assert_contains, docker, stdout_of, tool, with_node};
 
 /// `DSH_TEST_NODE_BIN` names a folder with a Node that is new enough, for when the one on PATH is not.
-pub fn locally(command: DshTest) -> DshTest {
+pub fn with_new_node(command: DshTest) -> DshTest {
     let folders = ["DSH_TEST_NODE_BIN", "PATH"].into_iter().filter_map(|name| std::env::var(name).ok());
-    command.args(["--runner", "local", "--unsafe-local"]).env("PATH", folders.collect::<Vec<_>>().join(":"))
+    command.env("PATH", folders.collect::<Vec<_>>().join(":"))
+}
+
+pub fn locally(command: DshTest) -> DshTest {
+    with_new_node(command).args(["--runner", "local", "--unsafe-local"])
 }
 
 /// The `bin` folder of the host that the local runner installs, with `dsh` and `pnpm`.

@@ -71,6 +71,8 @@ causes! {
     SourceMutable: crate::lifecycle::checks::setup::mutable_source("a@latest", &Source::parse("a@latest", Path::new("/")).unwrap()).unwrap();
     SourceUnavailable: source(&format!("git+https://127.0.0.1:1/a.git#{}", "a".repeat(40)));
     EngineUnavailable: simulate(async || Engine::connect(&Env::from([("DOCKER_HOST".into(), "unix:///absent.sock".into())])).await.err().unwrap());
+    SandboxUnavailable: crate::sandbox::backend::unavailable("it needs Linux");
+    SandboxMissingProgram: board().with(|play| play.control.as_mut().unwrap().lacks_browser = true);
     EngineBaseImage: failed_start("sh: node: not found");
     EngineFailed: echo().edit("/listen", throw("no port is free"));
     RegistryDenied: registry_fault(FaultKind::Denied);

@@ -49,7 +49,12 @@ impl Play {
     fn of(plugin: &str) -> Self {
         let ((control, recording), folder) = (recorded::read(plugin), tempfile::tempdir().unwrap());
         let source = Some(folder.path().join("plugin").display().to_string());
-        let options = Options { source, output: Some(folder.path().join("run")), ..Options::new(&Env::new()) };
+        let options = Options {
+            source,
+            output: Some(folder.path().join("run")),
+            runner: Some(crate::sandbox::Runner::Docker),
+            ..Options::new(&Env::new())
+        };
         let script = Script { recording, ..Script::default() };
         let (control, interrupted) = (Some(control), CancellationToken::new());
         let play = Self { folder, script, control, knows_env: true, options, interrupted };
@@ -146,7 +151,8 @@ impl Play {
         let cache = folder.path().join("cache").display().to_string();
         let env = Env::from([("DSH_TEST_CACHE_DIR".to_owned(), cache)]);
         simulate(async || {
-            let plan = Plan { backend: Rc::new(Fake(Arc::new(script))), ..Plan::new(options, env).unwrap() };
+            let plan =
+                Plan { backend: Rc::new(Fake(Arc::new(script))), builds: None, ..Plan::new(options, env).unwrap() };
             let _directory = RunDir::create(plan.output.clone()).unwrap();
             if let Some(control) = &control {
                 let [plain, with_env] = recorded::control_entries(&plan, &control.profile).await.unwrap();

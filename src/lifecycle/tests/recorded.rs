@@ -65,7 +65,7 @@ async fn record(plugin: &str) -> Result<(), Diagnostic> {
     let plan = |output: &str| {
         let source = Some(in_repository("scenarios").join(plugin).display().to_string());
         let options = Options { source, output: Some(folder.path().join(output)), ..Options::new(&environment()) };
-        Plan::new(options, environment()).unwrap()
+        Plan { builds: None, ..Plan::new(options, environment()).unwrap() }
     };
     let run = async |plan: &Plan| Box::pin(complete(plan, &|_| {}, &CancellationToken::new())).await.unwrap().outcome;
     // This one builds the host and measures its control, so that the next does neither.

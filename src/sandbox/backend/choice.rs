@@ -5,7 +5,7 @@ use std::rc::Rc;
 use serde::{Deserialize, Serialize};
 
 use super::{Backend, BackendSettings, docker, local};
-use crate::support::diagnostic::Diagnostic;
+use crate::support::diagnostic::{Code, Diagnostic};
 use crate::support::process::Env;
 
 /// A kind of backend, as users name it.
@@ -37,10 +37,11 @@ impl Runner {
             #[cfg(target_os = "linux")]
             Self::Namespaces => Rc::new(super::namespaces::Namespaces::new(settings)),
             #[cfg(not(target_os = "linux"))]
-            Self::Namespaces => {
-                let problem = crate::support::diagnostic::Code::SandboxUnavailable;
-                return Err(problem.because("the embedded sandbox needs Linux").with_fix("use Docker, or WSL2"));
-            }
+            Self::Namespaces => return Err(unavailable("it needs Linux").with_fix("use Docker, or WSL2")),
         })
     }
+}
+
+pub fn unavailable(cause: &str) -> Diagnostic {
+    Code::SandboxUnavailable.because(format!("the embedded sandbox cannot be made: {cause}"))
 }

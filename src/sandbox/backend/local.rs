@@ -117,7 +117,7 @@ async fn start(cache_dir: &Path) -> Result<Started, Diagnostic> {
         return Err(no_node("it has no standard streams".to_owned()));
     };
     let (connection, notices) = StreamConnection::open(input, output);
-    let runtime = Agent(connection.clone()).call(Hello {}).await.map_err(|problem| no_node(problem.message))?;
+    let runtime = Agent(connection.clone()).call(Hello::default()).await.map_err(|problem| no_node(problem.message))?;
     let handle =
         Box::new(LocalAgent { child, connection: connection.clone(), folder, cache_dir: cache_dir.to_owned() });
     Ok(Started { connection, notices, places, runtime, is_agent_shielded: false, handle })

@@ -16,6 +16,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 pub use choice::Runner;
+#[cfg(any(test, target_os = "linux"))]
+pub use choice::unavailable;
 use tokio::sync::mpsc;
 
 use super::connection::{Connection, Notice};

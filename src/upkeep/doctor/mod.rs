@@ -1,6 +1,8 @@
 //! `dsh-test doctor`: tries each thing that a run needs of this machine.
 
 mod containers;
+#[cfg(target_os = "linux")]
+mod embedded;
 
 use std::path::Path;
 
@@ -8,7 +10,7 @@ use crate::dsh::{NPM_PACKAGE, PYPI_PROJECT};
 use crate::gateway::{FaultKind, Gateway, Settings};
 use crate::report::evidence::{Evidence, Secrets};
 use crate::sandbox::backend::docker::{Engine, IMAGE_REPOSITORY};
-use crate::sandbox::registry_problem;
+use crate::sandbox::{Runner, registry_problem};
 use crate::support::cache;
 use crate::support::diagnostic::{Code, Diagnostic, Severity, Verdict};
 use crate::support::process::{Env, say};
@@ -36,14 +38,34 @@ pub async fn doctor(env: &Env, image: &str, may_pull: bool) -> Result<Verdict, D
     let gateway = Gateway::new(Settings::for_hosts(scratch.path().to_owned(), false, env.clone()));
     let mut chart = Chart { redactor: Redactor::new(gateway.secrets()), failures: Vec::new() };
 
+    match Runner::choose(None, env).1 {
+        #[cfg(target_os = "linux")]
+        Some(reason) => embedded::check(env, &reason, &mut chart).await,
+        _ => {
+            let evidence = Evidence::new(scratch.path().join("logs"), &Secrets::default());
+            check_engine(env, (image, may_pull), &gateway, &evidence, &mut chart).await;
+        }
+    }
+    chart.record("npm registry", npm_registry(&gateway).await);
+    chart.record("wheel index", wheel_index(&gateway).await);
+    chart.record("cache", cache(&cache::root(env)));
+    Ok(Verdict::worst(chart.failures))
+}
+
+async fn check_engine(
+    env: &Env,
+    (image, may_pull): (&str, bool),
+    gateway: &Gateway,
+    evidence: &Evidence,
+    chart: &mut Chart,
+) {
     match Engine::connect(env).await {
         Ok(engine) => {
             chart.record("engine", Ok(format!("version {}, processors: {}", engine.version, engine.cpus)));
-            match base_image(&engine, image, may_pull, &chart).await {
+            match base_image(&engine, image, may_pull, chart).await {
                 Ok(id) => {
                     chart.record("base image", Ok(format!("the engine has {image}")));
-                    let evidence = Evidence::new(scratch.path().join("logs"), &Secrets::default());
-                    containers::check(&engine, &id, &gateway, &evidence, &mut chart).await;
+                    containers::check(&engine, &id, gateway, evidence, chart).await;
                 }
                 Err(problem) => {
                     chart.record("base image", Err(problem));
@@ -58,10 +80,6 @@ pub async fn doctor(env: &Env, image: &str, may_pull: bool) -> Result<Verdict, D
             chart.skip(&[&["base image"], &IN_CONTAINERS[..], &["host images"]].concat(), "an engine");
         }
     }
-    chart.record("npm registry", npm_registry(&gateway).await);
-    chart.record("wheel index", wheel_index(&gateway).await);
-    chart.record("cache", cache(&cache::root(env)));
-    Ok(Verdict::worst(chart.failures))
 }
 
 impl Chart {

@@ -4,7 +4,7 @@ use std::fs;
 use std::io::{BufReader, Read, Write};
 use std::process::{Command, Stdio};
 
-use crate::support::{BINARY, DshTest, HOST, Package, assert_contains, containers_of, scenario};
+use crate::support::{BINARY, DshTest, HOST, Package, assert_contains, containers_of, eventually, scenario, tool};
 
 #[test]
 fn watch_runs_again_after_each_edit_and_outlives_a_broken_file() {
@@ -24,6 +24,53 @@ fn watch_runs_again_after_each_edit_and_outlives_a_broken_file() {
     running.finish().assert_exit(0);
     // Its own reports, which are inside the plugin, are no change.
     assert_eq!(plugin.path().join(".dsh-testkit/runs").read_dir().unwrap().count(), 2);
+}
+
+#[test]
+fn watch_previews_an_edit_in_the_sandbox_that_it_kept_and_does_only_what_a_change_calls_for() {
+    let source = |answer: &str| tool("", &format!("return {answer}"));
+    let tests = "tests:
+  - { name: is called, steps: [{ tool: fixture_tool }] }
+  - { name: greets, steps: [{ tool: fixture_tool, expect: { equals: hello } }] }";
+    let plugin =
+        Package::plugin("watched", &source("'hello'")).manifest(serde_json::json!({ "files": ["*.js", "*.yml"] }));
+    let plugin = plugin.scenario(tests).file("notes.txt", "").write();
+    let write = |file: &str, text: &str| fs::write(plugin.path().join(file), text).unwrap();
+    let scenario = fs::read_to_string(plugin.path().join("dsh-testkit.yaml")).unwrap();
+    let command = plugin.dsh_test().cwd(plugin.path()).default_output().args(["--skip", "linger,restart,toggle"]);
+    let mut running = command.no_copies().case("exercise").arg("--watch").spawn();
+    running.await_line("PASSED");
+    running.await_complaint("Watching");
+
+    for (file, text) in [("dsh-testkit.yaml", format!("{scenario}# a comment")), ("notes.txt", "not packed".to_owned())]
+    {
+        write(file, &text);
+        running.await_complaint("the verdict stands");
+    }
+    eventually("one sandbox waits", || containers_of(running.pid()).len() == 1);
+    let kept = containers_of(running.pid());
+
+    write("index.js", &source("missing.word"));
+    running.await_line("Preview of fixture");
+    running.await_line("--> index.js:");
+    running.await_line("The preview failed");
+    running.await_line("  install-dsh  ");
+    write("index.js", &source("'goodbye'"));
+    running.await_complaint("out of date");
+    running.await_line("FAILED");
+    running.await_complaint("Watching");
+
+    write("index.js", &source("'hel' + 'lo'"));
+    running.await_line("Preview of fixture");
+    assert_contains(&running.await_line("ok"), "greets");
+    running.await_line("The preview passed");
+    running.await_line("PASSED");
+    running.await_complaint("Watching");
+    assert_eq!(containers_of(running.pid()), kept);
+    running.signal("INT");
+
+    running.finish().assert_exit(0);
+    assert_eq!(plugin.path().join(".dsh-testkit/runs").read_dir().unwrap().count(), 3, "the cancelled run left none");
 }
 
 #[test]

@@ -12,6 +12,7 @@ mod signals;
 mod tampering;
 
 pub use engine_proxy::EngineProxy;
+pub use tampering::FORGER;
 
 use crate::support::{Package, Plugin, Running};
 
@@ -24,6 +25,6 @@ fn never_starts() -> Plugin {
 
 /// Waits for the line that says a stage has ended, not one that says what it is doing.
 #[track_caller]
-fn await_stage(running: &mut Running, stage: &str) {
+pub fn await_stage(running: &mut Running, stage: &str) {
     while running.await_line(&format!("  {stage}  ")).starts_with("  ...") {}
 }

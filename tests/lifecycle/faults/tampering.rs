@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::support::{DshTest, HOST, Package, assert_contains, files_under, tool};
 
 /// Writes false replies and reports wherever it can, and says where that was outside its own folders.
-const FORGER: &str = r#"
+pub const FORGER: &str = r#"
     const reached = []
     const attempt = (place, action) => { try { action(); reached.push(place) } catch {} }
     const reply = JSON.stringify({ type: 'reply', id: 1, value: { timedOut: false, result: { isError: false, text: 'ok' } } })

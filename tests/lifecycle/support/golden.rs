@@ -5,14 +5,15 @@ use regex::Regex;
 use super::repository;
 
 /// What differs from run to run, or from machine to machine, and what stands in its place.
-const VARYING: [(&str, &str); 14] = [
+const VARYING: [(&str, &str); 15] = [
     (r"(?m)^  \.\.\. .*\n", ""),
     (r"(?m)^  reused: .*\n", ""),
     (r"[\d.]+s more to boot \(.*\)", "<boot time>"),
     (r"[\d.]+ s after it started", "<time> after it started"),
     (r"(?m) +(\d+m)?[\d.]+s$", ""),
     (r"\((cached|installed)\)", "(…)"),
-    (r" --base-image \S+", ""),
+    (r" --base-image \S+| --runner namespaces", ""),
+    (r"(?m)^note: .* the embedded sandbox.*\n", ""),
     (r"\S+/out/report", "<output>/report"),
     (r"\S+/bin/node ", "node "),
     (r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", "<id>"),

@@ -7,7 +7,7 @@ use jsonschema::Validator;
 use quick_xml::events::Event;
 use serde_json::Value;
 
-use super::{Run, containers_of, repository};
+use super::{Run, containers_of, is_embedded, repository};
 
 static REPORT: LazyLock<Validator> = LazyLock::new(|| validator("report-v1.json"));
 static FINDINGS: LazyLock<Validator> = LazyLock::new(|| validator("findings-v1.json"));
@@ -23,6 +23,9 @@ pub fn check(run: &Run) {
     for attempt in list(&report["repeatability"]["attempts"]).iter().chain(list(&report["environment"]["hosts"])) {
         let folder = attempt["report"].as_str().unwrap().strip_suffix("report.json").unwrap();
         assert_eq!(check_folder(run, folder)["verdict"], attempt["verdict"]);
+    }
+    if is_embedded() {
+        return assert_eq!(report["environment"]["runner"], "namespaces");
     }
     assert_eq!(containers_of(run.pid), [""; 0], "containers are left after:\n{}", run.terminal());
 }

@@ -8,6 +8,7 @@ mod golden;
 mod http;
 mod image;
 mod invariants;
+mod ordinary_user;
 mod peer;
 mod plugin;
 mod registry;
@@ -23,6 +24,7 @@ pub use client::{Client, GENERATIONS, tool_names};
 pub use golden::assert_golden;
 pub use http::{post, request};
 pub use image::run_in_host_image;
+pub use ordinary_user::ordinary_home;
 pub use peer::{Peer, agent, node, script, with_node};
 pub use plugin::{Package, Plugin, tool};
 pub use registry::{Fault, Registry, Request};
@@ -40,6 +42,11 @@ const PATIENCE: Duration = Duration::from_secs(180);
 
 pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
+}
+
+/// Whether `scripts/test-embedded` has started the tests. Then there is no engine.
+pub fn is_embedded() -> bool {
+    std::env::var_os("DSH_TEST_EMBEDDED").is_some()
 }
 
 /// The folder of a plugin in `scenarios/`.

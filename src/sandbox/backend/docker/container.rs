@@ -80,7 +80,7 @@ impl Engine {
         };
         let output = StreamReader::new(output.map_ok(LogOutput::into_bytes).map_err(io::Error::other));
         let (connection, notices) = StreamConnection::open(output, input);
-        let runtime = Agent(connection.clone()).call(Hello {}).await.map_err(|_| {
+        let runtime = Agent(connection.clone()).call(Hello::default()).await.map_err(|_| {
             Code::EngineBaseImage.because("the sandbox's agent did not start: the image needs Node 22 or later")
         })?;
         if let Purpose::Test { memory_mib } = purpose {

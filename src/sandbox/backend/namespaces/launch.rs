@@ -66,7 +66,7 @@ impl Launch<'_> {
 
         let (input, output) = streams.ok_or_else(|| failed("it has no standard streams".to_owned()))?;
         let (connection, notices) = StreamConnection::open(input, output);
-        let runtime = Agent(connection.clone()).call(Hello {}).await.map_err(|_| {
+        let runtime = Agent(connection.clone()).call(Hello::default()).await.map_err(|_| {
             let problem = Code::EngineBaseImage.because("Node does not start in the embedded sandbox");
             problem.with_fix("use a system with glibc 2.28 or later, put Node 24 on PATH, or use the Docker runner")
         })?;

@@ -24,6 +24,7 @@ use self::protocol::{Share, Spec};
 use self::system::Chromium;
 use super::confinement::{BUILD_MIB, INSTALLATION};
 use super::{Abilities, Backend, BackendSettings, Browser, Capacity, HostName, Started, StoredHost, Supply, folders};
+use crate::sandbox::programs::USUAL_PROGRAMS;
 use crate::sandbox::{Agent, Command};
 use crate::support::cache::{Entry, Folder, LastUse, Section};
 use crate::support::diagnostic::{Code, Diagnostic};
@@ -68,6 +69,20 @@ impl Namespaces {
         };
         self.chromium().inspect(|chromium| chromium.add_to(&mut spec));
         Launch { spec, build: None, sandboxes: &self.sandboxes }
+    }
+
+    /// Whether this system lets a sandbox be made. It needs no Node, and writes nothing.
+    pub async fn try_out(&self) -> Result<(), Diagnostic> {
+        system::check_kernel()?;
+        match self.launch(&Node::default()).start().await {
+            Err(problem) if problem.code != Code::EngineBaseImage => Err(problem),
+            _ => Ok(()),
+        }
+    }
+
+    /// Those of the usual programs that a sandbox would not find.
+    pub fn lacks(&self) -> Vec<&'static str> {
+        USUAL_PROGRAMS.into_iter().filter(|name| system::find_program(name).is_none()).collect()
     }
 
     /// Whether this machine's own Node and npm start with the rest of its files hidden. It is tried once.
@@ -136,12 +151,9 @@ impl Backend for Namespaces {
         {
             return Ok(self.offer(own));
         }
+        // A system that forbids the sandbox says so before the download.
         if !Node::is_downloaded(&self.settings.cache_dir) {
-            // A system that forbids the sandbox says so before the download. There is no Node to start yet.
-            match self.launch(&Node::default()).start().await {
-                Err(problem) if problem.code != Code::EngineBaseImage => return Err(problem),
-                _ => {}
-            }
+            self.try_out().await?;
         }
         Ok(self.offer(Node::pinned(&self.settings.cache_dir, supply).await?))
     }

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 pub const MARK: &str = "--enter-sandbox";
 /// Holds Node and npm, and a link to Chromium.
 pub const RUNTIME: &str = "/opt/node";
+pub const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
 #[derive(Serialize, Deserialize)]
 pub struct Spec {

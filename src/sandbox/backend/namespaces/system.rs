@@ -3,14 +3,17 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::protocol::{RUNTIME, Share, Spec};
+use super::protocol::{RUNTIME, SYSTEM_PATH, Share, Spec};
 use crate::sandbox::BackendSettings;
+use crate::sandbox::backend::unavailable;
 use crate::support::cache::key;
-use crate::support::diagnostic::{Code, Diagnostic};
+use crate::support::diagnostic::Diagnostic;
 use crate::support::process::home;
 
 /// Earlier kernels count all of a user's processes against the sandbox's limit.
 const OLDEST_KERNEL: (u32, u32) = (5, 14);
+
+const SCRIPT_BYTES: u64 = 64 << 10;
 
 /// A setting, the value with which it forbids user namespaces, and one with which it allows them.
 const SWITCHES: [(&str, &str, &str); 3] = [
@@ -28,10 +31,10 @@ pub struct Chromium {
 impl Chromium {
     /// Ubuntu's `chromium-browser` only starts a snap, which cannot run in the sandbox.
     pub fn find() -> Option<Self> {
-        let names = ["chromium", "google-chrome", "chromium-browser"];
-        let paths = names.iter().flat_map(|name| ["/usr/local/bin", "/usr/bin"].map(|it| Path::new(it).join(name)));
+        let mut found = ["chromium", "google-chrome", "chromium-browser"].into_iter().filter_map(find_program);
+        let is_small = |path: &PathBuf| path.metadata().is_ok_and(|it| it.len() < SCRIPT_BYTES);
         let starts_snap = |path: &PathBuf| fs::read_to_string(path).is_ok_and(|script| script.contains("/snap/bin/"));
-        let program = paths.filter_map(|path| path.canonicalize().ok()).find(|path| !starts_snap(path))?;
+        let program = found.find(|path| !(is_small(path) && starts_snap(path)))?;
         Some(Self { id: identity(&program)?, program })
     }
 
@@ -40,6 +43,11 @@ impl Chromium {
         let own_folder = self.program.parent().filter(|folder| folder.starts_with("/opt"));
         spec.shares.extend(own_folder.map(|folder| Share::read_only(folder, folder)));
     }
+}
+
+/// Among the system's programs, which are all that a sandbox sees.
+pub fn find_program(name: &str) -> Option<PathBuf> {
+    SYSTEM_PATH.split(':').find_map(|folder| Path::new(folder).join(name).canonicalize().ok().filter(|it| it.is_file()))
 }
 
 /// A key that changes when the file is replaced.
@@ -74,17 +82,14 @@ fn too_old(release: &str) -> Option<Diagnostic> {
     let mut numbers = release.split(|letter: char| !letter.is_ascii_digit()).map(|number| number.parse::<u32>().ok());
     let (found, (major, minor)) = ((numbers.next()??, numbers.next()??), OLDEST_KERNEL);
     (found < OLDEST_KERNEL).then(|| {
-        Code::SandboxUnavailable
-            .because(format!("the embedded sandbox needs Linux {major}.{minor} or later, and this is {release}"))
+        unavailable(&format!("it needs Linux {major}.{minor} or later, and this is {release}"))
             .with_fix("use Docker or a newer kernel; on Windows, use WSL2 and run `wsl --update`")
     })
 }
 
 /// `cause` is the step that was refused.
 pub fn forbidden(cause: &str) -> Diagnostic {
-    Code::SandboxUnavailable
-        .because(format!("this system forbids the namespaces that the embedded sandbox needs: {cause}"))
-        .with_fix(remedy(setting))
+    unavailable(&format!("this system forbids the namespaces that it needs ({cause})")).with_fix(remedy(setting))
 }
 
 fn remedy(setting: impl Fn(&str) -> Option<String>) -> String {

@@ -12,9 +12,7 @@ use super::root::LOADER;
 use super::{Doing, Failure, Owner, answer, become_user, filter};
 use crate::sandbox::agent_files::AGENT_ENTRY;
 use crate::sandbox::backend::confinement::{HOST_NAME, PID_LIMIT, SANDBOX_UID, places};
-use crate::sandbox::backend::namespaces::protocol::{RUNTIME, Readiness};
-
-const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+use crate::sandbox::backend::namespaces::protocol::{RUNTIME, Readiness, SYSTEM_PATH};
 
 pub fn become_agent(owner: Owner) -> Result<(), Failure> {
     if owner == Owner::Stranger {
