@@ -44,7 +44,8 @@ pub struct Host {
     /// `None` if no check needs one.
     pub browser: Option<Browser>,
     pub was_cached: bool,
-    key: String,
+    /// Its own, and that of the Chromium below it.
+    names: Vec<HostName>,
 }
 
 /// What is installed in a sandbox, and then stored.
@@ -84,7 +85,9 @@ impl Hosts {
     }
 
     pub async fn discard(&self, host: &Host) {
-        self.backend.discard(&host_name(&host.installed.spec(), &host.key)).await;
+        for name in &host.names {
+            self.backend.discard(name).await;
+        }
     }
 
     /// Where Chromium is in an image, it goes below the host, so that one copy serves all hosts.
@@ -99,7 +102,8 @@ impl Hosts {
             .then(|| HostName { label: "chromium".to_owned(), key: key(&[&base, &recipe_digest()]) });
         let (below, pnpm) = (chromium.as_ref().map_or(&base, |it| &it.key), self.pnpm.as_deref().unwrap_or_default());
         let name = host_name(dsh, &key(&[&dsh.to_string(), below, pnpm, &recipe_digest()]));
-        for name in chromium.iter().chain([&name]) {
+        let names: Vec<_> = [&name].into_iter().chain(&chromium).cloned().collect();
+        for name in &names {
             self.last_use().note(&name.key).await;
         }
         let parent = async {
@@ -113,7 +117,7 @@ impl Hosts {
         let installed = serde_json::from_str(&stored.description)
             .map_err(|_| Code::EngineFailed.because(format!("DSH {dsh} was stored without its description")))?;
         let installation = self.backend.installation(&name);
-        Ok(Host { installed, id: stored.id, base, installation, browser, was_cached, key: name.key })
+        Ok(Host { installed, id: stored.id, base, installation, browser, was_cached, names })
     }
 
     /// Also returns whether it was there already. `parent` is awaited only if it was not.

@@ -1,13 +1,12 @@
 //! One attempt, and the report that comes of it.
 
-use std::cell::Cell;
-
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::checks::habits::is_toolchains;
 use super::control::Controls;
 use super::driver::behaviour;
+use super::driver::preview::KeptSandboxes;
 use super::recorder::{Identity, Recorder, now};
 use super::run::HostRun;
 use super::sequence::Sequence;
@@ -17,7 +16,6 @@ use crate::gateway::Gateway;
 use crate::report::StageId::{self, InstallDsh};
 use crate::report::evidence::{Evidence, Secrets};
 use crate::report::{Environment, Event, HostIdentity, Outcome, Report, ScenarioIdentity};
-use crate::sandbox::Sandbox;
 use crate::sandbox::observe::coverage;
 use crate::scenario::SCHEMA_VERSION;
 use crate::support::diagnostic::Code;
@@ -39,8 +37,8 @@ pub struct Attempt<'a> {
     pub habits: &'a [Habit],
     /// How many branches may run at once.
     pub branch_jobs: usize,
-    /// Holds the sandbox to use in the place of a new one, and takes it back afterwards.
-    pub kept_sandbox: Option<&'a Cell<Option<Sandbox>>>,
+    /// Only a preview has them.
+    pub kept: Option<&'a KeptSandboxes>,
 }
 
 impl Attempt<'_> {

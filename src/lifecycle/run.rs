@@ -127,7 +127,7 @@ pub(super) async fn run(plan: &Plan, emit: &dyn Fn(Event), interrupted: &Cancell
             case: plan.case,
             habits: Habit::ALL,
             branch_jobs,
-            kept_sandbox: None,
+            kept: None,
         };
         (host.folder.clone(), folder, Box::pin(attempt.run(id, run_id, emit)).await)
     };

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 use std::time::SystemTime;
 
+use futures_util::future::LocalBoxFuture;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::OnceCell;
@@ -51,10 +52,10 @@ impl<T> Memo<T> {
         &self,
         key: &str,
         preparation: Preparation<'_>,
-        work: impl Future<Output = Result<T, Diagnostic>>,
+        work: LocalBoxFuture<'_, Result<T, Diagnostic>>,
     ) -> Shared<T> {
         let cell = Rc::clone(self.0.borrow_mut().entry(key.to_owned()).or_default());
-        let outcome = cell.get_or_init(async || Box::pin(work).await.map(Rc::new)).await.clone();
+        let outcome = cell.get_or_init(async || work.await.map(Rc::new)).await.clone();
         if outcome.as_ref().is_err_and(|problem| problem.code == Code::MachineStalled) {
             self.forget(key);
         }
@@ -131,7 +132,7 @@ impl Controls {
             self.hosts.discard(&host).await;
             self.hosts.get(wanted, with_browser, preparation).await
         };
-        self.known_hosts.get(&wanted.to_string(), preparation, work).await
+        self.known_hosts.get(&wanted.to_string(), preparation, Box::pin(work)).await
     }
 
     /// The plain control comes first, so that a host that the scenario breaks is told from a broken host.
@@ -157,7 +158,9 @@ impl Controls {
         };
         let key = self.key(surroundings, host, profile);
         let waiting = || (preparation.announce)("waiting for another run to boot the bare host");
-        self.known_controls.get(&key, preparation, self.cached(&key, |control| control, waiting, work)).await
+        self.known_controls
+            .get(&key, preparation, Box::pin(self.cached(&key, |control| control, waiting, Box::pin(work))))
+            .await
     }
 
     pub async fn upgrade(
@@ -185,7 +188,11 @@ impl Controls {
             key(&["upgrade", &self.key(&self.surroundings, old, profile), &self.key(&self.surroundings, new, profile)]);
         let waiting = || (preparation.announce)("waiting for another run to upgrade the bare host");
         self.known_upgrades
-            .get(&key, preparation, self.cached(&key, |it: &UpgradeControl| &it.control, waiting, work))
+            .get(
+                &key,
+                preparation,
+                Box::pin(self.cached(&key, |it: &UpgradeControl| &it.control, waiting, Box::pin(work))),
+            )
             .await
     }
 
@@ -195,7 +202,7 @@ impl Controls {
         key: &str,
         control_of: fn(&T) -> &Control,
         on_wait: impl FnOnce(),
-        measure: impl Future<Output = Result<(bool, T), Diagnostic>>,
+        measure: LocalBoxFuture<'_, Result<(bool, T), Diagnostic>>,
     ) -> Result<T, Diagnostic> {
         let entry = Entry::new(&self.hosts.cache_dir, Section::Controls, key);
         let read = || entry.read().filter(|it| control_of(it).holds_since(self.failed_proofs_since));

@@ -1,7 +1,5 @@
 //! The stages `resolve` and `install-dsh`: what is to be tested, and a sandbox on a host that is known to work.
 
-use std::cell::Cell;
-
 use serde_json::json;
 
 use super::Driver;
@@ -100,7 +98,7 @@ pub async fn install_dsh<'a>(
     log.report(setup::mixed_host(version, &control.packages).map(|mixed| mixed.with_evidence([packages])));
     log.summarise(summary(&host, new_host.as_deref(), &control));
 
-    let sandbox = match attempt.kept_sandbox.and_then(Cell::take).filter(|sandbox| !sandbox.agent.is_gone()) {
+    let sandbox = match attempt.kept.and_then(|it| it.for_build.take()).filter(|sandbox| !sandbox.agent.is_gone()) {
         Some(kept) => Sandbox { evidence: log.evidence.clone(), ..kept },
         None => controls.hosts.open(&host, gateway, log.evidence).await?,
     };
@@ -116,7 +114,7 @@ pub async fn install_dsh<'a>(
     Ok(Driver {
         builds: plan.builds.as_deref(),
         kept_dependencies: None,
-        reached: plan.reached.as_deref().filter(|_| attempt.kept_sandbox.is_none()),
+        reached: plan.reached.as_deref().filter(|_| attempt.kept.is_none()),
         installed: None,
         build_conditions: json!([host.base, bed.sandbox.runtime.lacks, env, network, observers.canary, limits])
             .to_string(),

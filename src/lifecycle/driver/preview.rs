@@ -1,9 +1,8 @@
 //! Uses a new build in the home of an earlier install, which saves installing it.
 
+use std::cell::Cell;
 use std::rc::Rc;
 use std::sync::Arc;
-
-use futures_util::future::OptionFuture;
 
 use super::behaviour::{self, Suite, TestOrigin};
 use super::{Driver, exercise, install, register};
@@ -33,6 +32,13 @@ pub struct Installed {
     origin: TestOrigin,
     control: Rc<Control>,
     attribution: Attribution,
+}
+
+/// Sandboxes that a preview takes in the place of new ones, and puts back empty.
+#[derive(Default)]
+pub struct KeptSandboxes {
+    pub for_build: Cell<Option<Sandbox>>,
+    pub for_test: Cell<Option<Sandbox>>,
 }
 
 impl Installed {
@@ -84,13 +90,6 @@ impl Installed {
     }
 }
 
-/// While the build leaves a processor idle.
-pub fn open_for_first_test<'a>(driver: &Driver<'a>) -> impl Future<Output = Option<Sandbox>> + use<'a> {
-    let (Driver { controls, gateway, log, .. }, host) = (driver, Rc::clone(&driver.host));
-    let (controls, gateway, evidence, is_needed) = (*controls, *gateway, log.evidence, driver.has_tests());
-    async move { OptionFuture::from(is_needed.then(|| controls.hosts.open(&host, gateway, evidence))).await?.ok() }
-}
-
 pub async fn replace_files(driver: &mut Driver<'_>, installed: &Installed, plugin: &Packed) -> Result<(), Stop> {
     let Installed { origin, control, attribution, .. } = installed;
     driver.control = Rc::clone(control);
@@ -113,12 +112,12 @@ pub async fn test(
     installed: &Installed,
     seen: Registrations,
     mut tests: Vec<usize>,
-    ready: Option<Sandbox>,
+    kept: &Cell<Option<Sandbox>>,
 ) -> Result<bool, Stop> {
     let scenario = driver.scenario;
     tests.retain(|index| scenario.tests.get(*index).is_some_and(|it| behaviour::exclusion(scenario, it).is_none()));
     let suite = Suite::of(driver, &Registrations { rows: installed.rows.clone(), ..seen }).ok_or(Stop::Recorded)?;
-    suite.run_until_failure(&tests, ready, |tested| behaviour::record_all(driver, vec![tested]).clear()).await?;
+    suite.run_until_failure(&tests, kept, |tested| behaviour::record_all(driver, vec![tested]).clear()).await?;
     Ok(!tests.is_empty())
 }
 

@@ -1,7 +1,5 @@
 //! The stages of a preview, in order.
 
-use futures_util::future::join;
-
 use super::Sequence;
 use crate::lifecycle::driver::preview::{self, Installed};
 use crate::lifecycle::driver::{Driver, install, prepare};
@@ -26,8 +24,8 @@ impl<'a> Sequence<'a> {
 
         let has_run = self.use_briefly(&mut driver, &sources, installed, seen, choose).await.unwrap_or(false);
         let is_fit = abilities.confines && !driver.is_abandoned && copy::empty(&driver.bed).await.unwrap_or(false);
-        match attempt.kept_sandbox.filter(|_| is_fit) {
-            Some(slot) => slot.set(Some(driver.bed.sandbox)),
+        match attempt.kept.filter(|_| is_fit) {
+            Some(kept) => kept.for_build.set(Some(driver.bed.sandbox)),
             None => drop(driver.destroy().await),
         }
         has_run
@@ -41,16 +39,13 @@ impl<'a> Sequence<'a> {
         seen: Option<Registrations>,
         choose: Choose<'_>,
     ) -> Result<bool, Stop> {
-        let opening = preview::open_for_first_test(driver);
-        let packing = self.stage(Packing, driver, async |it| install::package_subject(it, sources).await);
-        let (plugin, ready) = join(packing, opening).await;
-        let plugin = plugin?;
+        let plugin = self.stage(Packing, driver, async |it| install::package_subject(it, sources).await).await?;
         let Some(tests) = choose(&plugin.package).filter(|_| installed.can_take(&plugin)) else { return Ok(false) };
         self.stage(InstallPlugin, driver, async |it| preview::replace_files(it, installed, &plugin).await).await?;
-        if driver.has_tests() {
+        if let Some(kept) = self.attempt.kept.filter(|_| driver.has_tests()) {
             let seen = seen.unwrap_or_default();
             return self
-                .stage(Exercise, driver, async |it| preview::test(it, installed, seen, tests, ready).await)
+                .stage(Exercise, driver, async |it| preview::test(it, installed, seen, tests, &kept.for_test).await)
                 .await;
         }
         let Some(live) = self.stage(Boot, driver, async |it| install::boot(it, &installed.rows).await).await? else {

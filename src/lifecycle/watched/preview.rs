@@ -11,7 +11,7 @@ use crate::dsh::Habit;
 use crate::gateway::Gateway;
 use crate::lifecycle::attempt::Attempt;
 use crate::lifecycle::control::Controls;
-use crate::lifecycle::driver::preview::Installed;
+use crate::lifecycle::driver::preview::{Installed, KeptSandboxes};
 use crate::lifecycle::recorder::Recorder;
 use crate::lifecycle::run::{HostRun, known_secrets};
 use crate::lifecycle::sequence::Sequence;
@@ -19,7 +19,6 @@ use crate::lifecycle::{Plan, scheduler, stages};
 use crate::plugin::Package;
 use crate::report::evidence::{Evidence, Secrets};
 use crate::report::{Event, StageId};
-use crate::sandbox::Sandbox;
 use crate::scenario::Scenario;
 use crate::support::cache;
 use crate::support::diagnostic::Verdict;
@@ -42,7 +41,7 @@ pub struct Standby {
     controls: Controls,
     gateway: Gateway,
     jobs: usize,
-    sandbox: Option<Sandbox>,
+    kept: KeptSandboxes,
     has_dependencies: bool,
     /// Takes the logs, which nobody reads.
     folder: Scratch,
@@ -55,7 +54,16 @@ impl Standby {
         controls.hosts.backend = plan.options.backend(&plan.env).ok()?;
         let jobs = scheduler::jobs(plan.options.jobs, &*controls.hosts.backend).await;
         let (gateway, folder, _lease) = (plan.gateway(), Scratch::new().ok()?, cache::share(&plan.cache_dir()).await);
-        Some(Self { purpose, controls, gateway, jobs, sandbox: None, has_dependencies: false, folder, _lease })
+        Some(Self {
+            purpose,
+            controls,
+            gateway,
+            jobs,
+            kept: KeptSandboxes::default(),
+            has_dependencies: false,
+            folder,
+            _lease,
+        })
     }
 
     fn evidence(&self, secrets: &Secrets) -> Evidence {
@@ -64,27 +72,34 @@ impl Standby {
     }
 
     async fn close(self) {
-        drop(self.sandbox);
+        drop(self.kept);
         self.controls.hosts.backend.finish().await;
     }
 }
 
 impl Watched {
-    /// Has a sandbox wait with the build's dependencies in it. If that fails, the next preview starts its own.
+    /// Has sandboxes wait, one of them with the build's dependencies in it. If that fails, the next preview starts its own.
     pub async fn get_ready(&mut self, plan: &Plan) -> Option<()> {
         let installed = self.prepare(plan).await?;
         let standby = self.standby.as_mut()?;
-        if standby.sandbox.is_none() {
-            let (Standby { controls, gateway, .. }, evidence) = (&*standby, &standby.evidence(&Secrets::default()));
+        let evidence = &standby.evidence(&Secrets::default());
+        let Standby { controls, gateway, kept, has_dependencies, .. } = standby;
+        let open = async || {
             let host = installed.find_host(controls, evidence).await.ok()?;
-            standby.sandbox = Some(controls.hosts.open(&host, gateway, evidence).await.ok()?);
-            standby.has_dependencies = false;
-        }
-        if !standby.has_dependencies {
-            // Taken out, so that one that is cancelled half way is not used.
-            let sandbox = standby.sandbox.take()?;
+            controls.hosts.open(&host, gateway, evidence).await.ok()
+        };
+        // Taken out, so that one that is cancelled half way is not used.
+        let sandbox = match kept.for_build.take() {
+            Some(sandbox) => sandbox,
+            None => open().await.inspect(|_| *has_dependencies = false)?,
+        };
+        if !*has_dependencies {
             stages::package::unpack_ahead(&sandbox, installed.dependencies.as_ref()).await.ok()?;
-            (standby.sandbox, standby.has_dependencies) = (Some(sandbox), true);
+            *has_dependencies = true;
+        }
+        kept.for_build.set(Some(sandbox));
+        if kept.for_test.get_mut().is_none() && plan.scenario.chosen_tests().next().is_some() {
+            kept.for_test.set(open().await);
         }
         Some(())
     }
@@ -95,7 +110,8 @@ impl Watched {
             return Preview::Absent;
         };
         let secrets = &known_secrets(plan, &standby.gateway);
-        let (evidence, sandbox) = (&standby.evidence(secrets), Cell::new(standby.sandbox.take()));
+        let evidence = &standby.evidence(secrets);
+        standby.has_dependencies = false;
         let attempt = Attempt {
             plan,
             host: &HostRun::new(plan, installed.pin(&plan.scenario), String::new()),
@@ -107,7 +123,7 @@ impl Watched {
             case: Some(StageId::Exercise),
             habits: Habit::ALL,
             branch_jobs: standby.jobs,
-            kept_sandbox: Some(&sandbox),
+            kept: Some(&standby.kept),
         };
         let (is_unchanged, results) = (Cell::new(false), RefCell::new(Vec::new()));
         let choose = |package: &Package| {
@@ -130,12 +146,11 @@ impl Watched {
             Verdict::Passed if has_run => Preview::Passed,
             _ => Preview::Absent,
         };
-        (standby.sandbox, standby.has_dependencies) = (sandbox.take(), false);
         self.note_results(&results.take());
         outcome
     }
 
-    /// Returns when its sandbox is gone.
+    /// Returns when its sandboxes are gone.
     pub async fn close(self) {
         if let Some(standby) = self.standby {
             standby.close().await;

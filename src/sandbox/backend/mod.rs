@@ -78,6 +78,7 @@ pub struct Capacity {
 }
 
 /// A name for a host in a backend's store.
+#[derive(Clone, Debug)]
 pub struct HostName {
     /// For people, such as `npm-0.1.0`.
     pub label: String,

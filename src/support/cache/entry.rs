@@ -48,6 +48,7 @@ impl Entry {
     pub fn write(&self, value: &impl Serialize) -> Result<(), Diagnostic> {
         let write = || {
             let json = serde_json::to_string(value)?;
+            fs::create_dir_all(self.folder())?;
             let mut file = tempfile::NamedTempFile::new_in(self.folder())?;
             write!(file, "{}\n{json}", key(&[&json]))?;
             file.persist(&self.path).map(drop).map_err(|failure| failure.error)

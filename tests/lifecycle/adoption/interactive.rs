@@ -47,7 +47,7 @@ fn watch_previews_an_edit_in_the_sandbox_that_it_kept_and_does_only_what_a_chang
         write(file, &text);
         running.await_complaint("the verdict stands");
     }
-    eventually("one sandbox waits", || containers_of(running.pid()).len() == 1);
+    eventually("two sandboxes wait", || containers_of(running.pid()).len() == 2);
     let kept = containers_of(running.pid());
 
     write("index.js", &source("missing.word"));
@@ -66,7 +66,8 @@ fn watch_previews_an_edit_in_the_sandbox_that_it_kept_and_does_only_what_a_chang
     running.await_line("The preview passed");
     running.await_line("PASSED");
     running.await_complaint("Watching");
-    assert_eq!(containers_of(running.pid()), kept);
+    // The one for tests is replaced after a failure.
+    assert!(containers_of(running.pid()).iter().any(|container| kept.contains(container)));
     running.signal("INT");
 
     running.finish().assert_exit(0);

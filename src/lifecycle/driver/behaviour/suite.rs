@@ -1,6 +1,6 @@
 //! Runs the tests, each alone in a sandbox. Nothing here is recorded.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use futures_util::StreamExt;
@@ -83,10 +83,11 @@ impl<'a> Suite<'a> {
     pub async fn run_until_failure(
         &self,
         tests: &[usize],
-        ready: Option<Sandbox>,
+        kept: &Cell<Option<Sandbox>>,
         mut on_result: impl FnMut(Tested),
     ) -> Result<(), Diagnostic> {
-        self.spare.borrow_mut().extend(ready);
+        let ready = kept.take().filter(|sandbox| !sandbox.agent.is_gone());
+        self.spare.borrow_mut().extend(ready.map(|it| Sandbox { evidence: self.log.evidence.clone(), ..it }));
         let (first, others) = tests.split_at(tests.len().min(1));
         for batch in [first, others] {
             let work = |index: &usize| Box::pin(self.run_one(*index, self.habits, ""));
@@ -99,6 +100,7 @@ impl<'a> Suite<'a> {
                 }
             }
         }
+        kept.set(self.spare.borrow_mut().pop());
         Ok(())
     }
 

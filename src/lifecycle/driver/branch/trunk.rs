@@ -4,6 +4,8 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
+use futures_util::future::join_all;
+
 use super::{Driver, Kind};
 use crate::dsh::{Dump, Habit, Host, WEB_PROFILE};
 use crate::gateway::Gateway;
@@ -60,20 +62,17 @@ impl Origin {
     }
 }
 
-/// Starts sandboxes for the slowest branches while an install leaves a processor idle, and one at a time so as not to
-/// slow it. One that fails is tried again later.
+/// Starts sandboxes for the usual branches, while an install leaves a processor idle. One that fails is tried again later.
 pub fn open_early<'a>(driver: &Driver<'a>) -> impl Future<Output = Vec<Sandbox>> + use<'a> {
     let Driver { controls, gateway, log, branch_jobs, .. } = *driver;
     // An upgrade changes the host first.
     let is_worthwhile = driver.has_branches() && branch_jobs > 1 && driver.new_host.is_none();
-    let usual = [Check::Crash, Check::Prompt].into_iter().filter(|it| is_worthwhile && driver.runs(*it));
-    let (count, host) = (usual.count(), Rc::clone(&driver.host));
+    let usual =
+        [Check::Crash, Check::Prompt, Check::Headless].into_iter().filter(|it| is_worthwhile && driver.runs(*it));
+    let (count, host) = (usual.count().min(branch_jobs), Rc::clone(&driver.host));
     async move {
-        let mut opened = Vec::new();
-        for _ in 0..count {
-            opened.extend(controls.hosts.open(&host, gateway, log.evidence).await);
-        }
-        opened
+        let opening = (0..count).map(|_| controls.hosts.open(&host, gateway, log.evidence));
+        join_all(opening).await.into_iter().flatten().collect()
     }
 }
 

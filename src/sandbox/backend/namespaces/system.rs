@@ -47,7 +47,9 @@ impl Chromium {
 
 /// Among the system's programs, which are all that a sandbox sees.
 pub fn find_program(name: &str) -> Option<PathBuf> {
-    SYSTEM_PATH.split(':').find_map(|folder| Path::new(folder).join(name).canonicalize().ok().filter(|it| it.is_file()))
+    SYSTEM_PATH
+        .split(':')
+        .find_map(|folder| dunce::canonicalize(Path::new(folder).join(name)).ok().filter(|it| it.is_file()))
 }
 
 /// A key that changes when the file is replaced.
@@ -66,7 +68,7 @@ pub fn private_paths(settings: &BackendSettings) -> Vec<PathBuf> {
         first.is_none_or(|name| name.starts_with("lib") || ["bin", "sbin", "include", "share"].contains(&name))
     };
     let folders =
-        own.into_iter().flatten().filter_map(|path| path.canonicalize().ok()).filter(|it| !holds_programs(it));
+        own.into_iter().flatten().filter_map(|path| dunce::canonicalize(path).ok()).filter(|it| !holds_programs(it));
     folders.chain(["/usr/etc/npmrc", "/usr/local/etc"].map(PathBuf::from)).collect()
 }
 

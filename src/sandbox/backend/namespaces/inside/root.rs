@@ -63,7 +63,7 @@ pub fn build(spec: &Spec, owner: Owner) -> Result<(), Failure> {
     let system = folders.into_iter().chain(SETTINGS).chain(DEVICES).filter(|path| Path::new(path).exists());
     let mut shares: Vec<_> = system.map(|path| Share::read_only(path, path)).chain(spec.shares.clone()).collect();
     for Share { source, .. } in &mut shares {
-        *source = source.canonicalize().doing(format!("find {}", source.display()))?;
+        *source = dunce::canonicalize(&source).doing(format!("find {}", source.display()))?;
     }
 
     enter_empty_root().doing("make a new root")?;
