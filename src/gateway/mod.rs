@@ -135,6 +135,7 @@ impl Gateway {
     }
 
     /// The same, if it has this hash, whatever the registry says its hash is.
+    #[cfg(target_os = "linux")]
     pub async fn pinned_npm_tarball(&self, name: &str, version: &str, sri: &str) -> Result<Download, RegistryFault> {
         let (download, pin) = (self.npm_tarball(name, version).await?, integrity::Integrity::from_sri(sri));
         // A download has been checked against the hash that it comes with.

@@ -35,12 +35,14 @@ pub struct BackendSettings {
     pub memory_mib: u32,
     pub offline: bool,
     /// The name of the user's home, in the work folder.
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the embedded sandbox needs it"))]
     pub home_name: String,
 }
 
 /// What a backend may use while it gets its base.
 #[derive(Clone, Copy)]
 pub struct Supply<'a> {
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the embedded sandbox needs it"))]
     pub gateway: &'a Gateway,
     /// Hears of slow work.
     pub announce: &'a dyn Fn(&str),

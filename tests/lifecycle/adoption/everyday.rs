@@ -184,7 +184,9 @@ fn clean_removes_what_is_ours_and_nothing_else() {
     let before = files_under(&cache);
     let run = machine.dsh_test(&["clean", "--dry-run"]).run();
     run.assert_exit(0).assert_says("would remove  250.0 MB  image dsh-test-host:npm-1");
-    run.assert_says("4.0 kB  local hosts").assert_says("tarballs and wheels").assert_says("would free 500.0 MB");
+    run.assert_says("4.0 kB  hosts and build locks")
+        .assert_says("tarballs and wheels")
+        .assert_says("would free 500.0 MB");
     assert!(engine.deletions().is_empty() && files_under(&cache) == before);
 
     machine.dsh_test(&["clean"]).run().assert_exit(0).assert_says("freed 500.0 MB");

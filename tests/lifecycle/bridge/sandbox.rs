@@ -34,6 +34,7 @@ fn a_stateless_client_calls_echo_tool_on_stdio_on_both_hosts() {
 }
 
 #[test]
+#[ignore = "long tier"]
 fn a_call_answers_on_the_stand_in() {
     let (running, url) = bridge(&scenario("echo-tool")).args(["--allow", "read"]).on(StandIn::NEWEST).listen();
     assert_echoes_and_hides_the_denied(&mut Client::connect("modern", &[&url]));

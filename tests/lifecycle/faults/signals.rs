@@ -69,6 +69,7 @@ fn in_install_plugin() {
 }
 
 #[test]
+#[ignore = "long tier"]
 fn in_assemble() {
     let scripts = json!({ "scripts": { "postinstall": "mkfifo \"$HOME/.dsh/cordis.patch.yml\"" } });
     assert_plugin_interrupted(Package::plugin("fixture", IDLE).manifest(scripts), "install-plugin", "assemble", "TERM");
@@ -81,6 +82,7 @@ fn in_boot() {
 }
 
 #[test]
+#[ignore = "long tier"]
 fn in_register() {
     let waits = "expect: { tools: [never_comes] }\ntimeouts: { bootMs: 300000, lingerMs: 120000 }";
     assert_plugin_interrupted(Package::plugin("fixture", IDLE).scenario(waits), "boot", "register", "TERM");
@@ -94,6 +96,7 @@ fn in_exercise() {
 }
 
 #[test]
+#[ignore = "long tier"]
 fn in_update() {
     let previous = Package::plugin("fixture", IDLE).write();
     let subject =
@@ -102,12 +105,14 @@ fn in_update() {
 }
 
 #[test]
+#[ignore = "long tier"]
 fn in_uninstall() {
     let package = Package::plugin("fixture", &leaves_in_profile(BLOCKS_PNPM.0, BLOCKS_PNPM.1, ""));
     assert_plugin_interrupted(package, "exercise", "uninstall", "INT");
 }
 
 #[test]
+#[ignore = "long tier"]
 fn in_reboot() {
     let row = format!(
         "JSON.stringify([{{ insert: [{{ name: 'data:text/javascript,' + encodeURIComponent({NEVER_STARTS:?}) }}] }}])"
@@ -117,6 +122,7 @@ fn in_reboot() {
 }
 
 #[test]
+#[ignore = "long tier"]
 fn in_recover() {
     let package = Package::plugin("fixture", &leaves_in_profile(BLOCKS_PNPM.0, BLOCKS_PNPM.1, "throw new Error('no')"));
     assert_plugin_interrupted(package, "boot", "recover", "INT");

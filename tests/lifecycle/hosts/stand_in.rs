@@ -12,6 +12,7 @@ fn echo_tool_passes_with_and_without_a_turn() {
 }
 
 #[test]
+#[ignore = "long tier"]
 fn a_client_with_a_wrong_id_fails_behind_the_login() {
     let run = DshTest::scenario("client-wrong-id").on(StandIn::NEWEST).case("register").run();
     assert_eq!(run.assert_exit(1).codes(), ["browser.load-failed"]);

@@ -49,7 +49,7 @@ fn data_arrives_on_the_new_host_and_only_the_plugins_files_are_residue() {
 fn the_local_runner_is_refused() {
     let command = DshTest::scenario("removed-export").args(["--upgrade-host-from", HOST]);
     let run = command.args(["--runner", "local", "--unsafe-local"]).run();
-    assert!(!run.assert_exit(2).assert_says("a host upgrade needs the Docker runner").has_report());
+    assert!(!run.assert_exit(2).assert_says("a host upgrade needs a sandbox").has_report());
 }
 
 #[test]

@@ -24,6 +24,7 @@ fn corpus() -> Vec<String> {
 }
 
 #[test]
+#[ignore = "long tier"]
 fn a_killed_survey_and_a_sharded_one_equal_an_uninterrupted_one() {
     let is_full = std::env::var("DSH_TEST_FULL_SURVEY").is_ok_and(|value| value == "1");
     let (cases, flags) = match is_full {

@@ -78,7 +78,7 @@ fn a_build_evicts_only_our_hosts_that_are_long_unused() {
     machine.put_in_cache(&record);
     fs::write(machine.cache().join(record), format!("{}\n{days}", digest(days))).unwrap();
 
-    machine.run_on("base:1").assert_says("removed cached hosts that were unused for 30 days: 2");
+    machine.run_on("base:1").assert_says("removed cached hosts that were long unused, or past the size limit: 2");
     let evicted = ["images/docker.io/library/dsh-test-host:npm-2-old", "images/dsh-test-host:npm-1-old"];
     assert_eq!(engine.deletions().iter().filter(|path| path.starts_with("images/")).collect::<Vec<_>>(), evicted);
 
