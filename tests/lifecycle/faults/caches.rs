@@ -4,33 +4,9 @@ use std::fs;
 
 use serde_json::{Map, json};
 
-use crate::support::{DshTest, Package, Registry, Run, containers_of, docker, eventually, files_under};
+use crate::support::{DshTest, FreshBase, Package, Registry, Run, containers_of, docker, eventually, files_under};
 
 const BUILDING: &str = "into an image";
-
-/// The base image under a new id, for which no host has been built. All that is built on it goes with it.
-struct FreshBase(String);
-
-impl FreshBase {
-    fn new() -> Self {
-        let run = DshTest::scenario("echo-tool").case("install-dsh").run();
-        let container = docker(&["create", "--network", "none", &image(&run, "baseImageId"), "true"]);
-        let base = Self(docker(&["commit", &container]));
-        docker(&["rm", &container]);
-        base
-    }
-}
-
-impl Drop for FreshBase {
-    fn drop(&mut self) {
-        for id in docker(&["images", "--all", "--quiet", "--no-trunc"]).lines() {
-            let history = std::process::Command::new("docker").args(["history", "--quiet", "--no-trunc", id]).output();
-            if String::from_utf8_lossy(&history.unwrap().stdout).contains(&self.0) {
-                let _ = std::process::Command::new("docker").args(["rmi", id]).output();
-            }
-        }
-    }
-}
 
 fn image(run: &Run, fact: &str) -> String {
     run.report()["environment"][fact].as_str().unwrap().to_owned()

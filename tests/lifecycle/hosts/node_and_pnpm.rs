@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::registry_of_hosts;
 use crate::faults::EngineProxy;
-use crate::support::{DshTest, PYPI_HOST, Package, Registry, assert_contains, docker};
+use crate::support::{DshTest, FreshBase, PYPI_HOST, Package, Registry, assert_contains, docker};
 
 const DEFAULT_BASE: &str = "node:24-bookworm";
 
@@ -86,9 +86,8 @@ fn pnpm_12_is_understood() {
 #[test]
 #[ignore = "long tier"]
 fn a_mirror_without_chromium_is_named_with_the_ways_out() {
-    let mirror = Registry::start();
-    // No other test puts Chromium on the host with this pnpm, so apt has to run.
-    let command = DshTest::scenario("client-ok").env("DSH_TEST_HOST_PNPM", "10.34.10");
+    let (mirror, base) = (Registry::start(), FreshBase::new());
+    let command = DshTest::scenario("client-ok").args(["--base-image", &base.0]);
     let run = command.env("DSH_TEST_APT_MIRROR", mirror.url()).run();
     let finding = run.assert_exit(3).finding("host.browser");
     assert_contains(&finding.message, "Chromium cannot be installed");

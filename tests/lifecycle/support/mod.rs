@@ -4,6 +4,7 @@
 #![allow(dead_code, unused_imports)]
 
 mod client;
+mod fresh_base;
 mod golden;
 mod http;
 mod image;
@@ -21,6 +22,7 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 pub use client::{Client, GENERATIONS, tool_names};
+pub use fresh_base::FreshBase;
 pub use golden::assert_golden;
 pub use http::{post, request};
 pub use image::run_in_host_image;
