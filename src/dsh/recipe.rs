@@ -29,8 +29,9 @@ const WHEEL_RUNTIME_FOLDER: &str = "deepseek_harness_runtime/runtime";
 /// `time-based` resolves every dependency as of the host's release, as its caret ranges would otherwise drift.
 /// `hoisted` is the flat layout that users get from npm.
 /// Without a loose minimum age, pnpm gives up on a dependency that has no version as old as the host.
+/// Each connection costs us memory, and the gateway makes no more transfers than this at once.
 const PNPM_SETTINGS: &str = "resolutionMode: time-based\nnodeLinker: hoisted\ndangerouslyAllowAllBuilds: true\n\
-    minimumReleaseAge: 1\nminimumReleaseAgeStrict: false\n";
+    minimumReleaseAge: 1\nminimumReleaseAgeStrict: false\nnetworkConcurrency: 16\n";
 
 /// pnpm does not wait for its downloads of other platforms' optional packages. One that ends after "Done" starts a worker
 /// that nothing stops, and pnpm never exits (pnpm/pnpm#13617). This `sed` script ends it once its command has returned.

@@ -25,7 +25,8 @@ use super::source::{Source, authority, host_of, is_http, userinfo_authorization,
 
 const MAX_REDIRECTS: usize = 10;
 /// Each transfer holds buffers, so their number bounds the memory.
-const TRANSFERS: usize = 24;
+const TRANSFERS: usize = 16;
+const BUFFER_BYTES: usize = 64 * 1024;
 /// Keeps an endless body from filling the disk.
 const MAX_FILE_BYTES: u64 = 2 << 30;
 
@@ -183,8 +184,9 @@ impl Upstream {
         let url = response.url().clone();
         let unwritable = |error| self.cache.failure(error);
         let body = self.cache.blocking(|cache| cache.temporary().map_err(|error| cache.failure(error))).await?;
-        let file = tokio::fs::File::from_std(body.as_file().try_clone().map_err(unwritable)?);
-        let mut writer = BufWriter::with_capacity(64 * 1024, file);
+        let mut file = tokio::fs::File::from_std(body.as_file().try_clone().map_err(unwritable)?);
+        file.set_max_buf_size(BUFFER_BYTES);
+        let mut writer = BufWriter::with_capacity(BUFFER_BYTES, file);
         let mut room = max_bytes;
         loop {
             let chunk = timeout(self.transport.stall, response.chunk()).await.map_err(|_| self.stalled(&url))?;

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, DuplexStream, ReadHalf, WriteHalf};
-use tokio::sync::{Semaphore, mpsc};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 
 const MESSAGE: u8 = 0;
 const DATA: u8 = 1;
@@ -18,6 +18,11 @@ const RESET: u8 = 4;
 const CHUNK_BYTES: usize = 32 * 1024;
 const WINDOW_BYTES: usize = 256 * 1024;
 const MAX_FRAME_BYTES: u32 = 16 * 1024 * 1024;
+/// Of all channels together. An install opens dozens, and each would queue its whole window.
+const QUEUED_CHUNKS: usize = 16;
+
+/// A frame, and its place in the queue if it carries data.
+type Queued = (Vec<u8>, Option<OwnedSemaphorePermit>);
 
 struct Channel {
     incoming: Option<mpsc::UnboundedSender<Vec<u8>>>,
@@ -26,7 +31,8 @@ struct Channel {
 
 /// Each channel has its own window, so a stalled one holds up no other and none can fill memory.
 pub struct Wire {
-    outgoing: mpsc::UnboundedSender<Vec<u8>>,
+    outgoing: mpsc::UnboundedSender<Queued>,
+    places: Arc<Semaphore>,
     /// `None` once the wire is closed.
     channels: Mutex<Option<HashMap<u32, Channel>>>,
     next_id: AtomicU32,
@@ -34,15 +40,16 @@ pub struct Wire {
 
 impl Wire {
     pub fn new(mut output: impl AsyncWrite + Unpin + Send + 'static) -> Arc<Self> {
-        let (outgoing, mut frames) = mpsc::unbounded_channel::<Vec<u8>>();
+        let (outgoing, mut frames) = mpsc::unbounded_channel::<Queued>();
         tokio::spawn(async move {
-            while let Some(frame) = frames.recv().await {
+            while let Some((frame, _place)) = frames.recv().await {
                 if frame.is_empty() || output.write_all(&frame).await.is_err() || output.flush().await.is_err() {
                     break;
                 }
             }
         });
-        Arc::new(Self { outgoing, channels: Mutex::new(Some(HashMap::new())), next_id: AtomicU32::new(1) })
+        let places = Arc::new(Semaphore::new(QUEUED_CHUNKS));
+        Arc::new(Self { outgoing, places, channels: Mutex::new(Some(HashMap::new())), next_id: AtomicU32::new(1) })
     }
 
     pub fn send(&self, message: &[u8]) {
@@ -100,7 +107,7 @@ impl Wire {
         for channel in self.channels.lock().take().into_iter().flat_map(HashMap::into_values) {
             channel.window.close();
         }
-        let _ = self.outgoing.send(Vec::new());
+        let _ = self.outgoing.send((Vec::new(), None));
     }
 
     async fn pump_in(
@@ -124,7 +131,8 @@ impl Wire {
         while let Ok(count @ 1..) = reader.read_buf(&mut chunk).await {
             let Ok(permits) = window.acquire_many(count as u32).await else { return };
             permits.forget();
-            self.frame(DATA, id, &chunk);
+            let place = Arc::clone(&self.places).acquire_owned().await.ok();
+            let _ = self.outgoing.send((encode(DATA, id, &chunk), place));
             chunk.clear();
         }
         self.frame(END, id, &[]);
@@ -137,7 +145,42 @@ impl Wire {
     }
 
     fn frame(&self, kind: u8, id: u32, payload: &[u8]) {
-        let frame = [&(payload.len() as u32).to_be_bytes()[..], &[kind], &id.to_be_bytes(), payload].concat();
-        let _ = self.outgoing.send(frame);
+        let _ = self.outgoing.send((encode(kind, id, payload), None));
+    }
+}
+
+fn encode(kind: u8, id: u32, payload: &[u8]) -> Vec<u8> {
+    [&(payload.len() as u32).to_be_bytes()[..], &[kind], &id.to_be_bytes(), payload].concat()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn many_channels_queue_less_than_their_windows_and_lose_nothing() {
+        const CHANNELS: usize = 20;
+        let (output, mut agent) = tokio::io::duplex(CHUNK_BYTES);
+        let wire = Wire::new(output);
+        let writers: Vec<_> = (0..CHANNELS)
+            .map(|_| wire.open().1)
+            .map(|mut stream| tokio::spawn(async move { stream.write_all(&vec![7; WINDOW_BYTES]).await }))
+            .collect();
+
+        // The paused clock moves on once every task is waiting.
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        let done = writers.iter().filter(|writer| writer.is_finished()).count();
+        assert!(done < CHANNELS / 4, "{done} windows are queued");
+
+        let (mut received, mut ended) = (0, 0);
+        while ended < CHANNELS {
+            let (length, kind) = (agent.read_u32().await.unwrap() as usize, agent.read_u8().await.unwrap());
+            agent.read_exact(&mut vec![0; 4 + length]).await.unwrap();
+            received += length;
+            ended += usize::from(kind == END);
+        }
+        assert_eq!(received, CHANNELS * WINDOW_BYTES);
     }
 }
