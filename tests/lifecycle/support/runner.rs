@@ -214,7 +214,8 @@ impl Running {
         let DshTest { command, scratch, mut output, names_output } = self.started;
         if !names_output {
             let runs = command.get_current_dir().unwrap().join(".dsh-testkit/runs");
-            output = runs.read_dir().ok().and_then(|mut runs| runs.next()).map_or(runs, |run| run.unwrap().path());
+            // The exit code is the last run's, and a run's name starts with its time.
+            output = runs.read_dir().into_iter().flatten().map(|run| run.unwrap().path()).max().unwrap_or(runs);
         }
         Run { code: status.code(), stdout, stderr, pid, output, scratch }
     }
