@@ -206,9 +206,7 @@ fn summary(host: &Host, new_host: Option<&Host>, control: &Control) -> String {
     let origin = if host.was_cached { "cached" } else { "installed" };
     let mut summary = format!("DSH {} ({origin}), profile {}", host.installed.version, control.profile);
     summary.extend(new_host.map(|new| format!("; update upgrades it to {}", new.installed.version)));
-    let mut unproved: Vec<_> = control.unproved.failures().map(|(capability, _)| capability.to_string()).collect();
-    // As the reports list them.
-    unproved.sort();
-    summary.extend((!unproved.is_empty()).then(|| format!("; not proved: {}", unproved.join(", "))));
+    let unproved: Vec<_> = control.unproved.failures().map(|(capability, _)| capability.to_string()).collect();
+    summary.extend((!unproved.is_empty()).then(|| format!("; not proved: {}", sorted(&unproved).join(", "))));
     summary
 }
