@@ -55,7 +55,8 @@ async function askFirst(execution, next) {
   const { confirm, ...details } = execution.arguments ?? {}
   // The binary refuses such a call, so there is nothing to ask.
   if (confirm !== true) return decision
-  const reason = `Run a plugin's code and install scripts in Docker, and write reports to ${workspaceOf(execution)}.`
+  const code = details.rehearseProfile ? "Read your DSH profile, run its plugins'" : "Run a plugin's"
+  const reason = `${code} code and install scripts in Docker, and write reports to ${workspaceOf(execution)}.`
   return { kind: 'ask', reason: Object.keys(details).length > 0 ? `${reason} Arguments: ${JSON.stringify(details)}` : reason }
 }
 

@@ -105,24 +105,14 @@ pub struct Flags {
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..), help_heading = "Repeats")]
     pub jobs: Option<u16>,
 
-    /// What confines the plugin [default: docker, or namespaces on Linux with no engine]
-    #[arg(long, help_heading = "Sandbox")]
-    pub runner: Option<Runner>,
+    #[command(flatten)]
+    pub sandbox: SandboxFlags,
     /// Confirm that the local runner may run the plugin as you, with no sandbox
     #[arg(long, help_heading = "Sandbox")]
     pub unsafe_local: bool,
     /// Let the local runner call the plugin's tools and commands with made-up arguments
     #[arg(long, requires = "unsafe_local", help_heading = "Sandbox")]
     pub unsafe_calls: bool,
-    /// A Debian image with Node, npm, git and a compiler
-    #[arg(long, value_name = "IMAGE", env = "DSH_TEST_BASE_IMAGE", default_value = DEFAULT_BASE_IMAGE, help_heading = "Sandbox")]
-    pub base_image: String,
-    /// The sandbox's memory, which its disk shares
-    #[arg(long, value_name = "MIB", default_value_t = DEFAULT_MEMORY_MIB, value_parser = value_parser!(u32).range(512..=1_048_576), help_heading = "Sandbox")]
-    pub memory: u32,
-    /// Use only cached hosts and packages
-    #[arg(long, help_heading = "Sandbox")]
-    pub offline: bool,
     /// Build and pack the plugin afresh, and keep nothing of that for later runs
     #[arg(long, help_heading = "Sandbox")]
     pub no_cache: bool,
@@ -152,6 +142,30 @@ pub struct Flags {
     /// Trace each stage and command on standard error
     #[arg(long, global = true, help_heading = "Output")]
     pub verbose: bool,
+}
+
+// A doc comment would become the description of each command that has these.
+#[derive(clap::Args)]
+pub struct SandboxFlags {
+    /// What confines the plugin [default: docker, or namespaces on Linux with no engine]
+    #[arg(long, help_heading = "Sandbox")]
+    pub runner: Option<Runner>,
+    /// A Debian image with Node, npm, git and a compiler
+    #[arg(long, value_name = "IMAGE", env = "DSH_TEST_BASE_IMAGE", default_value = DEFAULT_BASE_IMAGE, help_heading = "Sandbox")]
+    pub base_image: String,
+    /// The sandbox's memory, which its disk shares
+    #[arg(long, value_name = "MIB", default_value_t = DEFAULT_MEMORY_MIB, value_parser = value_parser!(u32).range(512..=1_048_576), help_heading = "Sandbox")]
+    pub memory: u32,
+    /// Use only cached hosts and packages
+    #[arg(long, help_heading = "Sandbox")]
+    pub offline: bool,
+}
+
+impl SandboxFlags {
+    pub fn over(self, options: Options) -> Options {
+        let Self { runner, base_image, memory, offline } = self;
+        Options { runner, base_image, memory_mib: memory, offline, ..options }
+    }
 }
 
 impl Flags {
@@ -192,15 +206,15 @@ impl Flags {
             suite: self.suite,
             repeat: self.repeat,
             jobs: self.jobs,
-            runner: self.runner,
+            runner: self.sandbox.runner,
             unsafe_local: self.unsafe_local,
             unsafe_calls: self.unsafe_calls,
-            base_image: self.base_image,
-            offline: self.offline,
+            base_image: self.sandbox.base_image,
+            offline: self.sandbox.offline,
             no_cache: self.no_cache,
             allow_private_hosts: self.allow_private_hosts,
             output: self.output,
-            memory_mib: self.memory,
+            memory_mib: self.sandbox.memory,
             anonymous: false,
             purpose: if self.shell_on_failure { Purpose::Debug(shell::visit) } else { Purpose::Test },
         }

@@ -42,13 +42,18 @@ impl DumpRow {
 
 impl Dump {
     pub fn parse(ran: &Ran) -> Result<Self, String> {
-        // The parser drops a tag that starts with two marks.
-        let document: Value =
-            serde_yaml::from_str(&ran.stdout.replace(" !!js ", " !js ")).map_err(|error| error.to_string())?;
-        let mut rows = Vec::new();
-        collect(document.as_sequence().ok_or("it is not a list of rows")?, true, &mut rows);
         let warnings = ran.stderr.lines().filter(|line| !line.trim().is_empty()).map(str::to_owned).collect();
-        Ok(Self { rows, warnings })
+        Ok(Self { rows: parse_rows(&ran.stdout)?, warnings })
+    }
+
+    /// The rows that a package's own patch inserts, and those that load one of its modules. `text` is the dump.
+    pub fn rows_of(&self, package: &str, text: &str) -> Vec<DumpRow> {
+        // Rows stand under a comment such as `# == notes, patched by other`.
+        let sections = text.split("\n# == ").filter_map(|section| section.split_once('\n'));
+        let own = sections.filter(|(title, _)| title.split(", ").next() == Some(package));
+        let inserted: Vec<_> = own.flat_map(|(_, rows)| parse_rows(rows).unwrap_or_default()).collect();
+        let is_own = |row: &&DumpRow| is_module_of(&row.name, package) || inserted.contains(row);
+        self.rows.iter().filter(is_own).cloned().collect()
     }
 
     pub fn has(&self, id: &str) -> bool {
@@ -71,6 +76,19 @@ impl Dump {
             |row: &DumpRow| control.rows.iter().any(|known| (&known.id, &known.name) == (&row.id, &row.name));
         self.rows.iter().filter(|row| !is_known(row)).cloned().collect()
     }
+}
+
+/// Whether a row that loads `module` runs this package's code.
+pub fn is_module_of(module: &str, package: &str) -> bool {
+    module.strip_prefix(package).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
+fn parse_rows(text: &str) -> Result<Vec<DumpRow>, String> {
+    // The parser drops a tag that starts with two marks.
+    let document: Value = serde_yaml::from_str(&text.replace(" !!js ", " !js ")).map_err(|error| error.to_string())?;
+    let mut rows = Vec::new();
+    collect(document.as_sequence().ok_or("it is not a list of rows")?, true, &mut rows);
+    Ok(rows)
 }
 
 fn collect(entries: &[Value], enabled: bool, rows: &mut Vec<DumpRow>) {
@@ -103,5 +121,13 @@ mod tests {
         let dump = Dump::parse(&Ran { stdout: yaml.to_owned(), ..Ran::default() }).unwrap();
         let rows: Vec<_> = dump.rows.iter().map(|row| (row.label().as_str(), row.surely_enabled)).collect();
         assert_eq!(rows, [("a", false), ("g", true), ("y", true)]);
+    }
+
+    #[test]
+    fn a_package_owns_what_it_inserts_and_what_loads_it() {
+        let text = "# == base\n- { id: a, name: notes-extra }\n# == notes, patched by other\n- { id: b, name: helper }\n\
+                    # == /home/cordis.patch.yml\n- { id: c, name: notes/more }\n";
+        let dump = Dump::parse(&Ran { stdout: text.to_owned(), ..Ran::default() }).unwrap();
+        assert_eq!(dump.rows_of("notes", text).iter().map(DumpRow::label).collect::<Vec<_>>(), ["b", "c"]);
     }
 }

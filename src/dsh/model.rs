@@ -23,6 +23,8 @@ use crate::support::text::{decode, well_formed_json};
 const MAX_REQUEST_BYTES: usize = 32 * 1024 * 1024;
 /// Of one turn.
 const REQUESTS_KEPT: usize = 4;
+pub(super) const MODEL_KEY_VARIABLE: &str = "DEEPSEEK_API_KEY";
+pub const MADE_UP_KEY: &str = "not-a-key";
 /// How the scripted model ends each turn.
 pub const CLOSING_TEXT: &str = "Done.";
 
@@ -130,7 +132,7 @@ impl ScriptedModel {
     pub async fn start(sandbox: &Sandbox, layout: &mut Layout) -> Result<Self, Diagnostic> {
         let (port, mut connections) = sandbox.listen("model").await?;
         layout.set_env("DEEPSEEK_BASE_URL", &format!("http://127.0.0.1:{port}"));
-        layout.set_env("DEEPSEEK_API_KEY", "not-a-key");
+        layout.set_env(MODEL_KEY_VARIABLE, MADE_UP_KEY);
         let model = Self::default();
         let server = model.clone();
         tokio::spawn(async move {

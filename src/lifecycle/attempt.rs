@@ -86,7 +86,7 @@ impl Attempt<'_> {
                 strict: options.strict,
                 skipped_checks: scenario.skip.iter().map(|check| check.as_str().to_owned()).collect(),
                 tests: behaviour::unrun(scenario),
-                plain_home_reason: (self.habits != Habit::ALL).then(|| TOOLCHAIN_TROUBLE.to_owned()),
+                plain_home_reason: (self.habits != self.plan.habits()).then(|| TOOLCHAIN_TROUBLE.to_owned()),
                 facts: [("platform".to_owned(), platform.into())].into_iter().collect(),
                 ..Environment::default()
             },

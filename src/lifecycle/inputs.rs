@@ -141,6 +141,11 @@ impl Input {
         Ok(Self { text, source, fetched: OnceCell::new_with(fetched.map(Ok)) })
     }
 
+    /// A folder that the report names as its subject, and that is no plugin.
+    pub fn unread(folder: PathBuf) -> Self {
+        Self { text: folder.display().to_string(), source: Source::Directory(folder), fetched: OnceCell::new() }
+    }
+
     pub fn manifest(&self) -> Option<&Manifest> {
         self.fetched.get()?.as_ref().ok().map(Fetched::manifest)
     }

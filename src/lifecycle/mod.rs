@@ -10,6 +10,7 @@ mod control;
 mod driver;
 mod inputs;
 mod matrix;
+mod narrowing;
 mod options;
 mod plan;
 mod recorder;
@@ -24,7 +25,7 @@ mod tests;
 mod watched;
 
 pub use inputs::Input;
-pub use options::{BridgeSession, DEFAULT_MEMORY_MIB, HostTools, Options, Purpose};
+pub use options::{BridgeSession, DEFAULT_MEMORY_MIB, HostTools, Options, Purpose, Rehearse};
 pub use plan::{Plan, check_case, local_inputs, new_run_id, no_such_test, test_names};
 pub use run::{Completed, complete};
 pub use stages::made_up;

@@ -71,6 +71,17 @@ pub enum Purpose {
     Bridge(BridgeSession),
 }
 
+/// What a rehearsal is asked besides its `Options`. Each field is the flag of that name.
+#[derive(Clone, Default)]
+pub struct Rehearse {
+    pub home: Option<PathBuf>,
+    pub installed_dsh: Option<Dsh>,
+    pub add: Vec<String>,
+    pub update: Vec<String>,
+    pub remove: Vec<String>,
+    pub with_data: bool,
+}
+
 #[derive(Clone)]
 pub struct BridgeSession {
     /// Gets the tools once the host is up.

@@ -12,7 +12,7 @@ use super::control::Controls;
 use super::inputs::Input;
 use super::plan::selection;
 use super::{Plan, checks, matrix, scheduler};
-use crate::dsh::{Declaration, Habit, choose_host};
+use crate::dsh::{Declaration, choose_host};
 use crate::gateway::Gateway;
 use crate::plugin::{Reason, scenario_in_repository};
 use crate::report::evidence::{Evidence, RunDir, Secrets};
@@ -99,7 +99,8 @@ pub(super) async fn run(plan: &Plan, emit: &dyn Fn(Event), interrupted: &Cancell
     announce(plan, &hosts, &redactor, emit);
 
     let attempts = hosts.iter().flat_map(|host| (1..=plan.attempts).map(move |number| (host, number)));
-    let reaches_exercise = selection::exclusion(&plan.scenario, plan.case, StageId::Exercise).is_none();
+    let reaches_exercise =
+        plan.rehearsal.is_none() && selection::exclusion(&plan.scenario, plan.case, StageId::Exercise).is_none();
     let jobs = match (attempts.clone().count(), reaches_exercise) {
         (1, false) => 1,
         _ => interrupted.run_until_cancelled(scheduler::jobs(plan.options.jobs, &*plan.backend)).await.unwrap_or(1),
@@ -125,7 +126,7 @@ pub(super) async fn run(plan: &Plan, emit: &dyn Fn(Event), interrupted: &Cancell
             secrets,
             interrupted,
             case: plan.case,
-            habits: Habit::ALL,
+            habits: plan.habits(),
             branch_jobs,
             kept: None,
         };
@@ -161,6 +162,7 @@ pub(super) fn known_secrets(plan: &Plan, gateway: &Gateway) -> Secrets {
     let mut secrets = checks::secrets::of_scenario(&plan.scenario);
     secrets.hidden.extend(gateway.secrets());
     secrets.hidden.extend(plan.inputs.all().filter_map(Input::ignored).flat_map(|ignored| ignored.secrets.clone()));
+    secrets.hidden.extend(plan.rehearsal.iter().flat_map(|it| it.profile.credentials.values.iter().cloned()));
     secrets
 }
 
@@ -203,6 +205,7 @@ fn announce(plan: &Plan, hosts: &[HostRun], redactor: &Redactor, emit: &dyn Fn(E
         source: redactor.redact(&plan.inputs.subject.text),
         host: format!("DSH {}{upgrade}", names.join(", ")),
         attempts: plan.attempts,
+        is_rehearsal: plan.rehearsal.is_some(),
     });
     if let Some(file) = &plan.file {
         plan.unread_scenarios.iter().for_each(|it| emit(Event::Caution(crate::scenario::passed_over(it, &file.path))));

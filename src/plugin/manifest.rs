@@ -38,6 +38,12 @@ impl Manifest {
         if !json.is_object() {
             return Err(invalid(" is not a JSON object", r#"start from {"name": "my-plugin", "version": "0.1.0"}"#));
         }
+        if json.pointer("/dsh/profile").is_some() && json.get("version").is_none() {
+            return Err(invalid(
+                " is that of a DSH profile, not of a plugin",
+                "test a profile with `dsh-test rehearse`",
+            ));
+        }
         let field = |key: &str| json.get(key).and_then(Value::as_str).map(str::to_owned);
         let name = field("name").ok_or_else(|| invalid(r#" has no "name" string"#, r#"add "name": "my-plugin""#))?;
         if !is_npm_name(&name) {
@@ -54,7 +60,7 @@ impl Manifest {
         Ok(Self { name, version, has_bom: encoding_rs::Encoding::for_bom(bytes).is_some(), json })
     }
 
-    pub(super) fn read(path: &Path, shown_path: &str) -> Result<Self, Diagnostic> {
+    pub fn read(path: &Path, shown_path: &str) -> Result<Self, Diagnostic> {
         let bytes = read_small_file(path).map_err(|error| unreadable_source(path, &error))?;
         Self::parse(&bytes, shown_path)
     }

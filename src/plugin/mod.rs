@@ -22,12 +22,13 @@ mod yaml;
 
 pub use bundle::Bundle;
 pub use git::{GitCheckout, Login, fetch_git};
-pub use inspect::inspect;
+pub use inspect::{CredentialScanner, inspect};
 pub use lockfile::Lockfile;
 pub use manifest::Manifest;
 pub use package::Package;
 pub use packing::{Install, Manager, Overlooks, Packing};
-pub use project::{Ignored, Project, Reason};
+pub use paths::portable as portable_path;
+pub use project::{Ignored, Project, Reason, header as tar_header};
 pub use repository::scenario_in_repository;
 pub use source::Source;
 pub use source_map::{Build, LineHits, MAX_MAP_BYTES, ScriptCounts, SourceMaps};

@@ -12,6 +12,8 @@ pub enum Event {
         source: String,
         host: String,
         attempts: u32,
+        /// Then `source` is the folder of a user's profile.
+        is_rehearsal: bool,
     },
     /// The run is a matrix. Its attempts are numbered on from host to host, and these are their names.
     MatrixStarted(Vec<String>),

@@ -8,6 +8,7 @@ mod finding;
 mod matrix;
 mod model;
 pub mod output;
+mod rehearsal;
 mod repeat;
 mod usage;
 
@@ -17,5 +18,6 @@ pub use event::Event;
 pub use finding::{Finding, Findings};
 pub use matrix::HostResult;
 pub use model::*;
+pub use rehearsal::{Exemption, Part, PartKind, Rehearsed, Standing, State};
 pub use repeat::aggregate;
 pub use usage::{Costs, Share, Unsuccessful, Usage};

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Costs, FileCoverage, HostResult, TestResult, Usage};
+use super::{Costs, FileCoverage, HostResult, Rehearsed, TestResult, Usage};
 use crate::report::Finding;
 use crate::scenario::Suite;
 use crate::support::diagnostic::{FailureKind, TopicKind, Verdict};
@@ -151,6 +151,9 @@ pub struct Environment {
     /// In the summary of a matrix, the result on each host.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub hosts: Vec<HostResult>,
+    /// Only in the report of a rehearsal.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rehearsal: Option<Rehearsed>,
     /// Versions and identities: the platform, the engine, the images, Node and pnpm.
     #[serde(flatten)]
     pub facts: Map<String, Value>,

@@ -10,6 +10,7 @@ mod init;
 mod mcp;
 mod merge;
 pub mod parity;
+mod rehearse;
 mod selftest;
 mod survey;
 mod tool;
@@ -22,6 +23,8 @@ use crate::support::diagnostic::{Diagnostic, Verdict};
 pub enum Command {
     /// Write a scenario, a workflow and an agent skill for a plugin
     Init(init::Options),
+    /// Try your own DSH profile in a sandbox: is an upgrade safe, and which plugin broke it?
+    Rehearse(rehearse::Options),
     /// Test every plugin in a list, on one or more hosts
     Survey(survey::Options),
     /// Join the shards of a survey
@@ -57,6 +60,7 @@ impl Command {
     pub fn run(self) -> Result<u8, Diagnostic> {
         let verdict = match self {
             Self::Init(options) => options.run(),
+            Self::Rehearse(options) => options.run(),
             Self::Survey(options) => options.run(),
             Self::Merge(options) => options.run(),
             Self::Compare(options) => options.run(),

@@ -169,6 +169,20 @@ pub fn names_a_missing_model(text: &str) -> bool {
     pattern(r"(?i)adapter|provider|api.?key|credential|fetch failed|unknown model|ENOTFOUND|ECONNREFUSED")(text)
 }
 
+/// Whether the text says that a key or a login is lacking, or was refused.
+pub fn names_a_missing_key(text: &str) -> bool {
+    let names_key = pattern(r"(?i)api.?key|[\s_]key\b|token\b|credential|secret|password|密钥|令牌");
+    let says_lack =
+        pattern(r"(?i)missing|require|\bnot\b|\bno\b|must|need|invalid|empty|unset|\bset\b|expired|未|缺|需要|请|无效");
+    let is_refusal = pattern(r"(?i)unauthori[sz]ed|not (logged|signed) in");
+    !text.contains("Unexpected token") && (is_refusal(text) || (names_key(text) && says_lack(text)))
+}
+
+/// Whether the text says that a connection could not be made.
+pub fn names_a_missing_network(text: &str) -> bool {
+    pattern(r"fetch failed|Failed to fetch|\b(ENOTFOUND|EAI_AGAIN|ECONNREFUSED|ENETUNREACH)\b")(text)
+}
+
 /// Whether the text comes from building a native add-on.
 pub fn names_a_toolchain(text: &str) -> bool {
     pattern(r"\bgyp\b|\bg?make(\[\d+\])?: |\b[cC][mM]ake\b|\b(g|c|clang)\+\+: ")(text)
@@ -177,6 +191,13 @@ pub fn names_a_toolchain(text: &str) -> bool {
 /// The host's refusal of a plugin whose declared range excludes it.
 pub fn incompatibility(output: &str) -> Option<String> {
     captures(r"(Plugin \S+ is incompatible with dsh \S+ requirements \{.*?\})", output).concat().into_iter().next()
+}
+
+/// The bundle that a warning of the host's says it has left out, and why.
+pub fn skipped_bundle(warning: &str) -> Option<(String, String)> {
+    let found = captures(r#"skipping profile bundle "([^"]+)": (?:Error: )?(.*)"#, warning);
+    let [bundle, reason] = found.first()?.as_slice() else { return None };
+    Some((bundle.clone(), reason.clone()))
 }
 
 /// The kind and the name of something that was registered twice. A route is named as the probe lists it.

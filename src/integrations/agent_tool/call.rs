@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::Workspace;
-use crate::lifecycle::Options;
+use crate::lifecycle::{Options, Plan, Rehearse};
 use crate::report::StageId;
 use crate::sandbox::Runner;
 use crate::scenario::{self, Dsh, ScenarioFile, Suite};
@@ -42,6 +42,16 @@ pub struct Call {
     expected_tools: Option<Vec<String>>,
     /// An older version of the plugin to install first and update from, written like source.
     update_from: Option<String>,
+    /// The name of one of the user's own DSH profiles, such as web, to rehearse in the place of testing a plugin.
+    /// A copy of it is tried with the change that dshVersion, add, update and remove describe. The answer names each
+    /// plugin that is broken, and the commands that mend the profile. The real profile is only read.
+    rehearse_profile: Option<String>,
+    /// With rehearseProfile, plugins to add, each written like source.
+    add: Option<Vec<String>>,
+    /// With rehearseProfile, other versions of installed plugins, each written like source.
+    update: Option<Vec<String>>,
+    /// With rehearseProfile, names of plugins to remove.
+    remove: Option<Vec<String>>,
 }
 
 pub(super) fn parse_arguments<T: DeserializeOwned>(arguments: &Value) -> Result<T, Diagnostic> {
@@ -64,14 +74,49 @@ impl Call {
             ));
         }
         // Some models fill in every argument, with "" for those that they do not want.
-        for text in [&mut call.source, &mut call.config, &mut call.dsh_version, &mut call.update_from] {
+        for text in [
+            &mut call.source,
+            &mut call.config,
+            &mut call.dsh_version,
+            &mut call.update_from,
+            &mut call.rehearse_profile,
+        ] {
             text.take_if(|text| text.trim().is_empty());
         }
         Ok(call)
     }
 
     /// For a run in the workspace. The runner is Docker, and all else that the schema lacks keeps its default.
-    pub fn options(self, workspace: &Workspace, default_host: Option<&Dsh>, env: &Env) -> Result<Options, Diagnostic> {
+    pub fn plan(mut self, workspace: &Workspace, default_host: Option<&Dsh>, env: Env) -> Result<Plan, Diagnostic> {
+        let [add, update, remove] =
+            [&mut self.add, &mut self.update, &mut self.remove].map(|it| it.take().unwrap_or_default());
+        let Some(profile) = self.rehearse_profile.take() else {
+            if [&add, &update, &remove].iter().any(|list| !list.is_empty()) {
+                let fix = "pass rehearseProfile too, such as web, or leave them out";
+                return Err(Diagnostic::input("add, update and remove change a profile, and none is named", fix));
+            }
+            return workspace.confine(Plan::new(self.options(workspace, default_host, &env)?, env)?);
+        };
+        let names =
+            [&self.expected_rows, &self.expected_services, &self.expected_tools].into_iter().flatten().flatten();
+        let is_longer_or_shorter = self.lifecycle_case.is_some() || self.suite == Some(Suite::Full);
+        if is_longer_or_shorter
+            || names.chain([&self.source, &self.config, &self.update_from].into_iter().flatten()).count() > 0
+        {
+            let fix = "with rehearseProfile, pass only confirm, dshVersion, add, update and remove";
+            return Err(Diagnostic::input("a rehearsal has no plugin under test, and no scenario", fix));
+        }
+        add.iter().chain(&update).try_for_each(|text| workspace.check_source(text, workspace.root()))?;
+        let options = Options { profile: Some(profile), ..self.options(workspace, None, &env)? };
+        let installed_dsh = default_host.cloned();
+        workspace.confine(Plan::of_rehearsal(
+            options,
+            Rehearse { installed_dsh, add, update, remove, ..Rehearse::default() },
+            env,
+        )?)
+    }
+
+    pub(super) fn options(self, workspace: &Workspace, default_host: Option<&Dsh>, env: &Env) -> Result<Options, Diagnostic> {
         self.check_paths(workspace)?;
         Ok(Options {
             dsh: self.host(default_host)?.into_iter().collect(),

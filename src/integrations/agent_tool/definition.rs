@@ -12,7 +12,8 @@ const TEST: &str = "\
 Tests a DeepSeek Harness (DSH) plugin on a real host in a disposable Docker container: packs, installs, boots, uses and \
 removes it, and returns a verdict with the cause and the fix of each failure. It runs the plugin's code, so it needs \
 confirm: true. Paths are relative to the workspace and must stay inside it. The first run on a DSH version can take \
-minutes. Reports go to .dsh-testkit/runs/ in the workspace.";
+minutes. Reports go to .dsh-testkit/runs/ in the workspace. With rehearseProfile it tries a copy of the user's own DSH profile \
+instead, and says whether an upgrade or a new plugin is safe, and which plugin is broken.";
 
 const PARITY_INSPECT: &str = "\
 Checks an action parity manifest, and lists its actions with their command, tool and page bindings and their cases. It \

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use super::{Answer, Call, Name, Workspace, parity};
-use crate::lifecycle::{Plan, complete};
+use crate::lifecycle::complete;
 use crate::report::Event;
 use crate::scenario::Dsh;
 use crate::support::diagnostic::Diagnostic;
@@ -55,9 +55,7 @@ impl Tools {
 
     /// Blocks until the run's containers are gone and its reports are written, also if it is cancelled.
     fn test(&self, arguments: &Value, emit: &dyn Fn(Event), cancel: &CancellationToken) -> Result<Answer, Diagnostic> {
-        let env = environment();
-        let options = Call::parse(arguments)?.options(&self.workspace, self.default_host.as_ref(), &env)?;
-        let plan = self.workspace.confine(Plan::new(options, env)?)?;
+        let plan = Call::parse(arguments)?.plan(&self.workspace, self.default_host.as_ref(), environment())?;
         // On a runtime of its own, so that in a server no task outlives its run.
         let completed = block_on(complete(&plan, emit, cancel))?;
         Ok(Answer::new(&completed.outcome, &completed.directory, &plan.unread_scenarios))

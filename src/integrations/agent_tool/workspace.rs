@@ -39,7 +39,8 @@ impl Workspace {
 
     /// The last check, on what the run has really resolved and read.
     pub fn confine(&self, mut plan: Plan) -> Result<Plan, Diagnostic> {
-        plan.inputs.all().try_for_each(|input| self.check_input(input))?;
+        // The subject of a rehearsal is the user's own profile, whose place no argument can name.
+        plan.inputs.all().skip(usize::from(plan.rehearsal.is_some())).try_for_each(|input| self.check_input(input))?;
         if !self.holds(&plan.output) {
             return Err(Diagnostic::input(
                 format!("the reports' folder {} leads outside the workspace", plan.output.display()),

@@ -14,7 +14,7 @@ pub use several::Scenarios;
 use tokio_util::sync::CancellationToken;
 pub use watch::watch;
 
-use crate::lifecycle::{Completed, Options, Plan, complete};
+use crate::lifecycle::{Completed, Options, Plan, Rehearse, complete};
 use crate::report::output::{Progress, summary};
 use crate::support::diagnostic::{Diagnostic, Verdict};
 use crate::support::process::{Style, block_on_interruptible, environment, print_json, show_traces};
@@ -35,7 +35,12 @@ impl View {
 }
 
 pub fn run(options: Options, view: View) -> Result<Completed, Diagnostic> {
-    block_on_interruptible(async |interrupted| show_run(options, view, interrupted).await)
+    block_on_interruptible(async |interrupted| show_run(Plan::new(options, environment())?, view, interrupted).await)
+}
+
+pub fn rehearse(options: Options, asked: Rehearse, view: View) -> Result<Verdict, Diagnostic> {
+    let plan = Plan::of_rehearsal(options, asked, environment())?;
+    Ok(block_on_interruptible(async |interrupted| show_run(plan, view, interrupted).await)?.outcome.report.verdict)
 }
 
 /// Runs each scenario, and returns the worst verdict.
@@ -47,8 +52,8 @@ pub fn run_all(scenarios: &Scenarios, options: &Options, view: View) -> Result<V
     Ok(run(options.clone(), view)?.outcome.report.verdict)
 }
 
-async fn show_run(options: Options, view: View, interrupted: &CancellationToken) -> Result<Completed, Diagnostic> {
-    let mut completed = show_plan(&Plan::new(options, environment())?, view, interrupted).await?;
+async fn show_run(plan: Plan, view: View, interrupted: &CancellationToken) -> Result<Completed, Diagnostic> {
+    let mut completed = show_plan(&plan, view, interrupted).await?;
     if view.json {
         print_json(&completed.outcome.report);
     }

@@ -242,6 +242,17 @@ fn patch_warning(warning: &str) -> Diagnostic {
     }
 }
 
+/// Newer hosts leave out a bundle that they cannot read, or whose declared range excludes them, and go on.
+pub fn skipped_bundles(Assembly { dump, ran }: &Assembly, criteria: &Criteria<'_>) -> Vec<Diagnostic> {
+    let problem = |(bundle, reason): (String, String)| {
+        let skipped = || Code::AssembleFailed.because(format!("the host leaves {bundle} out")).quoting(&reason);
+        let problem =
+            messages::incompatibility(&reason).map_or_else(skipped, |it| Code::InstallIncompatible.because(it));
+        problem.about(TopicKind::Package, bundle).with_evidence(&ran.logs)
+    };
+    new_warnings(dump, criteria.control).filter_map(messages::skipped_bundle).map(problem).collect()
+}
+
 pub fn duplicate_rows(facts: &Assembly, criteria: &Criteria<'_>) -> Vec<Diagnostic> {
     repeated_ids(&facts.dump, &criteria.control.dump)
 }

@@ -23,6 +23,7 @@ pub mod pack;
 pub mod parity;
 mod patches;
 pub mod prompt;
+pub mod rehearsal;
 pub mod residue;
 mod results;
 mod routes;
@@ -36,5 +37,5 @@ mod testkit;
 pub mod toggle;
 pub mod tour;
 
-pub use attribution::Attribution;
+pub use attribution::{Attribution, Claim};
 pub use rule::{Criteria, Judgement, Rule, judge};

@@ -7,14 +7,10 @@ use serde_json::{Value, json};
 use crate::report::evidence::{Printed, Secrets};
 use crate::scenario::Scenario;
 use crate::support::diagnostic::{Code, Diagnostic};
-use crate::support::redact::names::{Naming, has_mixed_run, is_variable_name, is_word, naming};
+use crate::support::redact::names::{Naming, is_secret_setting, is_variable_name, is_word, naming};
 use crate::support::redact::{GivenSecret, credentials};
 use crate::support::text::list;
 
-/// Under a name such as `key`, a shorter value is more likely an id or a word.
-const SHORTEST_VAGUE: usize = 12;
-/// A setting with this many letters and digits in a row is taken for a secret, whatever its name.
-const GENERATED_RUN: usize = 20;
 /// A shorter one could be in the output by chance.
 const SHORTEST_WATCHED: usize = 8;
 
@@ -70,12 +66,10 @@ pub fn of_scenario(scenario: &Scenario) -> Secrets {
 
 impl Leaf {
     fn is_secret(&self) -> bool {
-        let text = &self.text;
-        match self.naming {
-            Naming::Secret => true,
-            _ if is_variable_name(text) => false,
-            Naming::Vague | Naming::Related if self.part == Part::Env || text.len() >= SHORTEST_VAGUE => true,
-            _ => self.part != Part::Other && has_mixed_run(text, GENERATED_RUN),
+        match (self.part, self.naming) {
+            (Part::Other, Naming::Plain) => false,
+            (Part::Env, Naming::Vague | Naming::Related) => !is_variable_name(&self.text),
+            _ => is_secret_setting(self.naming, &self.text),
         }
     }
 }
@@ -88,9 +82,7 @@ fn collect(value: &Value, key: &str, part: Part, named: Naming, leaves: &mut Vec
         Value::Number(number) if named == Naming::Secret => add(named, number.to_string()),
         Value::Array(items) => items.iter().for_each(|item| collect(item, key, part, named, leaves)),
         Value::Object(members) => members.iter().for_each(|(name, member)| {
-            // A user's name beside a password is hidden if it is long, but printing it is no fault.
-            let inherited = if named > Naming::Plain { Naming::Related } else { Naming::Plain };
-            collect(member, &format!("{key}.{name}"), part, naming(name).max(inherited), leaves);
+            collect(member, &format!("{key}.{name}"), part, naming(name).max(named.inherited()), leaves);
         }),
         Value::Number(_) | Value::Bool(_) | Value::Null => {}
     }
@@ -102,7 +94,7 @@ fn typed_secrets(command: &str) -> impl Iterator<Item = String> {
         || command.split([' ', '=']).map(|word| word.trim_matches(['/', '"', '\''])).filter(|it| !it.is_empty());
     let is_secret = |(name, value): &(&str, &str)| match naming(name) {
         Naming::Secret => name.starts_with('-') || !is_word(value),
-        Naming::Vague => value.len() >= SHORTEST_VAGUE && !is_word(value),
+        Naming::Vague => is_secret_setting(Naming::Vague, value) && !is_word(value),
         Naming::Related | Naming::Plain => false,
     };
     words().zip(words().skip(1)).filter(is_secret).map(|(_, value)| value.to_owned())

@@ -44,7 +44,9 @@ pub async fn observe(driver: &mut Driver<'_>) -> Result<(), Stop> {
 pub fn judge_traces(driver: &mut Driver<'_>) {
     let (log, observers) = (driver.log, &driver.scenario.observers);
     if log.attribution().has_suspects() {
-        return log.summarise("the sandbox is removed; the plugin was never installed");
+        let is_early = log.last_failure() < Some(StageId::Update);
+        let reason = if is_early { "the plugin was never installed" } else { "the plugin was not upgraded" };
+        return log.summarise(format!("the sandbox is removed; {reason}"));
     }
     if log.attribution().tries_bare_addresses {
         driver.bed.seen.bare_addresses.clear();

@@ -5,6 +5,7 @@ mod branch;
 pub mod cleanup;
 pub mod companions;
 mod coverage;
+mod examine;
 pub mod exercise;
 pub mod install;
 pub mod machine;
@@ -12,6 +13,7 @@ mod parity;
 pub mod prepare;
 pub mod preview;
 pub mod register;
+pub mod rehearsal;
 pub mod remove;
 mod starter;
 pub mod update;
@@ -73,6 +75,8 @@ pub struct Driver<'a> {
     host: Rc<Host>,
     /// The host that `update` upgrades to.
     new_host: Option<Rc<Host>>,
+    /// On that host, the home as it was with the companions and without the plugin.
+    companions_home: Option<Testbed>,
     /// Kept here, so that it is stopped whatever happens.
     live: Option<Rc<LiveHost>>,
     /// Those that must open again.

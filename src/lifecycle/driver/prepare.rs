@@ -56,8 +56,8 @@ pub async fn install_dsh<'a>(
     log: &'a Recorder<'a>,
     sources: &Sources<'_>,
 ) -> Result<Driver<'a>, Stop> {
-    let Attempt { plan, host: run, controls, gateway, habits, branch_jobs, .. } = attempt;
-    let (scenario, manifest, preparation) = (&run.scenario, sources.subject.manifest(), log.preparation());
+    let (run, manifest) = (attempt.host, sources.subject.manifest());
+    let scenario = &run.scenario;
     let with_client = sources.companions.iter().map(|source| source.manifest()).find(|it| it.has_client());
     let web_reason = setup::declared_web_need(scenario, manifest)
         .or_else(|| with_client.map(|companion| format!("the companion {} has a browser client", companion.name)))
@@ -71,6 +71,18 @@ pub async fn install_dsh<'a>(
         manifest.has_client() || scenario.browser != Default::default() || scenario.chosen_tests().any(Test::uses_page);
     let with_browser =
         (wants_page && scenario.runs(Check::Browser) || scenario.checks_parity()) && profile == WEB_PROFILE;
+    open(attempt, log, profile, with_browser).await
+}
+
+/// Gets the hosts and their controls, and starts the attempt's sandbox on the first.
+pub async fn open<'a>(
+    attempt: Attempt<'a>,
+    log: &'a Recorder<'a>,
+    profile: &str,
+    with_browser: bool,
+) -> Result<Driver<'a>, Stop> {
+    let Attempt { plan, host: run, controls, gateway, habits, branch_jobs, .. } = attempt;
+    let (scenario, preparation) = (&run.scenario, log.preparation());
     let old = selection::old_host(scenario, plan.case);
     let host = controls.working_host(old.as_ref().unwrap_or(&scenario.dsh), with_browser, profile, preparation).await?;
     let control = controls.control(&host, profile, preparation).await?;
@@ -126,6 +138,7 @@ pub async fn install_dsh<'a>(
         gateway,
         host,
         new_host,
+        companions_home: None,
         attachments: &plan.attachments,
         is_subject: false,
         has_booted: false,
@@ -141,6 +154,12 @@ pub async fn install_dsh<'a>(
         opened: Vec::new(),
         outcomes: Default::default(),
     })
+}
+
+/// An empty one like the attempt's own, on another host.
+pub(super) async fn testbed_on(driver: &Driver<'_>, host: &Host) -> Result<Testbed, Diagnostic> {
+    let sandbox = driver.controls.hosts.open(host, driver.gateway, driver.log.evidence).await?;
+    testbed(sandbox, host, &driver.bed.profile, driver.scenario, driver.attachments, driver.habits).await
 }
 
 /// With the scenario's variables, cassettes, mocks and network.

@@ -3,13 +3,13 @@
 use std::rc::Rc;
 
 use super::Driver;
-use super::{exercise, install, prepare, register};
+use super::{companions, exercise, install, prepare, register};
 use crate::dsh::{Capability, DumpRow, Host, LiveHost};
 use crate::lifecycle::checks::{self, table};
 use crate::lifecycle::inputs::Packed;
 use crate::lifecycle::recorder::Stop;
 use crate::lifecycle::stages::{Updated, Used};
-use crate::support::diagnostic::Code;
+use crate::support::diagnostic::{Code, Diagnostic};
 
 pub async fn update(driver: &mut Driver<'_>, subject: &Packed) -> Result<(), Stop> {
     if !driver.is_subject {
@@ -54,21 +54,17 @@ async fn upgrade_host(driver: &mut Driver<'_>, subject: &Packed, new_host: Rc<Ho
     let (from, to) = (driver.host.installed.version.clone(), new_host.installed.version.clone());
     log.check("upgrade.control", format!("with no plugin, the home of DSH {from} boots on {to}"), []);
 
-    let sandbox = driver.controls.hosts.open(&new_host, driver.gateway, log.evidence).await?;
+    let occasion = format!("after the upgrade from DSH {from} to {to}");
     prepare::disclose(log, &bare.control);
-    let mut bed =
-        prepare::testbed(sandbox, &new_host, &profile, driver.scenario, driver.attachments, driver.habits).await?;
-    bed.take_home_from(&mut driver.bed).await?;
-    driver.control = Rc::new(bare.control.clone());
-    driver.host = new_host;
-    std::mem::replace(&mut driver.bed, bed).sandbox.handle.dismiss().await?;
+    let old_control = std::mem::replace(&mut driver.control, Rc::new(bare.control.clone()));
+    companions::upgrade(driver, &old_control, &occasion).await?;
+    move_to(driver, new_host).await?;
 
     // Sessions go on with the new host's model. They are dropped if the bare new host cannot open old sessions.
     let unjudged = bare.session_failure.as_ref().filter(|_| !driver.sessions.is_empty());
     driver.sessions.retain(|_| unjudged.is_none() && bare.control.can(Capability::Sessions));
     driver.sessions.iter_mut().for_each(|session| session.model.clone_from(&bare.control.model));
 
-    let occasion = format!("after the upgrade from DSH {from} to {to}");
     let rows = install::assemble(driver).await?;
     let live = driver.start_again("upgrade.boot", &occasion, Some(&rows)).await?;
     if let Some(cause) = unjudged {
@@ -82,6 +78,14 @@ async fn upgrade_host(driver: &mut Driver<'_>, subject: &Packed, new_host: Rc<Ho
     }
     log.summarise(format!("upgraded from DSH {from} to {to}, where {} works", subject.id()));
     Ok(())
+}
+
+/// Goes on in a sandbox of another host, with the same files.
+pub(super) async fn move_to(driver: &mut Driver<'_>, host: Rc<Host>) -> Result<(), Diagnostic> {
+    let mut bed = prepare::testbed_on(driver, &host).await?;
+    bed.take_home_from(&mut driver.bed).await?;
+    driver.host = host;
+    std::mem::replace(&mut driver.bed, bed).sandbox.handle.dismiss().await
 }
 
 /// `None` if nothing was seen before, because `register` had failed.

@@ -2,6 +2,7 @@
 
 mod attachments;
 mod given;
+mod rehearsal;
 mod reproduction;
 pub mod selection;
 
@@ -15,10 +16,12 @@ use std::time::SystemTime;
 pub use self::attachments::Attachments;
 use self::given::{Given, Written};
 pub use self::given::{local_inputs, test_names};
+pub use self::rehearsal::Rehearsal;
 pub use self::selection::{check_case, no_such_test};
 use super::builds::Builds;
 use super::watched::Reached;
 use super::{Options, Purpose};
+use crate::dsh::Habit;
 use crate::gateway::{Gateway, Settings};
 use crate::lifecycle::inputs::{Input, Inputs};
 use crate::plugin::Source;
@@ -44,6 +47,8 @@ pub struct Plan {
     pub unread_scenarios: Vec<PathBuf>,
     pub inputs: Inputs,
     pub attachments: Attachments,
+    /// If there is one, the subject is a user's profile, and the companions are what is added to it or updated.
+    pub rehearsal: Option<Rehearsal>,
     /// On each host.
     pub attempts: u32,
     /// The last stage to run.
@@ -124,6 +129,7 @@ impl Plan {
         let lasting = (!options.no_cache).then(|| crate::support::cache::root(&env));
         Ok(Self {
             reached: None,
+            rehearsal: None,
             builds: (!builds_afresh).then(|| Rc::new(Builds::new(lasting))),
             project_dir: (!options.anonymous).then(|| inputs.subject.project_root().unwrap_or(cwd)),
             failed_proofs_since: SystemTime::now().checked_sub(FAILED_PROOF_LIFETIME).unwrap_or(SystemTime::UNIX_EPOCH),
@@ -160,6 +166,10 @@ impl Plan {
 
     pub fn is_matrix(&self) -> bool {
         !self.scenario.more_hosts.is_empty()
+    }
+
+    pub fn habits(&self) -> &[Habit] {
+        self.rehearsal.as_ref().map_or(Habit::ALL, |rehearsal| &rehearsal.habits)
     }
 
     pub fn cache_dir(&self) -> PathBuf {
@@ -237,12 +247,6 @@ fn check_combination(
             upgrades && !abilities.confines,
             "a host upgrade needs a sandbox",
             "leave out --runner local, or else --upgrade-host-from and the scenario's upgradeHostFrom",
-        ),
-        // The control of an upgrade has no plugin, so a companion that broke in the upgrade would be blamed on this one.
-        (
-            upgrades && !scenario.with.is_empty(),
-            "a host upgrade cannot be tested with companions",
-            "make two runs: one with --upgrade-host-from (upgradeHostFrom), and one with --with (with)",
         ),
     ];
     if let Some((_, cause, fix)) = conflicts.into_iter().find(|(holds, ..)| *holds) {

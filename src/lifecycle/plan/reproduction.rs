@@ -1,6 +1,6 @@
 //! The command that repeats a run.
 
-use super::Plan;
+use super::{Plan, Rehearsal};
 use crate::lifecycle::DEFAULT_MEMORY_MIB;
 use crate::lifecycle::inputs::Inputs;
 use crate::sandbox::Runner;
@@ -11,6 +11,9 @@ use crate::support::text::shell_command;
 /// Has absolute paths, so that it works from any directory, and no `--output`, which would no longer be empty.
 pub fn reproduction(plan: &Plan, hosts: &[Dsh]) -> String {
     let Plan { options, file, inputs: Inputs { subject, previous, companions }, .. } = plan;
+    if let Some(rehearsal) = &plan.rehearsal {
+        return of_rehearsal(plan, rehearsal);
+    }
     let mut flags = vec![
         ("--config", file.as_ref().map(|file| file.path.to_string_lossy().into_owned())),
         ("--upgrade-host-from", options.upgrade_host_from.as_ref().map(Dsh::to_string)),
@@ -20,10 +23,8 @@ pub fn reproduction(plan: &Plan, hosts: &[Dsh]) -> String {
         ("--suite", options.suite.map(|suite| <&str>::from(suite).to_owned())),
         ("--repeat", options.repeat.map(|count| count.to_string())),
         ("--jobs", options.jobs.map(|count| count.to_string())),
-        ("--runner", (plan.runner != Runner::Docker).then(|| plan.runner.to_string())),
-        ("--base-image", (options.base_image != DEFAULT_BASE_IMAGE).then(|| options.base_image.clone())),
-        ("--memory", (options.memory_mib != DEFAULT_MEMORY_MIB).then(|| options.memory_mib.to_string())),
     ];
+    flags.extend(sandbox_flags(plan));
     flags.splice(1..1, hosts.iter().map(|host| ("--dsh", Some(host.to_string()))));
     let lists = [
         ("--expect-row", &options.expect_rows),
@@ -49,8 +50,43 @@ pub fn reproduction(plan: &Plan, hosts: &[Dsh]) -> String {
         ("--allow-private-hosts", options.allow_private_hosts),
     ];
 
-    let mut words = vec!["dsh-test".to_owned()];
-    words.extend((options.source.is_some() || file.is_none()).then(|| subject.source.spec()));
+    command((options.source.is_some() || file.is_none()).then(|| subject.source.spec()), flags, &switches)
+}
+
+fn of_rehearsal(plan: &Plan, Rehearsal { asked, profile, installed, .. }: &Rehearsal) -> String {
+    let mut flags = vec![
+        ("--home", Some(profile.home.folder.display().to_string()).filter(|_| profile.home.is_elsewhere)),
+        ("--profile", Some(profile.name.clone())),
+        ("--installed-dsh", Some(installed.to_string())),
+        ("--dsh", plan.scenario.old_host().map(|_| plan.scenario.dsh.to_string())),
+    ];
+    let sources = plan.inputs.companions.iter().enumerate();
+    flags.extend(
+        sources.map(|(at, it)| (if at < asked.add.len() { "--add" } else { "--update" }, Some(it.source.spec()))),
+    );
+    flags.extend(asked.remove.iter().map(|name| ("--remove", Some(name.clone()))));
+    flags.extend(plan.options.skip.iter().map(|check| ("--skip", Some(check.as_str().to_owned()))));
+    flags.extend(sandbox_flags(plan));
+    command(
+        Some("rehearse".to_owned()),
+        flags,
+        &[("--with-data", asked.with_data), ("--offline", plan.options.offline)],
+    )
+}
+
+/// A flag with no value is left out.
+type Flag = (&'static str, Option<String>);
+
+fn sandbox_flags(Plan { options, runner, .. }: &Plan) -> [Flag; 3] {
+    [
+        ("--runner", (*runner != Runner::Docker).then(|| runner.to_string())),
+        ("--base-image", (options.base_image != DEFAULT_BASE_IMAGE).then(|| options.base_image.clone())),
+        ("--memory", (options.memory_mib != DEFAULT_MEMORY_MIB).then(|| options.memory_mib.to_string())),
+    ]
+}
+
+fn command(first: Option<String>, flags: Vec<Flag>, switches: &[(&str, bool)]) -> String {
+    let mut words = Vec::from_iter(["dsh-test".to_owned()].into_iter().chain(first));
     for (flag, value) in flags {
         match value {
             Some(value) if value.starts_with('-') => words.push(format!("{flag}={value}")),
@@ -58,6 +94,6 @@ pub fn reproduction(plan: &Plan, hosts: &[Dsh]) -> String {
             None => {}
         }
     }
-    words.extend(switches.into_iter().filter(|(_, is_set)| *is_set).map(|(flag, _)| flag.to_owned()));
+    words.extend(switches.iter().filter(|(_, is_set)| *is_set).map(|(flag, _)| (*flag).to_owned()));
     shell_command(&words)
 }

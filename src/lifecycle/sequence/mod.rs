@@ -2,6 +2,7 @@
 
 mod habits;
 mod preview;
+mod rehearsal;
 
 use std::cell::OnceCell;
 use std::time::Duration;
@@ -41,6 +42,9 @@ impl<'a> Sequence<'a> {
     /// The driver is kept in `slot`, so that cleanup finds it whatever ends this.
     async fn go(&self, slot: &mut Option<Driver<'a>>, under_way: &watch::Sender<Clock>) -> Result<(), Stop> {
         let (Attempt { plan, host, gateway, .. }, log) = (self.attempt, self.log);
+        if let Some(rehearsal) = &plan.rehearsal {
+            return Box::pin(self.rehearse(rehearsal, slot)).await;
+        }
         let scenario = &host.scenario;
         let resolve = prepare::resolve(log, scenario, &plan.inputs, plan.backend.abilities(), gateway);
         let sources = self.first_stage(Resolve, resolve).await?;
@@ -259,7 +263,10 @@ impl<'a> Sequence<'a> {
     }
 
     fn exclusion(&self, stage: StageId) -> Option<String> {
-        exclusion(&self.attempt.host.scenario, self.attempt.case, stage)
+        match &self.attempt.plan.rehearsal {
+            Some(rehearsal) => rehearsal.exclusion(stage).map(str::to_owned),
+            None => exclusion(&self.attempt.host.scenario, self.attempt.case, stage),
+        }
     }
 
     /// From then on nothing may change the sandbox.

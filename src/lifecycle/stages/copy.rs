@@ -121,6 +121,17 @@ pub async fn empty(bed: &Testbed) -> Result<bool, Diagnostic> {
     Ok(bed.sandbox.run(&bed.dsh().log_name("empty"), &command).await?.exit.is_success())
 }
 
+/// Ends every process, and gives the user a new home. The scratch folder stays, with its tarballs and caches.
+pub async fn renew_home(bed: &Testbed) -> Result<(), Diagnostic> {
+    kill_all(&bed.sandbox.agent).await?;
+    let script = r#"cd /; for folder in "$1" "$2" "$TMPDIR"; do
+            find "$folder" -type d ! -perm -u=rwx -exec chmod u+rwx {} \; ; find "$folder" -mindepth 1 -delete
+        done"#;
+    shell(bed, "empty", script, [&bed.layout.home, &bed.layout.workspace]).await?;
+    bed.forget_trace().await?;
+    bed.create_home().await
+}
+
 async fn replace(bed: &Testbed, source: &str, target: &str) -> Result<(), Diagnostic> {
     shell(bed, "move", r#"rm -rf "$2" && mv "$1" "$2""#, [source, target]).await
 }

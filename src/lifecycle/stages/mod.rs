@@ -21,6 +21,7 @@ mod pack_dir;
 pub mod package;
 pub mod parity;
 pub mod prompt;
+pub mod rebuild;
 pub mod register;
 mod reuse;
 pub mod routes;

@@ -1,15 +1,14 @@
 //! Routes one of DSH's MCP rows through a cassette, in a copy of the file that defines it.
 
 mod rewrite;
-mod yaml;
 
 use std::path::Path;
 
 pub use rewrite::{Rewrite, restore};
 
-use self::yaml::{Content, Node};
 use crate::dsh::MCP_ROW_SETTINGS;
 use crate::support::diagnostic::Diagnostic;
+use crate::support::yaml::editable::{Content, Node};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Mode {

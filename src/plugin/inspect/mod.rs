@@ -10,7 +10,7 @@ use std::collections::BTreeSet;
 
 use super::{Package, paths};
 use crate::support::diagnostic::{Code, Diagnostic, Location, Severity, TopicKind};
-pub(super) use credentials::CredentialScanner;
+pub use credentials::CredentialScanner;
 
 /// Points at package.json. `path` is the missing or offending file.
 fn defect(code: Code, is_fatal: bool, path: Option<&str>, message: &str) -> Diagnostic {

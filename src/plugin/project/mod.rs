@@ -19,7 +19,7 @@ use super::Lockfile;
 use super::{Manifest, manifest, paths, suggest};
 use crate::plugin::errors::{invalid_source, no_temporary_file, unreadable_source};
 use crate::support::diagnostic::Diagnostic;
-pub(super) use archive::header;
+pub use archive::header;
 pub use ignored::{Ignored, Reason};
 pub use unnamed::UnnamedFile;
 use walk::{Entry, Tree};

@@ -1,7 +1,8 @@
 //! Which parts of a report can hold a secret. The others are our own words, times, digests and file names.
 
 use crate::report::{
-    Assertion, Environment, Inventory, Report, ScenarioIdentity, Stage, SubjectIdentity, Unsuccessful,
+    Assertion, Environment, Exemption, Inventory, Part, Rehearsed, Report, ScenarioIdentity, Stage, SubjectIdentity,
+    Unsuccessful,
 };
 use crate::support::redact::{Redact, Redactor};
 
@@ -53,6 +54,7 @@ impl Redact for Environment {
             runner: _,
             runner_reason,
             reused,
+            rehearsal,
             strict: _,
             skipped_checks: _,
             hosts: _,
@@ -65,6 +67,7 @@ impl Redact for Environment {
             plain_home_reason,
             runner_reason,
             reused,
+            rehearsal,
         ]);
         let unsuccessful = usage.iter_mut().flat_map(|usage| &mut usage.never_succeeded);
         unsuccessful.for_each(|Unsuccessful { name, error }| redactor.redact_each([name, error]));
@@ -72,6 +75,17 @@ impl Redact for Environment {
         coverage.iter_mut().flatten().for_each(|it| it.file.redact(redactor));
         unproved.values_mut().for_each(|cause| cause.redact(redactor));
         facts.values_mut().for_each(|fact| fact.redact(redactor));
+    }
+}
+
+impl Redact for Rehearsed {
+    fn redact(&mut self, redactor: &Redactor) {
+        let Self { change, parts, remedy, remedy_passed: _, boots: _ } = self;
+        redactor.redact_each([change, remedy]);
+        for Part { name, cause, remedy, exemption, kind: _, before: _, after: _ } in parts {
+            redactor.redact_each([name, cause, remedy]);
+            exemption.iter_mut().for_each(|Exemption { command, failure }| redactor.redact_each([command, failure]));
+        }
     }
 }
 

@@ -50,10 +50,11 @@ impl Painter {
         style.force_styling(self.color).apply_to(text).to_string()
     }
 
+    /// Follows a verb, such as "Testing".
     pub fn heading(self, scenario: &str, source: &str, host: &str, attempts: u32) -> String {
         let repeats = if attempts > 1 { format!(", {attempts} attempts") } else { String::new() };
         let scenario = self.paint(Tone::Strong, &inline(scenario));
-        format!("Testing {scenario} ({}) on {}{repeats}\n", inline(source), inline(host))
+        format!("{scenario} ({}) on {}{repeats}\n", inline(source), inline(host))
     }
 
     pub fn caution(self, text: &str) -> String {

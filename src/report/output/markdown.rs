@@ -23,6 +23,7 @@ pub(super) fn page(outcome: &Outcome, file: fn(&str) -> String) -> String {
         return super::matrix::page(outcome, file);
     }
     let sections = [
+        ("Rehearsal", report.rehearsed().map(super::rehearsal::markdown).unwrap_or_default()),
         ("Findings", findings(&outcome.findings, file)),
         ("Stages", stages(report)),
         ("What the plugin adds", inventory(report)),
@@ -53,8 +54,10 @@ fn tested(report: &Report) -> String {
     let mut name = code(&scenario.name);
     name.extend(scenario.case.map(|case| format!(", through {}", case.as_str())));
     name.extend(environment.strict.then_some(", with warnings as errors"));
+    let plugin =
+        environment.rehearsal.is_none().then(|| format!("{} {}", subject.package_name, subject.package_version));
     bullets([
-        ("Plugin", code(&format!("{} {}", subject.package_name, subject.package_version))),
+        ("Plugin", plugin.as_deref().map(code).unwrap_or_default()),
         ("Source", source),
         ("With", list(&companions(report), code)),
         ("Host", format!("DSH {}", code(&report.dsh.version))),

@@ -15,6 +15,7 @@ mod markdown;
 pub mod markup;
 mod matrix;
 mod progress;
+mod rehearsal;
 #[cfg(test)]
 pub mod samples;
 pub mod sarif;

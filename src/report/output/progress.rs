@@ -8,7 +8,7 @@ use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use super::lines::{NAME_WIDTH, Painter, aligned, attempt_name};
 use super::wording::decisive_stage;
-use crate::report::{Event, Stage, StageId};
+use crate::report::{Event, Stage, StageId, StageStatus};
 use crate::support::text::inline;
 
 const FRAMES_PER_SECOND: u8 = 10;
@@ -102,6 +102,8 @@ impl Spinners {
 pub(super) struct Transcript {
     painter: Painter,
     repeated: bool,
+    /// A rehearsal has no use for half of the stages.
+    is_rehearsal: bool,
     /// Of a matrix's attempts.
     names: BTreeMap<u32, String>,
     running: BTreeMap<u32, StageId>,
@@ -115,6 +117,7 @@ impl Transcript {
         Self {
             painter: Painter { color },
             repeated: false,
+            is_rehearsal: false,
             names: BTreeMap::new(),
             running: BTreeMap::new(),
             ended: BTreeMap::new(),
@@ -124,9 +127,10 @@ impl Transcript {
 
     pub(super) fn record(&mut self, event: &Event) -> Option<String> {
         match event {
-            Event::RunStarted { scenario, source, host, attempts } => {
-                self.repeated = *attempts > 1;
-                Some(self.painter.heading(scenario, source, host, *attempts))
+            Event::RunStarted { scenario, source, host, attempts, is_rehearsal } => {
+                (self.repeated, self.is_rehearsal) = (*attempts > 1, *is_rehearsal);
+                let verb = if *is_rehearsal { "Rehearsing" } else { "Testing" };
+                Some(format!("{verb} {}", self.painter.heading(scenario, source, host, *attempts)))
             }
             Event::MatrixStarted(names) => {
                 (self.repeated, self.names) = (true, (1..).zip(aligned(names.iter())).collect());
@@ -147,7 +151,8 @@ impl Transcript {
             Event::StageEnded { attempt, stage, findings } => {
                 self.running.remove(attempt);
                 self.ended.entry(*attempt).or_default().push(stage.clone());
-                (!self.repeated).then(|| self.painter.stage(stage, findings))
+                let is_hidden = self.repeated || (self.is_rehearsal && stage.status == StageStatus::Skipped);
+                (!is_hidden).then(|| self.painter.stage(stage, findings))
             }
             Event::AttemptEnded { attempt, verdict, duration_ms } => {
                 let stages = self.ended.remove(attempt).unwrap_or_default();

@@ -153,6 +153,7 @@ pub fn matrix(mut whole: Outcome, cause: &str) -> Outcome {
 pub fn events(outcomes: &[Outcome], activity: &str) -> Vec<Event> {
     let first = &outcomes[0].report;
     let mut events = vec![Event::RunStarted {
+        is_rehearsal: false,
         scenario: first.scenario.name.clone(),
         source: first.subject.input.clone(),
         host: format!("DSH {}", first.dsh.version),

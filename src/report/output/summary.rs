@@ -23,6 +23,9 @@ pub fn summary(outcome: &Outcome, run_dir: &Path, color: bool) -> String {
     if report.is_matrix() {
         return super::matrix::terminal(outcome, run_dir, painter);
     }
+    if let Some(rehearsed) = report.rehearsed() {
+        return super::rehearsal::terminal(outcome, rehearsed, run_dir, painter);
+    }
     let mut blocks = Vec::new();
     if is_aggregate(report) {
         blocks.push(attempts(report, painter));
@@ -121,7 +124,7 @@ pub(super) fn notes(outcome: &Outcome, run_dir: &Path) -> Vec<(&'static str, Str
         notes.push(("not checked", inline(&report.environment.skipped_checks.join(", "))));
     }
     let blind: Vec<_> = observers(report).iter().filter(|(_, seen)| !seen.available).map(|(name, _)| *name).collect();
-    if !blind.is_empty() {
+    if !blind.is_empty() && report.environment.rehearsal.is_none() {
         notes.push(("unobserved", blind.join(", ")));
     }
     if report.verdict != Verdict::Passed && !report.reproduction_command.is_empty() {

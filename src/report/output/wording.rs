@@ -64,6 +64,9 @@ pub fn tally(outcome: &Outcome) -> String {
     if outcome.report.is_matrix() {
         return super::matrix::tally(&outcome.report);
     }
+    if let Some(rehearsed) = outcome.report.rehearsed() {
+        return super::rehearsal::tally(&outcome.report, rehearsed);
+    }
     let stages = |status| outcome.report.stages.iter().filter(|stage| stage.status == status).count();
     let passed = stages(StageStatus::Passed);
     let mut parts = vec![format!("{} passed", counted(passed, "stage"))];

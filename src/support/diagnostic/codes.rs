@@ -146,6 +146,12 @@ codes! {
     CompanionFailed "companion.failed" Error Unsupported,
         "A companion fails, or two collide, before the plugin is installed.",
         "choose a version of the companion that works on this host, or leave it out";
+    ProfileCollision "profile.collision" Error Plugin(Subject),
+        "In a rehearsal, plugins fail together that each work alone.",
+        "remove one of them";
+    ProfileNotJudged "profile.not-judged" Error Unsupported,
+        "In a rehearsal, a plugin or a patch needs something that the sandbox lacks, such as its key.",
+        "try that part yourself; the rest of the profile was judged without it";
     CompanionCollision "companion.collision" Error Plugin(Subject),
         "The plugin and a companion claim the same row id, service, tool, command or route.",
         "choose a name that starts with the plugin's own, or tell users that the two cannot be installed together";

@@ -9,12 +9,14 @@ mod given;
 pub mod names;
 mod redactor;
 pub mod shapes;
+mod stand_ins;
 mod values;
 
 pub use canary::Canary;
 pub use encoding::{Encoding, spellings};
 pub use given::GivenSecret;
 pub use redactor::{Redactor, credentials};
+pub use stand_ins::{StandIns, stand_in, with_stand_ins};
 pub use values::Redact;
 
 #[cfg(test)]

@@ -38,6 +38,27 @@ pub enum Naming {
     Secret,
 }
 
+impl Naming {
+    /// What it says of the settings below it. A user's name beside a password is hidden if it is long.
+    pub fn inherited(self) -> Self {
+        self.min(Self::Related)
+    }
+}
+
+/// Whether a setting with such a name and this value is taken for a secret.
+pub fn is_secret_setting(naming: Naming, value: &str) -> bool {
+    /// Under a name such as `key`, a shorter value is more likely an id or a word.
+    const SHORTEST_VAGUE: usize = 12;
+    /// So many letters and digits in a row make a secret, whatever its name.
+    const GENERATED_RUN: usize = 20;
+    match naming {
+        Naming::Secret => true,
+        _ if is_variable_name(value) => false,
+        Naming::Vague | Naming::Related => value.len() >= SHORTEST_VAGUE,
+        Naming::Plain => has_mixed_run(value, GENERATED_RUN),
+    }
+}
+
 pub fn naming(name: &str) -> Naming {
     let mut words = words(name);
     words.retain(|word| word.parse::<u32>().is_err());

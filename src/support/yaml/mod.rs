@@ -1,5 +1,6 @@
 //! YAML, and so JSON, as a tree that remembers where everything was written and how it was spelt.
 
+pub mod editable;
 mod position;
 mod syntax;
 

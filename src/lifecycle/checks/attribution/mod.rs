@@ -1,7 +1,7 @@
 //! Decides who is to blame when other plugins, the companions, are installed too.
 
 use super::inventory::{OFFERED, intersection, named};
-use crate::dsh::{DumpRow, Offer, messages};
+use crate::dsh::{DumpRow, Offer, RowState, Tree, messages};
 use crate::report::Inventory;
 use crate::support::diagnostic::{Blame, Code, Diagnostic, TopicKind};
 use crate::support::text::list;
@@ -46,6 +46,24 @@ impl Attribution {
 
     pub fn add(&mut self, name: &str, rows: Vec<DumpRow>) {
         self.members.push(Member { name: name.to_owned(), rows, offers: Inventory::default() });
+    }
+
+    /// Takes each member's rows from `other`, as another host has composed them.
+    pub fn take_rows_of(&mut self, other: &Self) {
+        for (member, composed) in self.members.iter_mut().zip(&other.members) {
+            member.rows.clone_from(&composed.rows);
+        }
+    }
+
+    pub fn names(&self) -> Vec<String> {
+        self.members.iter().map(|member| member.name.clone()).collect()
+    }
+
+    /// The members that have rows, none of which is active.
+    pub fn idle_in(&self, tree: &Tree) -> Vec<String> {
+        let is_active = |own: &DumpRow| tree.rows.iter().any(|row| own.is(row) && row.state == RowState::Active);
+        let idle = self.members.iter().filter(|member| !member.rows.is_empty() && !member.rows.iter().any(is_active));
+        idle.map(|member| member.name.clone()).collect()
     }
 
     pub fn rows(&self) -> Vec<DumpRow> {
@@ -129,17 +147,18 @@ impl Attribution {
 
     /// What was claimed twice, such as "the tool a", and the companions that hold it.
     fn collision(&self, problem: &Diagnostic) -> Option<(String, Vec<&str>)> {
-        let (kind, name) = match problem.code {
-            Code::AssembleDuplicateRow => (TopicKind::Row, problem.names(TopicKind::Row).next()?.to_owned()),
-            _ => messages::taken_name(&problem.details.quoted)?,
+        let claim = Claim::of(problem)?;
+        let holds = |member: &&Member| match claim.kind {
+            TopicKind::Row => member.has_row(&claim.name),
+            kind => member.offers.of(kind).contains(&claim.name),
         };
-        let holds = |member: &&Member| match kind {
-            TopicKind::Row => member.has_row(&name),
-            _ => member.offers.of(kind).contains(&name),
-        };
-        let kind = if kind == TopicKind::Row { "row id".to_owned() } else { kind.to_string() };
         let holders: Vec<_> = self.members.iter().filter(holds).map(|member| member.name.as_str()).collect();
-        (!holders.is_empty()).then(|| (format!("the {kind} {name}"), holders))
+        (!holders.is_empty()).then(|| (claim.to_string(), holders))
+    }
+
+    /// Every member that the problem points at.
+    pub fn named_by(&self, problem: &Diagnostic) -> Vec<&str> {
+        [self.involved(problem), self.collision(problem).map(|(_, holders)| holders).unwrap_or_default()].concat()
     }
 
     /// The companions whose rows or files the problem names. A host that gives up may call a row by its module.
@@ -148,12 +167,38 @@ impl Attribution {
             problem.code != Code::AssembleDuplicateRow && problem.names(TopicKind::Row).any(|row| row == name)
         };
         let is_named = |member: &&Member| {
-            let folder = format!("/node_modules/{}/", member.name);
+            // The page loads a client from the second.
+            let folders = ["node_modules", "plugins"].map(|top| format!("/{top}/{}/", member.name));
+            let is_in = |text: &str| folders.iter().any(|folder| text.contains(folder));
             member.rows.iter().any(|row| row.id.iter().chain([&row.name]).any(names_row))
-                || problem.details.quoted.contains(&folder)
-                || problem.details.stack.iter().any(|frame| frame.file.contains(&folder))
+                || problem.names(TopicKind::Package).any(|package| package == member.name)
+                || is_in(&problem.details.quoted)
+                || problem.details.stack.iter().any(|frame| is_in(&frame.file))
         };
         self.members.iter().filter(is_named).map(|member| member.name.as_str()).collect()
+    }
+}
+
+/// A name that two plugins both want.
+pub struct Claim {
+    kind: TopicKind,
+    name: String,
+}
+
+impl Claim {
+    pub fn of(problem: &Diagnostic) -> Option<Self> {
+        let (kind, name) = match problem.code {
+            Code::AssembleDuplicateRow => (TopicKind::Row, problem.names(TopicKind::Row).next()?.to_owned()),
+            _ => messages::taken_name(&problem.details.quoted)?,
+        };
+        Some(Self { kind, name })
+    }
+}
+
+impl std::fmt::Display for Claim {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let id = if self.kind == TopicKind::Row { " id" } else { "" };
+        write!(formatter, "the {}{id} {}", self.kind, self.name)
     }
 }
 

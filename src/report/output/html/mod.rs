@@ -8,6 +8,7 @@ mod findings;
 mod logs;
 mod matrix;
 pub mod parts;
+mod rehearsal;
 mod stages;
 #[cfg(test)]
 mod tests;
@@ -28,6 +29,7 @@ pub fn html(outcome: &Outcome, attempts: &[(String, Outcome)], exhibits: &Exhibi
         return matrix::page(outcome, attempts);
     }
     let sections = [
+        ("rehearsal", "Rehearsal", report.rehearsed().map(rehearsal::rehearsal)),
         ("findings", "Findings", findings::findings(&outcome.findings, exhibits)),
         ("tests", "Tests", behaviour::tests(outcome, exhibits)),
         ("coverage", "Coverage", behaviour::coverage(report)),
@@ -35,7 +37,11 @@ pub fn html(outcome: &Outcome, attempts: &[(String, Outcome)], exhibits: &Exhibi
         ("proved", "Proved", proved(report)),
         ("stages", "Stages", Some(stages::stages(outcome, exhibits))),
         ("inventory", "Inventory", inventory(report)),
-        ("differences", "Differences", Some(differences::differences(report, exhibits))),
+        (
+            "differences",
+            "Differences",
+            report.environment.rehearsal.is_none().then(|| differences::differences(report, exhibits)),
+        ),
         ("screenshots", "Screenshots", screenshots(&exhibits.screenshots)),
         ("logs", "Logs", logs::logs(outcome, exhibits)),
         ("environment", "Environment", Some(environment(report))),

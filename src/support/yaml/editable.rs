@@ -26,21 +26,7 @@ impl Node {
     /// Aliases become copies, and merge keys are applied.
     pub fn parse(text: &str) -> Result<Self, String> {
         let root = yaml::parse(text).map_err(|fault| fault.cause)?;
-        root.as_ref().map(Self::copy_of).ok_or_else(|| "it is empty".to_owned())
-    }
-
-    fn copy_of(node: &yaml::Node) -> Self {
-        let scalar = |text: &str, is_plain: bool| Content::Scalar {
-            text: text.to_owned(),
-            is_quoted: !is_plain || text.contains('\n'),
-        };
-        let pair = |entry: &yaml::Entry| (scalar(&entry.key, entry.is_key_plain).into(), Self::copy_of(&entry.value));
-        let content = match &node.content {
-            yaml::Content::Scalar { text, plain } => scalar(text, *plain),
-            yaml::Content::List(items) => Content::List(items.iter().map(Self::copy_of).collect()),
-            yaml::Content::Mapping(entries) => Content::Map(entries.iter().map(pair).collect()),
-        };
-        Self { tag: node.tag.as_ref().map(|tag| format!("{tag} ")).unwrap_or_default(), content }
+        root.as_ref().map(Self::from).ok_or_else(|| "it is empty".to_owned())
     }
 
     pub fn text(text: &str) -> Self {
@@ -121,6 +107,22 @@ impl Node {
             }
         };
         format!("{}{body}", self.tag)
+    }
+}
+
+impl From<&yaml::Node> for Node {
+    fn from(node: &yaml::Node) -> Self {
+        let scalar = |text: &str, is_plain: bool| Content::Scalar {
+            text: text.to_owned(),
+            is_quoted: !is_plain || text.contains('\n'),
+        };
+        let pair = |entry: &yaml::Entry| (scalar(&entry.key, entry.is_key_plain).into(), Self::from(&entry.value));
+        let content = match &node.content {
+            yaml::Content::Scalar { text, plain } => scalar(text, *plain),
+            yaml::Content::List(items) => Content::List(items.iter().map(Self::from).collect()),
+            yaml::Content::Mapping(entries) => Content::Map(entries.iter().map(pair).collect()),
+        };
+        Self { tag: node.tag.as_ref().map(|tag| format!("{tag} ")).unwrap_or_default(), content }
     }
 }
 
