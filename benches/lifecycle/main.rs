@@ -1,6 +1,6 @@
 //! Runs the floor and the product in turn, and prints medians and ratios. `docs/performance.md` has the method.
 //!
-//! `scripts/with-engine cargo bench --profile dist --bench lifecycle [-- warm|reruns|first|scale|tracing|tests ...]`.
+//! `scripts/with-engine cargo bench --profile dist --bench lifecycle [-- warm|reruns|first|scale|rehearsal|tracing|tests ...]`.
 //! `BENCH_ROUNDS` sets the number of rounds, and `BENCH_RUNNER` names a runner for all but the floor.
 //! The part `survey` is long, so it runs only when named; `BENCH_PLUGINS` sets its size.
 
@@ -10,6 +10,7 @@ mod behaviour;
 #[path = "../common/mod.rs"]
 mod common;
 mod measure;
+mod rehearsal;
 mod reruns;
 mod survey;
 
@@ -51,6 +52,9 @@ fn main() {
     }
     if wants("scale") {
         scale(rounds);
+    }
+    if wants("rehearsal") {
+        rehearsal::measure(rounds);
     }
     if wants("tracing") {
         behaviour::tracing(rounds);

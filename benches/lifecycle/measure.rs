@@ -29,10 +29,15 @@ pub fn runner() -> [String; 2] {
 }
 
 pub fn product(source: &Path, arguments: &[&str], env: &[(&str, &OsStr)], expected_exit: i32) -> Sample {
+    time(&[&[source.to_str().unwrap(), "--dsh", HOST], arguments].concat(), env, expected_exit)
+}
+
+pub fn time(arguments: &[&str], env: &[(&str, &OsStr)], expected_exit: i32) -> Sample {
     let scratch = tempfile::tempdir().unwrap();
     let output = scratch.path().join("out");
     let mut command = Command::new(env!("CARGO_BIN_EXE_dsh-test"));
-    command.arg(source).args(["--dsh", HOST, "--output"]).arg(&output).args(runner()).args(arguments);
+    // The last `--runner` wins.
+    command.args(arguments.first()).arg("--output").arg(&output).args(runner()).args(arguments.iter().skip(1));
     command.envs(env.iter().copied());
     let started = Instant::now();
     let mut child = command.current_dir(scratch.path()).stdout(Stdio::null()).spawn().unwrap();

@@ -29,14 +29,14 @@ pub struct Failure {
     pub fault: Diagnostic,
     /// The plugins that its faults point at, those of the first fault first.
     pub named: Vec<String>,
-    /// If there are any, nothing failed but for want of these.
-    pub missing_services: Vec<String>,
+    /// Services and packages. If there are any, nothing failed but for want of these.
+    pub lacking: Vec<String>,
 }
 
 pub struct Narrowed {
     /// Empty if it fails with no part at all.
     pub culprits: Vec<String>,
-    /// The culprits, and the parts whose services they need.
+    /// The culprits, and the parts that they cannot start without.
     pub set: Vec<String>,
     /// Of that set.
     pub failure: Failure,
@@ -77,7 +77,7 @@ pub async fn narrow<E>(
 
 enum Outcome {
     Passes,
-    /// It passes without those of its parts that need a service from outside it.
+    /// It passes without those of its parts that need something from outside it.
     Waits,
     Fails(Failure),
 }
@@ -113,8 +113,8 @@ impl<E, T: AsyncFnMut(&[String]) -> Result<Option<Failure>, E>> Search<'_, T> {
             };
             self.known.insert(set.clone(), failure.clone());
             let Some(failure) = failure else { break };
-            let missing = &failure.missing_services;
-            if missing.is_empty() || missing.iter().any(|service| self.whole.missing_services.contains(service)) {
+            let missing = &failure.lacking;
+            if missing.is_empty() || missing.iter().any(|name| self.whole.lacking.contains(name)) {
                 return Ok(Outcome::Fails(failure));
             }
             // It is the search that took their provider away, and their waiting may hide the fault.
@@ -127,7 +127,7 @@ impl<E, T: AsyncFnMut(&[String]) -> Result<Option<Failure>, E>> Search<'_, T> {
     }
 
     async fn without_prerequisites(&mut self, set: &[String]) -> Result<Vec<String>, E> {
-        let has_waited = self.known.values().flatten().any(|failure| !failure.missing_services.is_empty());
+        let has_waited = self.known.values().flatten().any(|failure| !failure.lacking.is_empty());
         let mut culprits = Vec::new();
         for part in set {
             let others: Vec<_> = set.iter().filter(|other| *other != part).cloned().collect();
@@ -153,7 +153,7 @@ mod tests {
     fn failure(named: &[usize], missing: &[&str]) -> Option<Failure> {
         let (named, missing) = (named.iter().map(usize::to_string), missing.iter().map(|it| it.to_string()));
         let fault = Code::BootExited.because("it failed");
-        Some(Failure { step: Step::Boot, fault, named: named.collect(), missing_services: missing.collect() })
+        Some(Failure { step: Step::Boot, fault, named: named.collect(), lacking: missing.collect() })
     }
 
     /// The culprits among 16 parts, and how many trials it took.

@@ -15,6 +15,7 @@ mod hosts;
 mod many;
 mod packing;
 mod parity;
+mod rehearsal;
 mod released;
 mod reports;
 mod runners;

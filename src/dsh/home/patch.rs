@@ -113,8 +113,7 @@ impl Scrubber<'_> {
             Content::Scalar { text, .. } => {
                 let is_path = self.is_path(text);
                 *text = self.scrub(text, named, is_expression);
-                self.paths
-                    .extend(is_path.then(|| text.trim_start_matches("file://").trim_start_matches('.').to_owned()));
+                self.paths.extend(is_path.then(|| text.trim_start_matches("file://").to_owned()));
             }
             Content::List(items) => {
                 // As in `args: [--token, VALUE]`.

@@ -55,6 +55,9 @@ impl Profile {
         let mut pnpm_settings = read_pnpm_settings(&folder.join("pnpm-workspace.yaml"))?;
         let changed = changed_packages(&pnpm_settings);
         pnpm_settings.retain(|key, _| PNPM_SETTINGS.contains(&key.as_str()));
+        if let Some(Value::Object(builds)) = pnpm_settings.get_mut("allowBuilds") {
+            *builds = std::mem::take(builds).into_iter().map(|(key, value)| (without_source(key), value)).collect();
+        }
 
         let (bundles, dependencies) = (state.bundles(), state.dependencies());
         let installed = bundles.iter().filter(|name| dependencies.contains(name) || !is_of_host_family(name));
@@ -98,13 +101,9 @@ impl Profile {
         self.plugins.iter().find(|plugin| plugin.name == name)
     }
 
-    /// Whether the user has let this package run its build scripts.
-    pub fn allows_build(&self, package: &str) -> bool {
-        let setting = |key: &str| self.pnpm_settings.get(key).unwrap_or(&Value::Null);
-        let allowed = setting("allowBuilds").as_object().into_iter().flatten().filter(|(_, value)| **value == true);
-        let listed = setting("onlyBuiltDependencies").as_array().into_iter().flatten().filter_map(Value::as_str);
-        let mut keys = allowed.map(|(key, _)| key.as_str()).chain(listed);
-        keys.any(|key| key.strip_prefix(package).is_some_and(|rest| rest.is_empty() || rest.starts_with('@')))
+    /// Whether this package may run its build scripts. `None` if the user has not said.
+    pub fn allows_build(&self, package: &str) -> Option<bool> {
+        self.pnpm_settings.get("allowBuilds")?.get(package)?.as_bool()
     }
 }
 
@@ -142,6 +141,12 @@ fn changed_packages(settings: &Map<String, Value>) -> Vec<String> {
     let from_files = table("overrides").filter(|(_, spec)| !UserPackage::is_from_registry(spec.as_str().unwrap_or("")));
     let keys = table("patchedDependencies").chain(from_files).filter_map(|(key, _)| key.rsplit('>').next());
     keys.map(|key| split_spec(key).map_or(key, |(name, _)| name).to_owned()).collect()
+}
+
+/// A key such as `a@file:../a.tgz` names a place of the user's, and older pnpm refuses it.
+fn without_source(key: String) -> String {
+    let name = key.split_once(':').and_then(|(start, _)| split_spec(start)).map(|(name, _)| name.to_owned());
+    name.unwrap_or(key)
 }
 
 fn not_installed(profile: &str, plugin: &str, is_dependency: bool, problem: &Diagnostic) -> Diagnostic {

@@ -154,9 +154,9 @@ pub fn is_programming_error(text: &str) -> bool {
     pattern(mistakes)(text)
 }
 
-/// Whether the text is Node's for an import that is not installed.
-pub fn names_a_missing_package(text: &str) -> bool {
-    pattern(r"Cannot find (module|package) '[^./]")(text)
+/// The package that Node says is not installed.
+pub fn missing_import(text: &str) -> Option<String> {
+    captures(r"Cannot find (?:module|package) '((?:@[^/']+/)?[^./'][^/']*)", text).concat().into_iter().next()
 }
 
 /// Whether the text is the host's for a program that is not installed.

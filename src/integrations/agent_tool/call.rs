@@ -116,7 +116,12 @@ impl Call {
         )?)
     }
 
-    pub(super) fn options(self, workspace: &Workspace, default_host: Option<&Dsh>, env: &Env) -> Result<Options, Diagnostic> {
+    pub(super) fn options(
+        self,
+        workspace: &Workspace,
+        default_host: Option<&Dsh>,
+        env: &Env,
+    ) -> Result<Options, Diagnostic> {
         self.check_paths(workspace)?;
         Ok(Options {
             dsh: self.host(default_host)?.into_iter().collect(),

@@ -202,3 +202,21 @@ fn a_workspace_is_a_directory_below_the_root() {
         assert!(Workspace::open(&folder).err().unwrap().to_string().contains(cause));
     }
 }
+
+#[test]
+fn a_rehearsal_has_the_same_guards() {
+    let folders = Folders::new();
+    for (mut arguments, cause) in [
+        (json!({ "rehearseProfile": "web", "add": ["out"] }), "leads outside the workspace"),
+        (json!({ "rehearseProfile": "web", "update": ["notes@latest"] }), "is mutable"),
+        (json!({ "rehearseProfile": "web", "source": "plugin" }), "has no plugin under test"),
+        (json!({ "rehearseProfile": " ", "remove": ["notes"] }), "none is named"),
+        (json!({ "rehearseProfile": "web", "home": "/" }), "unknown field `home`"),
+    ] {
+        assert!(Call::parse(&arguments).is_err(), "{arguments}");
+        arguments["confirm"] = true.into();
+        let plan = Call::parse(&arguments).and_then(|call| call.plan(&folders.workspace, None, Env::new()));
+        let denial = plan.err().unwrap().message;
+        assert!(denial.contains(cause), "{arguments}: {denial}");
+    }
+}

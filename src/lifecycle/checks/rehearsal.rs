@@ -107,7 +107,7 @@ impl Case {
 }
 
 /// Why a failure may come only from something that the sandbox lacks.
-pub fn excuse(Failure { step, fault, .. }: &Failure, culprits: &[String], lacks: &Lacks) -> Option<String> {
+pub fn excuse(Failure { step, fault, lacking, .. }: &Failure, culprits: &[String], lacks: &Lacks) -> Option<String> {
     // A plugin's name and the paths of its code are none of its words.
     let lines = fault.details.quoted.lines().filter(|line| !line.trim_start().starts_with("at "));
     let said = lines.collect::<Vec<_>>().join("\n");
@@ -120,13 +120,13 @@ pub fn excuse(Failure { step, fault, .. }: &Failure, culprits: &[String], lacks:
         "it sends turns to a model that the sandbox does not have".to_owned()
     } else if !fault.blames_plugin() {
         "dsh-test could not look into the host with it".to_owned()
-    } else if fault.code == Code::BootMissingService && !lacks.plugins.is_empty() {
-        format!("it may need {}, which is not judged", list(&lacks.plugins))
-    } else if let Some(path) = lacks.paths.iter().find(|path| *step >= Step::Boot && fault.message.contains(*path)) {
-        format!("it needs {path}, which is not in the sandbox")
-    } else if let Some(name) =
-        lacks.packages.iter().find(|name| said.contains(&format!("Cannot find package '{name}'")))
+    } else if !lacks.plugins.is_empty()
+        && (fault.code == Code::BootMissingService || lacking.iter().any(|it| lacks.plugins.contains(it)))
     {
+        format!("it may need {}, which is not judged", list(&lacks.plugins))
+    } else if let Some(path) = lacks.paths.iter().find(|path| *step >= Step::Boot && names_path(&fault.message, path)) {
+        format!("it needs {path}, which is not in the sandbox")
+    } else if let Some(name) = messages::missing_import(&said).filter(|name| lacks.packages.contains(name)) {
         format!("it imports {name}, which only its own folder has")
     } else if *step < Step::Boot || !is_own_words {
         return None;
@@ -141,6 +141,12 @@ pub fn excuse(Failure { step, fault, .. }: &Failure, culprits: &[String], lacks:
         return None;
     };
     Some(reason)
+}
+
+/// The sandbox spells the start of a relative path in its own way.
+fn names_path(text: &str, path: &str) -> bool {
+    let parts = path.split('/').skip_while(|part| ["", ".", "..", "~"].contains(part));
+    text.contains(&format!("/{}", parts.collect::<Vec<_>>().join("/")))
 }
 
 /// The release to try in the place of `current`: the newest up to `latest`, and one that declares the host if any does.

@@ -1,7 +1,10 @@
 //! Uses a home as its user would, and says whether all its plugins work together. It records nothing.
 
+use std::rc::Rc;
+
 use super::{Booted, Driver};
-use crate::dsh::{Capability, Conversation, Dump, DumpRow, Itinerary, LiveHost, Scope};
+use crate::dsh::{Capability, Conversation, Dump, DumpRow, Itinerary, LiveHost, Scope, messages};
+use crate::lifecycle::checks::boot::BootFailure;
 use crate::lifecycle::checks::{self, Attribution, inventory};
 use crate::lifecycle::narrowing::{Failure, Step};
 use crate::lifecycle::stages::{self, Assembly};
@@ -34,14 +37,14 @@ pub struct Examined {
 
 /// What keeps a step from going on.
 enum Halt {
-    Faults { faults: Vec<Diagnostic>, missing_services: Vec<String> },
+    Faults { faults: Vec<Diagnostic>, lacking: Vec<String> },
     Error(Diagnostic),
 }
 
 impl From<Diagnostic> for Halt {
     fn from(problem: Diagnostic) -> Self {
         match is_fault(&problem) {
-            true => Self::Faults { faults: vec![problem], missing_services: Vec::new() },
+            true => Self::Faults { faults: vec![problem], lacking: Vec::new() },
             false => Self::Error(problem),
         }
     }
@@ -55,9 +58,9 @@ pub async fn examine(driver: &mut Driver<'_>, asked: &Examination<'_>) -> Result
     driver.kill().await?;
     match halt {
         Some(Halt::Error(problem)) => return Err(problem),
-        Some(Halt::Faults { faults, missing_services }) => {
+        Some(Halt::Faults { faults, lacking }) => {
             let named = faults.iter().flat_map(|fault| seen.owners.named_by(fault)).map(str::to_owned).collect();
-            seen.failure = faults.into_iter().next().map(|fault| Failure { step, fault, named, missing_services });
+            seen.failure = faults.into_iter().next().map(|fault| Failure { step, fault, named, lacking });
         }
         None => {}
     }
@@ -93,9 +96,9 @@ impl Examiner<'_, '_> {
             return Ok(());
         }
         self.restart(&live, session).await.map_err(|halt| match halt {
-            Halt::Faults { faults, missing_services } => {
+            Halt::Faults { faults, lacking } => {
                 let faults = faults.into_iter().map(|fault| fault.when("after a restart")).collect();
-                Halt::Faults { faults, missing_services }
+                Halt::Faults { faults, lacking }
             }
             error => error,
         })
@@ -124,12 +127,14 @@ impl Examiner<'_, '_> {
         Ok(())
     }
 
-    async fn boot(&mut self, name: &str) -> Result<std::rc::Rc<LiveHost>, Halt> {
+    async fn boot(&mut self, name: &str) -> Result<Rc<LiveHost>, Halt> {
         self.seen.boots += 1;
         match self.driver.start(&format!("{}-{name}", self.asked.label), Some(&self.rows)).await? {
             Booted::Up { live, .. } => Ok(live),
-            Booted::Down(failure) => {
-                Err(Halt::Faults { faults: failure.problems, missing_services: failure.missing_services })
+            Booted::Down(BootFailure { problems: faults, missing_services: mut lacking }) => {
+                let imports = faults.iter().map(|fault| messages::missing_import(&fault.details.quoted));
+                lacking.extend(imports.collect::<Option<Vec<_>>>().unwrap_or_default());
+                Err(Halt::Faults { faults, lacking })
             }
         }
     }
@@ -201,5 +206,5 @@ fn is_fault(problem: &Diagnostic) -> bool {
 
 fn require(problems: impl IntoIterator<Item = Diagnostic>) -> Result<(), Halt> {
     let faults: Vec<_> = problems.into_iter().filter(is_fault).collect();
-    if faults.is_empty() { Ok(()) } else { Err(Halt::Faults { faults, missing_services: Vec::new() }) }
+    if faults.is_empty() { Ok(()) } else { Err(Halt::Faults { faults, lacking: Vec::new() }) }
 }

@@ -17,6 +17,8 @@ use crate::support::redact::StandIns;
 const INSTALL: [&str; 5] =
     ["pnpm", "install", "--no-frozen-lockfile", "--config.minimum-release-age=0", "--config.strict-dep-builds=false"];
 
+const AGE_EXCEPTIONS: &str = "minimumReleaseAgeExclude";
+
 /// Installs some of the profile's packages, by their names and specs. `pins` are pnpm's `overrides`.
 ///
 /// It runs pnpm itself, since `dsh plugin` would refuse a plugin that a user keeps through an upgrade.
@@ -32,7 +34,13 @@ pub async fn install(
     manifest["dsh"]["profile"]["bundles"] = json!(profile.bundles.iter().filter(is_kept).collect::<Vec<_>>());
     manifest["dependencies"] = packages.into();
     let mut settings = profile.pnpm_settings.clone();
+    // pnpm would otherwise look each one up again at the next command, and a copy is in no registry.
+    let installed =
+        profile.plugins.iter().chain(profile.dependencies.iter().map(|it| &it.package)).map(|it| json!(it.id()));
+    let mut excluded = settings.get(AGE_EXCEPTIONS).and_then(Value::as_array).cloned().unwrap_or_default();
+    excluded.extend(installed);
     settings.extend([
+        (AGE_EXCEPTIONS.to_owned(), excluded.into()),
         ("packages".to_owned(), json!(["."])),
         ("overrides".to_owned(), pins.into()),
         // With it, the scripts of a package would run in only the first trial's home.
@@ -54,15 +62,14 @@ pub async fn install(
         bed.sandbox.run_online(&bed.dsh().log_name("rebuild"), &command).await
     };
     let ran = pnpm(&INSTALL).await?;
-    // A copy has another key than the one under which the user decided on its build scripts.
-    let undecided = messages::unapproved_builds(&ran);
-    if undecided.is_empty() || !ran.exit.is_success() {
+    // Newer pnpm takes a decision on the build scripts of a copy only under a key that names the copy.
+    let decide =
+        |build: messages::UnapprovedBuild| Some((build.source_key?, json!(profile.allows_build(&build.name)?)));
+    let decisions: Vec<_> = messages::unapproved_builds(&ran).into_iter().filter_map(decide).collect();
+    if decisions.is_empty() || !ran.exit.is_success() {
         return Ok(ran);
     }
-    let decide = |build: &messages::UnapprovedBuild| {
-        (build.source_key.clone().unwrap_or_else(|| build.name.clone()), json!(profile.allows_build(&build.name)))
-    };
-    bed.dsh().configure_pnpm("allowBuilds", &undecided.iter().map(decide).collect::<Vec<_>>()).await?;
+    bed.dsh().configure_pnpm("allowBuilds", &decisions).await?;
     pnpm(&["sh", "-c", r#"rm -rf node_modules && exec "$@""#, "sh"].into_iter().chain(INSTALL).collect::<Vec<_>>())
         .await
 }

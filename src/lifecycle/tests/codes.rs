@@ -10,6 +10,7 @@ use super::play::{Play, board, echo, simulate};
 use crate::dsh::{Capability, DumpRow, select_release};
 use crate::gateway::{FaultKind, RegistryFault};
 use crate::lifecycle::checks::Attribution;
+use crate::lifecycle::checks::rehearsal::Case;
 use crate::lifecycle::stages::PackNotes;
 use crate::lifecycle::{Options, Plan, complete};
 use crate::plugin::Source;
@@ -100,6 +101,8 @@ causes! {
     ProbeFailed: echo().edit("boot/settle", throw("root.loader is undefined"));
 
     CompanionFailed: with_companion().fail("add", "it broke");
+    ProfileCollision: Case::new(vec!["a".into(), "b".into()], Code::BootExited.because("it ended"), None).finding();
+    ProfileNotJudged: Case::new(vec!["a".into()], Code::BootExited.because("it ended"), Some("it lacks its key".into())).finding();
     CompanionCollision: collision();
     CommandTimeout: echo().reply("add", json!({ "code": null, "timedOut": true }));
     OutputFlood: echo().reply("add", json!({ "flooded": "stdout" }));

@@ -70,6 +70,19 @@ fn saying(text: &str) -> Outcome {
     outcome
 }
 
+fn rehearsal_saying(text: &str) -> Outcome {
+    let part = |failure: Option<&str>| {
+        let [before, after] = [("works", "1"), ("broken", text)].map(|it| json!({ "state": it.0, "version": it.1 }));
+        let exemption = json!({ "command": text, "failure": failure });
+        json!({ "name": text, "kind": "plugin", "before": before, "after": after, "cause": text, "remedy": text, "exemption": exemption })
+    };
+    let parts = [part(None), part(Some(text))];
+    let rehearsed = json!({ "change": [text], "parts": parts, "remedy": [text], "remedyPassed": true, "boots": 2 });
+    let mut outcome = samples::failed();
+    outcome.report.environment.rehearsal = serde_json::from_value(rehearsed).unwrap();
+    outcome
+}
+
 fn assert_inert_in_a_log(output: &str) {
     let steers = |c: char| (c.is_control() && c != '\n' && c != '\t') || "\u{202e}\u{2028}\u{ffff}".contains(c);
     assert!(!output.contains(steers), "{output:?}");
@@ -213,6 +226,10 @@ fn assert_stays_text(text: &str) {
     assert_inert_markdown(&markdown(&matrix));
     assert_inert_html(&html(&matrix, &[], &Default::default()));
     outputs.extend([markdown(&matrix), summary(&matrix, Path::new(text), false)]);
+    let rehearsal = rehearsal_saying(text);
+    assert_inert_markdown(&markdown(&rehearsal));
+    assert_inert_html(&html(&rehearsal, &[], &Default::default()));
+    outputs.extend([markdown(&rehearsal), summary(&rehearsal, Path::new(text), false)]);
     outputs.iter().for_each(|output| assert_inert_in_a_log(output));
 }
 

@@ -1,6 +1,6 @@
 //! A host upgraded under an installed plugin.
 
-use crate::support::{DshTest, HOST, PYPI_HOST, Package, assert_contains, tool};
+use crate::support::{DshTest, HOST, PYPI_HOST, Package, assert_contains, scenario, tool};
 
 #[test]
 fn an_api_that_the_new_host_lacks_fails_the_upgrade_with_the_cause() {
@@ -53,7 +53,31 @@ fn the_local_runner_is_refused() {
 }
 
 #[test]
-fn companions_are_refused() {
-    let run = DshTest::scenario("removed-export").args(["--upgrade-host-from", HOST, "--with", "store@1.0.0"]).run();
-    assert!(!run.assert_exit(2).assert_says("a host upgrade cannot be tested with companions").has_report());
+#[ignore = "long tier"]
+fn each_companion_that_the_upgrade_breaks_is_blamed_and_the_plugin_is_not() {
+    let on_new_host = "export function apply() { if (process.pkg) process.exit(7) }";
+    let companions = [Package::plugin("nameless", on_new_host), Package::plugin("sound", "export function apply() {}")];
+    let companions = companions.map(|it| it.write());
+    let mut command = DshTest::scenario("echo-tool").args(["--dsh", PYPI_HOST, "--upgrade-host-from", HOST]);
+    for path in companions.iter().map(|it| it.path().to_owned()).chain([scenario("removed-export")]) {
+        command = command.arg("--with").arg(path);
+    }
+    let run = command.cheap().run();
+    println!("{}", run.terminal());
+    assert_eq!(run.assert_exit(4).codes(), ["companion.failed"; 2], "{}", run.terminal());
+    run.assert_says("the companion nameless fails").assert_says("the companion case-removed-export fails");
+}
+
+#[test]
+#[ignore = "long tier"]
+fn what_a_sound_companion_does_on_either_host_is_not_the_plugins() {
+    let code = "import { writeFileSync } from 'node:fs'
+        export function apply(ctx) { writeFileSync(`${process.env.HOME}/${process.pkg ? 'new' : 'old'}`, ''); ctx.provide('store', {}) }";
+    let companion = Package::plugin("store", code).write();
+    let command = DshTest::scenario("echo-tool").args(["--dsh", PYPI_HOST, "--upgrade-host-from", HOST]);
+    let run = command.arg("--with").arg(companion.path()).cheap().run();
+    println!("{}", run.terminal());
+    assert_eq!(run.assert_clean().assertion("update", "upgrade.companions")["status"], "passed");
+    assert_eq!(run.assertion("reboot", "reboot.companions")["status"], "passed");
+    assert_eq!(run.report()["environment"]["inventory"]["services"], serde_json::json!(["caseEcho"]));
 }

@@ -16,6 +16,7 @@ mod registry;
 mod run;
 mod runner;
 mod stand_in;
+mod user_home;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -33,6 +34,7 @@ pub use registry::{Fault, Registry, Request};
 pub use run::{Finding, Run};
 pub use runner::{DshTest, Running};
 pub use stand_in::StandIn;
+pub use user_home::UserHome;
 
 /// The id of the user and the group that own nothing.
 pub const NOBODY: u32 = 65534;

@@ -43,7 +43,7 @@ fn fault_of(Called { name, limit, .. }: &Called, made: &MadeUpCall, has_worked: 
     }
     let words = cause.lines().next().unwrap_or_default();
     // The sandbox lacks what users install for the plugin: a program, or a package that the plugin asks them for.
-    if messages::names_a_missing_program(words) || call.is_reworded && messages::names_a_missing_package(words) {
+    if messages::names_a_missing_program(words) || call.is_reworded && messages::missing_import(words).is_some() {
         return None;
     }
     if messages::is_programming_error(words) {

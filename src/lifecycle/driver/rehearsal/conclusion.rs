@@ -23,7 +23,7 @@ impl Inquiry<'_> {
     pub(super) async fn record(&self, driver: &Driver<'_>, settled: Settled, before: Option<&Settled>) -> Settled {
         let log = driver.log;
         for case in &settled.cases {
-            let mut finding = case.finding();
+            let mut finding = finding(driver, &settled, case).await;
             if case.excuse.is_none() {
                 let was_broken = before.map(|before| before.cases.iter().any(|earlier| earlier.is_like(case)));
                 finding = finding.after(match was_broken {
@@ -32,7 +32,6 @@ impl Inquiry<'_> {
                     None => "",
                 });
                 finding.fix = self.advice(&settled, case).unwrap_or(finding.fix);
-                self.point_at_line(driver, &settled, case, &mut finding).await;
             }
             log.check(&format!("profile.{}", case.id()), "", [finding]);
         }
@@ -84,8 +83,8 @@ impl Inquiry<'_> {
         let remedy_passed = !remedy.is_empty() && last.passing.is_some();
         driver.log.summarise(match (remedy_passed, &last.passing) {
             (true, _) => "the profile passes with the remedy",
-            (false, Some(_)) => "there is nothing to remedy",
-            (false, None) => "no remedy was found",
+            (false, Some(_)) if !parts.iter().any(|it| it.after.state == State::Broken) => "there is nothing to remedy",
+            (false, _) => "no remedy was found",
         });
         let (change, boots) = (self.change(driver), self.boots);
         driver.log.identity().environment.rehearsal = Some(Rehearsed { change, parts, remedy, remedy_passed, boots });
@@ -157,7 +156,7 @@ impl Inquiry<'_> {
             Standing { state, version: None }
         };
         let last = after.unwrap_or(before);
-        let fault = self.session_fault(last, after.map(|_| before)).or_else(|| self.session_fault(before, None));
+        let fault = self.session_fault(last, None).or_else(|| self.session_fault(before, None));
         let (name, cause) = (counted(data.sessions.len(), "stored session"), fault.map(|it| it.headline().to_owned()));
         let (before, after) = (standing(before), standing(last));
         Some(Part { name, kind: PartKind::Sessions, before, after, cause, remedy: None, exemption: None })
@@ -226,24 +225,24 @@ impl Inquiry<'_> {
         });
         upgrade.into_iter().chain(of_plugins).collect()
     }
+}
 
-    /// Places count from the profile's folder.
-    async fn point_at_line(&self, driver: &Driver<'_>, settled: &Settled, case: &Case, finding: &mut Diagnostic) {
-        let [culprit] = case.culprits.as_slice() else { return };
-        if let Some(entry) = settled.asked.patch(culprit) {
-            finding.details.location = Some(entry.location());
-        }
-        let Some(maps) = source_maps(driver, settled.asked.slot(culprit)).await else { return };
-        trace(finding, Some(&maps));
-        let details = &mut *finding.details;
-        details.location = details.location.take().map(|place| {
-            let text = maps.text(&place.file).unwrap_or_default();
-            place.with_frame(&text, |line| driver.log.evidence.clean(line))
-        });
-        for Location { file, .. } in details.location.iter_mut().chain(&mut details.source_stack) {
-            *file = format!("node_modules/{culprit}/{file}");
-        }
+/// With the line at fault. Its place counts from the profile's folder.
+pub(super) async fn finding(driver: &Driver<'_>, settled: &Settled, case: &Case) -> Diagnostic {
+    let mut finding = case.finding();
+    let ([culprit], None) = (case.culprits.as_slice(), &case.excuse) else { return finding };
+    finding.details.location = settled.asked.patch(culprit).map(|entry| entry.location());
+    let Some(maps) = source_maps(driver, settled.asked.slot(culprit)).await else { return finding };
+    trace(&mut finding, Some(&maps));
+    let details = &mut *finding.details;
+    details.location = details.location.take().map(|place| {
+        let text = maps.text(&place.file).unwrap_or_default();
+        place.with_frame(&text, |line| driver.log.evidence.clean(line))
+    });
+    for Location { file, .. } in details.location.iter_mut().chain(&mut details.source_stack) {
+        *file = format!("node_modules/{culprit}/{file}");
     }
+    finding
 }
 
 /// Without them a finding only lacks its line.

@@ -53,6 +53,8 @@ pub async fn open<'a>(attempt: Attempt<'a>, log: &'a Recorder<'a>, plan: &Rehear
     let with_browser = template == WEB_PROFILE && attempt.host.scenario.runs(Check::Browser);
     let mut driver = prepare::open(attempt, log, template, with_browser).await?;
     driver.bed.profile.clone_from(&plan.profile.name);
+    let hosts = [&driver.host].into_iter().chain(&driver.new_host).map(|host| host.installed.version.as_str());
+    log.summarise(format!("DSH {}", hosts.collect::<Vec<_>>().join(" and ")));
     Ok(driver)
 }
 
@@ -68,8 +70,10 @@ impl<'a> Inquiry<'a> {
         if !self.plan.has_change {
             return Ok(self.record(driver, before, None).await);
         }
-        let broken = before.cases.iter().filter(|case| case.excuse.is_none());
-        let faults: Vec<_> = broken.map(|case| case.finding().after("before the change, ")).collect();
+        let mut faults = Vec::new();
+        for case in before.cases.iter().filter(|case| case.excuse.is_none()) {
+            faults.push(conclusion::finding(driver, &before, case).await.after("before the change, "));
+        }
         machine::excuse(driver, &faults).await.map_or(Ok(()), Err)?;
         driver.log.summarise(match faults.len() {
             0 => "as it is, nothing in the profile fails".to_owned(),

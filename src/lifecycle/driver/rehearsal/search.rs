@@ -9,7 +9,7 @@ use crate::lifecycle::checks::rehearsal::{Case, Lacks, excuse, newer_release};
 use crate::lifecycle::driver::Driver;
 use crate::lifecycle::driver::install::bring_in;
 use crate::lifecycle::inputs::{Input, Packed};
-use crate::lifecycle::narrowing::{Failure, Narrowed, Step, narrow};
+use crate::lifecycle::narrowing::{Failure, LARGEST_SET, Narrowed, Step, narrow};
 use crate::plugin::Source;
 use crate::sandbox::registry_problem;
 use crate::support::diagnostic::{Code, Diagnostic, TopicKind};
@@ -76,6 +76,11 @@ impl Inquiry<'_> {
                 settled.cases.extend(unexplained.map(Case::flaky));
                 return Ok(Settled { passing: Some(tried), ..settled });
             };
+            if failure.step == Step::Change && !failure.named.iter().any(|name| setup.names().contains(name)) {
+                // It is a removal that fails, and there is nothing left to try in its place.
+                settled.cases.push(Case::new(failure.named, failure.fault, None));
+                return Ok(settled);
+            }
             let Some(found) = Box::pin(self.find(driver, &setup, &failure)).await? else {
                 if unexplained.replace(failure.fault.clone()).is_some() {
                     settled.cases.push(Case::unexplained(failure.fault));
@@ -111,7 +116,11 @@ impl Inquiry<'_> {
     ) -> Result<Option<Found>, Diagnostic> {
         let has_more = !setup.patches.is_empty() || self.stock.data.is_some() || whole.step == Step::Rebuild;
         let mut with_plugins = async |names: &[String]| {
-            let what = if names.is_empty() { "no plugin".to_owned() } else { format!("only {}", list(names)) };
+            let what = match names.len() {
+                0 => "no plugin".to_owned(),
+                1..=LARGEST_SET => format!("only {}", list(names)),
+                count => format!("only {count} of the plugins"),
+            };
             self.fails(driver, &setup.only(names), whole.step, &what).await
         };
         let points_at_patch = whole.named.is_empty() && !named_entries(setup, whole).is_empty();

@@ -61,12 +61,12 @@ impl Inquiry<'_> {
         let ran = rebuild::install(&driver.bed, &self.plan.profile, installed.collect(), pins).await?;
         if !ran.exit.is_success() {
             let fault = Code::InstallFailed.because(messages::command_failure(&ran)).with_evidence(&ran.logs);
-            return Ok(Some(Failure { step: Step::Rebuild, fault, named: Vec::new(), missing_services: Vec::new() }));
+            return Ok(Some(Failure { step: Step::Rebuild, fault, named: Vec::new(), lacking: Vec::new() }));
         }
         for slot in setup.plugins.iter().filter(|_| last >= Step::Change) {
             if let Some(fault) = run_commands(driver, slot, approvals).await? {
                 let named = vec![slot.name.clone()];
-                return Ok(Some(Failure { step: Step::Change, fault, named, missing_services: Vec::new() }));
+                return Ok(Some(Failure { step: Step::Change, fault, named, lacking: Vec::new() }));
             }
         }
         Ok(None)
