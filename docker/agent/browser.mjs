@@ -1,6 +1,6 @@
 // Loads the web UI and reports what the page did.
 import { setTimeout as sleep } from 'node:timers/promises'
-import { hideDialogs, PAGE_STATE, plantFaults, PREPARATIONS, SILENT_FAULTS } from '../../npm/lib/adapter/page.mjs'
+import { hasEnded, hideDialogs, PAGE_STATE, plantFaults, PREPARATIONS, SILENT_FAULTS } from '../../npm/lib/adapter/page.mjs'
 import { cut } from '../../npm/lib/text.mjs'
 import { poll, TIMED_OUT, within } from '../common/waiting.mjs'
 import { Chromium } from './chromium.mjs'
@@ -61,8 +61,6 @@ export async function browse(request) {
 async function inspect(chromium, { url, loadMs, watchMs, elements, witness }) {
   await chromium.navigate(url, [...PREPARATIONS, CHEAP_PAINT])
   const look = () => chromium.evaluate(PAGE_STATE)
-  /** @type {(state: PageState | undefined) => boolean} */
-  const hasEnded = state => state !== undefined && (state.status >= 400 || (!state.loading && (state.isUi || state.bootScreen !== null)))
   // On a host whose UI cannot be recognised, the control would otherwise wait out its whole deadline.
   if (witness) await poll(loadMs, look, state => hasEnded(state) || state?.loading === false)
   await poll(witness ? PROOF_MS : loadMs, look, hasEnded)

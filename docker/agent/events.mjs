@@ -1,5 +1,6 @@
 // Keeps what a page throws, logs and asks for.
 import { cut } from '../../npm/lib/text.mjs'
+import { poll } from '../common/waiting.mjs'
 
 /** @import { Chromium } from './chromium.mjs' */
 
@@ -53,4 +54,14 @@ export function watch(chromium, { confirms }) {
   chromium.on('Network.webSocketCreated', ({ url }) => noteHost(url))
   chromium.on('Page.javascriptDialogOpening', () => chromium.call('Page.handleJavaScriptDialog', { accept: confirms }).catch(() => {}))
   return events
+}
+
+const FETCH_MS = 2000
+
+/**
+ * Waits a while for the responses to what the page's scripts have asked.
+ * @param {Events} events
+ */
+export async function fetchesEnded(events) {
+  await poll(FETCH_MS, () => events.pending.size, count => count === 0)
 }

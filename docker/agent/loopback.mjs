@@ -1,4 +1,4 @@
-// The sandbox's only network: listeners whose connections go to the driver, and a DNS stub that names each attempt.
+// The sandbox's only network: listeners whose connections go to dsh-test, and a DNS stub that names each attempt.
 import { createSocket } from 'node:dgram'
 import { once } from 'node:events'
 import { createServer } from 'node:net'
@@ -40,7 +40,7 @@ async function forwardPort(address, port, target, wire) {
   return /** @type {AddressInfo} */ (server.address()).port
 }
 
-/** @type {Map<string, ((address: string | undefined) => void)[]>} Queries that wait for the driver, by name. */
+/** @type {Map<string, ((address: string | undefined) => void)[]>} Queries that wait for dsh-test, by name. */
 const waiting = new Map()
 /** @type {Map<string, string>} Each admitted name has a loopback address of its own, so a connection tells the name. */
 const addresses = new Map()

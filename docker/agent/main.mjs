@@ -1,4 +1,4 @@
-// The agent: does what the driver asks inside the sandbox and reports facts. It judges nothing.
+// The agent: does what dsh-test asks inside the sandbox and reports facts. It judges nothing.
 import { listPackages } from '../common/packages.mjs'
 import { hello } from './hello.mjs'
 import { answerLookup, listen, startDns } from './loopback.mjs'

@@ -1,12 +1,12 @@
 // Takes a test's steps in the web UI, in one page that stays open between them. Each step waits until it can be done.
 import { setTimeout as sleep } from 'node:timers/promises'
-import { HAS_DIALOG, hideDialogs, PAGE_STATE, PREPARATIONS } from '../../npm/lib/adapter/page.mjs'
+import { HAS_DIALOG, hasEnded, hideDialogs, PAGE_STATE, PREPARATIONS } from '../../npm/lib/adapter/page.mjs'
 import * as ui from '../../npm/lib/adapter/tour.mjs'
 import { poll, TIMED_OUT, within } from '../common/waiting.mjs'
 import { Chromium } from './chromium.mjs'
 import { Client } from './client.mjs'
 import { AIM, SEE, SET_FIELD, SHOWN_TEXT } from './elements.mjs'
-import { watch } from './events.mjs'
+import { fetchesEnded, watch } from './events.mjs'
 import { CHEAP_PAINT } from './page.mjs'
 
 /** @import { BrowserRequest } from './chromium.mjs' */
@@ -18,7 +18,6 @@ import { CHEAP_PAINT } from './page.mjs'
 const SLACK_MS = 10_000
 /** For effects to run, and for what they fetch. */
 const SETTLE_MS = 100
-const FETCH_MS = 2000
 /** How long the host's greeting may take to follow the page. */
 const GREETING_MS = 1500
 const MAX_NAMED = 1001
@@ -58,7 +57,7 @@ class Page {
 
   async settle() {
     await sleep(SETTLE_MS)
-    await poll(FETCH_MS, () => this.events.pending.size, count => count === 0)
+    await fetchesEnded(this.events)
   }
 
   /**
@@ -69,7 +68,7 @@ class Page {
     const { chromium, request } = this
     await this.client.startCounting()
     await chromium.navigate(request.url, [...PREPARATIONS, CHEAP_PAINT])
-    const state = await poll(request.loadMs, () => chromium.evaluate(PAGE_STATE), seen => seen?.status >= 400 || (seen?.loading === false && (seen.isUi || seen.bootScreen !== null)))
+    const state = await poll(request.loadMs, () => chromium.evaluate(PAGE_STATE), hasEnded)
     if (!state?.isUi) return `the web UI does not load: ${state?.bootScreen ?? state?.text}`
     // The first page has logged the user in.
     if (place.startsWith('/')) return this.#load(new URL(place, request.url))

@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { hideDialogs, PAGE_STATE } from '../../npm/lib/adapter/page.mjs'
 import * as ui from '../../npm/lib/adapter/tour.mjs'
 import { poll, TIMED_OUT, within } from '../common/waiting.mjs'
+import { fetchesEnded } from './events.mjs'
 import { CONTROLS } from './page.mjs'
 
 /** @import { Place } from '../../npm/lib/adapter/tour.mjs' */
@@ -25,7 +26,6 @@ const MAX_PICTURED = 8_000_000
 const APPEAR_MS = 5000
 /** For effects to run, and for what they fetch. */
 const SETTLE_MS = 250
-const FETCH_MS = 2000
 const TYPED = ['/', 'co', 'mpact', ' now']
 
 export class Tour {
@@ -94,7 +94,7 @@ export class Tour {
   async #look(kind) {
     const { chromium } = this
     if (kind !== 'start') await sleep(SETTLE_MS)
-    await poll(FETCH_MS, () => this.events.pending.size, count => count === 0)
+    await fetchesEnded(this.events)
     // The list of commands covers controls, as it should.
     const controls = kind === 'command' ? [] : await this.#controls()
     const { slotErrors = [] } = (await chromium.evaluate(PAGE_STATE)) ?? {}

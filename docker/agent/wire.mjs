@@ -1,4 +1,4 @@
-// Frames on the one stream to the driver. src/sandbox/wire.rs is the other end.
+// Frames on the one stream to dsh-test. src/sandbox/wire.rs is the other end.
 import { Duplex } from 'node:stream'
 import { toJson } from '../../npm/lib/json.mjs'
 
@@ -28,7 +28,7 @@ class Channel extends Duplex {
     super()
     this.#wire = wire
     this.id = id
-    // A reset is how the driver hangs up; whoever pipes the channel sees it close.
+    // A reset is how dsh-test hangs up; whoever pipes the channel sees it close.
     this.on('error', () => {})
   }
 
@@ -97,7 +97,7 @@ export class Wire {
   #output
   /** @type {Map<number, Channel>} */
   #channels = new Map()
-  // The driver numbers its channels with odd ids.
+  // dsh-test numbers its channels with odd ids.
   #nextId = 2
 
   /**
@@ -140,7 +140,7 @@ export class Wire {
   }
 
   /**
-   * Opens the channel that the driver named, or a new one.
+   * Opens the channel that dsh-test named, or a new one.
    * @param {number} [id]
    */
   channel(id = (this.#nextId += 2)) {

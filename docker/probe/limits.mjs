@@ -1,4 +1,4 @@
-// Keeps what a plugin returns within what the driver reads.
+// Keeps what a plugin returns within what dsh-test reads.
 import { cut } from '../../npm/lib/text.mjs'
 
 const MAX_BYTES = 3 * 1024 * 1024

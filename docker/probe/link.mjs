@@ -1,4 +1,4 @@
-// JSON lines to the driver on descriptor 3.
+// JSON lines to dsh-test on descriptor 3.
 import { writeSync } from 'node:fs'
 import { Socket } from 'node:net'
 import { createInterface } from 'node:readline'
@@ -9,7 +9,7 @@ import { toJson } from '../../npm/lib/json.mjs'
 /** @typedef {Record<string, (request: any) => unknown>} Operations */
 
 const DESCRIPTOR = 3
-/** The driver skips a longer line, and would wait for the answer in vain. */
+/** dsh-test skips a longer line, and would wait for the answer in vain. */
 const MAX_LINE_BYTES = 8 * 1024 * 1024
 
 export class Link {
@@ -47,7 +47,7 @@ export class Link {
     try {
       writeSync(DESCRIPTOR, line({ id, value: look() }))
     } catch {
-      // The driver reports a missing reply.
+      // dsh-test reports a missing reply.
     }
   }
 

@@ -1,4 +1,4 @@
-// What the driver can ask of the probe.
+// What dsh-test can ask of the probe.
 import * as host from '../../npm/lib/adapter/index.mjs'
 import { Toolbox } from '../../npm/lib/toolbox.mjs'
 import { listPackages } from '../common/packages.mjs'

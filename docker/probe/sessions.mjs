@@ -1,4 +1,4 @@
-// The sessions that the driver opens, by id.
+// The sessions that dsh-test opens, by id.
 import { randomUUID } from 'node:crypto'
 import { createAgent, messageIds, projectionFailure, resumeAgent, saveSession } from '../../npm/lib/adapter/index.mjs'
 

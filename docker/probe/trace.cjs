@@ -13,7 +13,7 @@ const { fileURLToPath } = require('node:url')
 const PLUGIN_FRAME = /^\s+at .*\/profiles\/[^/]+\/node_modules\//
 /** A dependency's frames must not push the plugin's own out of a stack. */
 const STACK_DEPTH = 30
-/** The driver reads at most 1 MiB. */
+/** dsh-test reads at most 1 MiB. */
 const MAX_BYTES = 900_000
 /** So that a loop over many files leaves room for other places. */
 const NOTES_PER_PLACE = 40

@@ -6,8 +6,9 @@ use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 
 use crate::integrations::agent_tool::Name;
+use crate::report::output::wording::severity_name;
 use crate::report::{Findings, Report};
-use crate::support::diagnostic::{Code, Severity};
+use crate::support::diagnostic::Code;
 
 const CHECKS_INTRODUCTION: &str = "\
 # Finding codes
@@ -58,7 +59,7 @@ fn the_list_of_codes_is_current() {
     codes.sort_by_key(|code| code.as_str());
     for code in codes {
         let entry = code.entry();
-        let severity = if entry.severity == Severity::Error { "error" } else { "warning" };
+        let severity = severity_name(entry.severity);
         let exit = code.verdict().exit_code();
         let fix = entry.fix.replace('$', "\\$");
         page += &format!("| `{}` | {severity} | {exit} | {} | {fix} |\n", code.as_str(), entry.meaning);

@@ -4,6 +4,7 @@ mod commands;
 mod flags;
 #[cfg(test)]
 mod generated;
+mod sandbox_flags;
 
 use std::process::ExitCode;
 

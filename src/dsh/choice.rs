@@ -8,8 +8,7 @@ use serde_json::Value;
 
 use super::Declaration;
 use super::release::{NPM_PACKAGE, is_of_host_family};
-use crate::gateway::{FaultKind, Gateway};
-use crate::sandbox::registry_problem;
+use crate::gateway::{FaultKind, Gateway, registry_problem};
 use crate::scenario::{Dsh, HostOrigin};
 use crate::support::diagnostic::{Code, Diagnostic};
 

@@ -166,6 +166,11 @@ impl Call {
         Self { result: Some(CallResult { is_error: true, text, ..CallResult::default() }), ..Self::default() }
     }
 
+    /// Whether its session cannot be used again.
+    pub fn has_broken_off(&self) -> bool {
+        self.timed_out || self.turn_error.is_some()
+    }
+
     pub fn has_succeeded(&self) -> bool {
         self.result.as_ref().is_some_and(|result| !result.is_error)
     }

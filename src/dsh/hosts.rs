@@ -184,9 +184,5 @@ fn about_chromium(problem: Diagnostic) -> Diagnostic {
 }
 
 pub fn host_name(dsh: &Dsh, key: &str) -> HostName {
-    let origin = match dsh.from {
-        HostOrigin::Npm => "npm",
-        HostOrigin::Pypi => "pypi",
-    };
-    HostName { label: format!("{origin}-{}", dsh.version), key: key.to_owned() }
+    HostName { label: format!("{}-{}", dsh.from, dsh.version), key: key.to_owned() }
 }

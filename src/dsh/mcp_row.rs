@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 use serde_yaml::Value as Yaml;
-use sha2::{Digest, Sha256};
 
 use crate::plugin::parse_yaml;
+use crate::support::text::sha256;
 
 /// The settings that say nothing of how the server is reached. A patch replaces a row's whole config.
 pub const MCP_ROW_SETTINGS: [&str; 2] = ["serverName", "toolCallTimeoutMs"];
@@ -19,7 +19,7 @@ pub fn mcp_tool_name(server_name: &str, tool: &str) -> String {
     if plain == joined && plain.len() <= LONGEST {
         return plain;
     }
-    format!("{plain:.51}_{:.12}", hex::encode(Sha256::digest(format!("{server_name}\0{tool}"))))
+    format!("{plain:.51}_{:.12}", sha256(format!("{server_name}\0{tool}")))
 }
 
 pub struct McpRow {

@@ -11,10 +11,10 @@ use tokio_util::io::SyncIoBridge;
 use super::release::{self, NPM_PACKAGE, PYPI_PROJECT};
 use super::{Boot, Habit, InstalledPackage, Launch, Layout, Scope, Unproved, WEB_PROFILE, messages};
 use crate::dsh::protocol::agent::ListPackages;
-use crate::gateway::Gateway;
+use crate::gateway::{Gateway, registry_problem};
 use crate::sandbox::backend::confinement::SANDBOX_UID;
 use crate::sandbox::protocol::Runtime;
-use crate::sandbox::{Sandbox, UploadMode, registry_problem};
+use crate::sandbox::{Sandbox, UploadMode};
 use crate::scenario::{Dsh, HostOrigin, Timeouts};
 use crate::support::diagnostic::{Code, Diagnostic};
 

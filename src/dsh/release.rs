@@ -3,8 +3,7 @@
 use nodejs_semver::{Range, Version};
 use serde_json::Value;
 
-use crate::gateway::Gateway;
-use crate::sandbox::registry_problem;
+use crate::gateway::{Gateway, registry_problem};
 use crate::scenario::Dsh;
 use crate::support::diagnostic::{Code, Diagnostic};
 

@@ -195,9 +195,8 @@ impl Turn {
         self.sent.first().map(|request| request.text().chars().count())
     }
 
-    /// Whether its session cannot be used again.
     pub fn has_broken_off(&self) -> bool {
-        self.call.timed_out || self.call.turn_error.is_some()
+        self.call.has_broken_off()
     }
 
     /// Why a turn that should have gone smoothly did not.

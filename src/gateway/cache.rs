@@ -11,7 +11,6 @@ use std::sync::{Arc, Once, Weak};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 use tokio::sync::{Mutex as AsyncMutex, OwnedMutexGuard, Semaphore};
 
@@ -20,6 +19,7 @@ use super::fault::{Failure, FaultKind};
 use super::integrity::Integrity;
 use super::source::Source;
 use crate::support::cache::{Section, note_use};
+use crate::support::text::sha256;
 
 /// Bounds the threads that hash and rewrite, and with them the memory.
 const BLOCKING_JOBS: usize = 4;
@@ -56,7 +56,7 @@ impl Cache {
     /// Where to keep what `source` says about `key`. Another credential may be told something else.
     pub fn path_for(&self, section: Section, source: &Source, key: &str) -> PathBuf {
         let credential = source.authorization(&source.base).unwrap_or_default();
-        self.path(section, &hex::encode(Sha256::digest(format!("{}\n{credential}\n{key}", source.base))))
+        self.path(section, &sha256(format!("{}\n{credential}\n{key}", source.base)))
     }
 
     pub fn file_path(&self, integrity: &Integrity) -> PathBuf {

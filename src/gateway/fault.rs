@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use regex::Regex;
 
+use crate::support::diagnostic::{Code, Diagnostic};
 use crate::support::text::split_spec;
 
 /// A package that could not be had, and why.
@@ -90,6 +91,20 @@ impl Failure {
     pub fn about(self, subject: impl Into<String>) -> RegistryFault {
         RegistryFault { kind: self.kind, subject: subject.into(), message: self.message.replace(char::is_control, " ") }
     }
+}
+
+/// `missing` is the code for a package that does not exist, whose fault depends on who asked for it.
+pub fn registry_problem(fault: &RegistryFault, missing: Code) -> Diagnostic {
+    let code = match fault.kind {
+        FaultKind::NotFound => missing,
+        FaultKind::Denied => Code::RegistryDenied,
+        FaultKind::Unavailable | FaultKind::Pending | FaultKind::Corrupt | FaultKind::Configuration => {
+            Code::RegistryUnavailable
+        }
+        FaultKind::Offline => Code::RegistryOffline,
+        FaultKind::Cache => Code::RunStorage,
+    };
+    code.because(fault.to_string())
 }
 
 #[cfg(test)]

@@ -29,7 +29,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use access::Access;
-pub use fault::{FaultKind, RegistryFault};
+pub use fault::{FaultKind, RegistryFault, registry_problem};
 pub use mock::{Authority, Miss, Mocks};
 pub use relay::RelayRefusal;
 pub use session::Session;

@@ -111,10 +111,14 @@ pub(super) fn userinfo_authorization(url: &Url) -> Option<String> {
     encoded_userinfo(url).map(|encoded| format!("Basic {encoded}"))
 }
 
+/// A proxy is often written without its scheme.
+pub(super) fn parse_loosely(text: &str) -> Option<Url> {
+    if text.contains("://") { Url::parse(text) } else { Url::parse(&format!("http://{text}")) }.ok()
+}
+
 /// The secret in a URL's userinfo: as written, decoded, and as sent.
 pub(super) fn url_secrets(text: &str) -> Vec<String> {
-    let url = if text.contains("://") { Url::parse(text) } else { Url::parse(&format!("http://{text}")) };
-    let Ok(url) = url else { return Vec::new() };
+    let Some(url) = parse_loosely(text) else { return Vec::new() };
     let Some(encoded) = encoded_userinfo(&url) else { return Vec::new() };
     // A user name that stands alone is a token.
     let secret = url.password().unwrap_or(url.username());

@@ -7,10 +7,9 @@ use std::sync::Arc;
 use serde::Serialize;
 use tokio::sync::OnceCell;
 
-use crate::gateway::Gateway;
+use crate::gateway::{Gateway, registry_problem};
 use crate::plugin::{Build, GitCheckout, Ignored, Login, Manifest, Package, Project, Source, SourceMaps, fetch_git};
 use crate::report::SubjectIdentity;
-use crate::sandbox::registry_problem;
 use crate::support::diagnostic::{Code, Diagnostic};
 
 /// A source, fetched at most once for all attempts.
@@ -161,7 +160,7 @@ impl Input {
         else {
             return None;
         };
-        let depth = project.package_dir.split('/').filter(|part| *part != ".").count();
+        let depth = project.depth();
         Some(dunce::canonicalize(directory).ok()?.ancestors().nth(depth)?.to_owned())
     }
 

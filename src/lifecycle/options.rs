@@ -1,4 +1,4 @@
-//! All that a run can be asked to do. Each front end builds these, and none goes through a command line.
+//! All that a run can be asked to do. Each front end builds these.
 
 use std::path::PathBuf;
 use std::rc::Rc;
@@ -35,9 +35,7 @@ pub struct Options {
     pub expect_services: Vec<String>,
     pub expect_tools: Vec<String>,
     pub skip: Vec<Check>,
-    #[serde(default)]
     pub tests: Vec<String>,
-    #[serde(default)]
     pub coverage: bool,
     pub case: Option<StageId>,
     pub strict: bool,
@@ -46,12 +44,10 @@ pub struct Options {
     pub jobs: Option<u16>,
     pub runner: Option<Runner>,
     pub unsafe_local: bool,
-    #[serde(default)]
     pub unsafe_calls: bool,
     pub base_image: String,
     pub memory_mib: u32,
     pub offline: bool,
-    #[serde(default)]
     pub no_cache: bool,
     pub allow_private_hosts: bool,
     pub output: Option<PathBuf>,

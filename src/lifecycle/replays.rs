@@ -62,7 +62,7 @@ impl Replays {
                     tokio::spawn(serve_connection(stream, true, handler.clone()));
                 }
             });
-            let (url, patch) = (format!("http://127.0.0.1:{port}/mcp"), RefCell::default());
+            let (url, patch) = (format!("http://127.0.0.1:{port}{}", crate::mcp::http::PATH), RefCell::default());
             replays.push(Replay { binding: binding.clone(), cassette: cassette.clone(), url, server, notes, patch });
         }
         Ok(Self(replays))

@@ -4,6 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
 use crate::mcp::cassette::Frame;
+use crate::support::text::as_text;
 
 const ENCODED: (&str, &str) = ("=?base64?", "?=");
 
@@ -25,8 +26,7 @@ pub fn mirrored(request: &Frame, schema_of: impl FnOnce(&str) -> Option<Value>) 
 
 fn marked_arguments(schema: &Value, argument: &Value, headers: &mut Vec<(String, String)>) {
     if let Some(name) = schema["x-mcp-header"].as_str().filter(|_| !argument.is_null()) {
-        headers
-            .push((format!("mcp-param-{name}"), argument.as_str().map_or_else(|| argument.to_string(), str::to_owned)));
+        headers.push((format!("mcp-param-{name}"), as_text(argument)));
     }
     for (key, property) in schema["properties"].as_object().into_iter().flatten() {
         marked_arguments(property, &argument[key], headers);

@@ -1,4 +1,6 @@
 //! The Model Context Protocol on the wire: a client, a recorder, a replayer and a bridge, on standard streams and over HTTP.
+//!
+//! It also checks contracts, routes a profile's rows through cassettes, and answers the bundle's panels.
 
 pub mod bridge;
 pub mod cassette;

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::reading::{self, Hash};
-use super::{Action, Confirmation, Effect, Invalid, MAX_FILE_BYTES, Manifest, Root, sha256};
-use crate::support::text::excerpt;
+use super::{Action, Confirmation, Effect, Invalid, MAX_FILE_BYTES, Manifest, Root};
+use crate::support::text::{as_text, excerpt, sha256};
 
 const QUOTED_CHARACTERS: usize = 300;
 const STATE_ROOTS: [&str; 4] = ["~", "$DSH_HOME", "$WORKSPACE", "$TMPDIR"];
@@ -86,7 +86,7 @@ impl Fixture {
 
     /// Each path as it is written, with the file's text.
     pub fn state(&self) -> impl Iterator<Item = (&str, String)> {
-        self.state.iter().map(|(path, it)| (path.as_str(), it.as_str().map_or_else(|| it.to_string(), str::to_owned)))
+        self.state.iter().map(|(path, it)| (path.as_str(), as_text(it)))
     }
 }
 

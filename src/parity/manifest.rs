@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Number, Value};
 
 use super::reading::{self, Hash};
-use super::{Invalid, MAX_MANIFEST_BYTES, Root, sha256};
+use super::{Invalid, MAX_MANIFEST_BYTES, Root};
+
+use crate::support::text::sha256;
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]

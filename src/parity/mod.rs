@@ -19,9 +19,9 @@ pub use report::{Finding, Judged, Report};
 pub use root::Root;
 use serde::Serialize;
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
 use crate::support::diagnostic::Diagnostic;
+use crate::support::text::sha256;
 
 const MAX_MANIFEST_BYTES: u64 = 1 << 20;
 const MAX_FILE_BYTES: u64 = 4 << 20;
@@ -44,10 +44,6 @@ impl From<Invalid> for Diagnostic {
     fn from(Invalid { code, error, fix }: Invalid) -> Self {
         Self::input(format!("{error} [{code}]"), fix)
     }
-}
-
-pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
-    hex::encode(Sha256::digest(bytes))
 }
 
 /// Takes the bindings and the fixtures on trust, and reads only the manifest.

@@ -6,7 +6,9 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::manifest::{Binding, Pinned, System};
-use super::{Action, Case, CaseKind, Confirmation, Manifest, Observation, Surface, sha256};
+use super::{Action, Case, CaseKind, Confirmation, Manifest, Observation, Surface};
+
+use crate::support::text::sha256;
 
 /// The hash of the file at a path, if there is one.
 type Hashes<'a> = &'a dyn Fn(&str) -> Option<String>;

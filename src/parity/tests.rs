@@ -4,7 +4,9 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::convention::Outcome;
-use super::{Root, inspect, inspect_inline, sha256, verify, verify_inline};
+use super::{Root, inspect, inspect_inline, verify, verify_inline};
+
+use crate::support::text::sha256;
 
 struct Project {
     folder: TempDir,

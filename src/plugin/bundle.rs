@@ -46,7 +46,7 @@ impl Bundle {
 
     /// The root of its workspace, or else its own directory.
     pub fn workspace_root(&self) -> &Path {
-        let depth = self.project.package_dir.split('/').filter(|segment| *segment != ".").count();
+        let depth = self.project.depth();
         self.directory.ancestors().nth(depth).unwrap_or(&self.directory)
     }
 }

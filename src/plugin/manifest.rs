@@ -69,6 +69,11 @@ impl Manifest {
         self.json.get("scripts")?.get(name)?.as_str().filter(|command| !command.trim().is_empty())
     }
 
+    /// The commands that run when it is installed.
+    pub fn install_scripts(&self) -> impl Iterator<Item = &str> {
+        ["preinstall", "install", "postinstall"].into_iter().filter_map(|name| self.script(name))
+    }
+
     /// The paths in `dsh.bundle.patch`, as written.
     pub fn bundle_patches(&self) -> Vec<String> {
         match self.json.pointer("/dsh/bundle/patch") {

@@ -9,6 +9,7 @@ use super::{paths, suggest};
 use crate::plugin::errors::{invalid_source, unreadable_source};
 use crate::report::SourceKind;
 use crate::support::diagnostic::Diagnostic;
+use crate::support::files::typed_path;
 
 const SHORTHANDS: [(&str, &str); 3] =
     [("github:", "github.com"), ("gitlab:", "gitlab.com"), ("bitbucket:", "bitbucket.org")];
@@ -127,8 +128,7 @@ fn parse_file_url(input: &str, path: &str, base: &Path) -> Result<Source, Diagno
 /// A backslash is a separator unless a file really has it in its name.
 fn locate(input: &str, base: &Path) -> PathBuf {
     let absolute = |text: &str| {
-        let below_home = text.strip_prefix("~/").or((text == "~").then_some(""));
-        let path = below_home.and_then(|rest| Some(dirs::home_dir()?.join(rest))).unwrap_or_else(|| base.join(text));
+        let path = typed_path(text, base);
         std::path::absolute(&path).unwrap_or(path)
     };
     Some(absolute(input)).filter(|path| path.exists()).unwrap_or_else(|| absolute(&input.replace('\\', "/")))

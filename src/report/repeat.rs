@@ -13,6 +13,7 @@ use strum::IntoEnumIterator;
 
 use super::{Assertion, AssertionStatus, AttemptSummary, Outcome, Repeatability, Stage, StageId, StageStatus};
 use crate::report::Finding;
+use crate::report::output::elapsed_ms;
 use crate::support::diagnostic::{Code, FailureKind, Severity, Verdict};
 
 const NAMES_SHOWN: usize = 10;
@@ -61,7 +62,7 @@ impl Attempt {
         let summary = AttemptSummary {
             run_id: report.run_id.clone(),
             verdict: report.verdict,
-            duration_ms: u64::try_from((report.ended_at - report.started_at).num_milliseconds()).unwrap_or(0),
+            duration_ms: elapsed_ms(report),
             semantic_digest: semantic_digest(original),
             report: format!("{folder}/report.json"),
         };
@@ -72,7 +73,7 @@ impl Attempt {
     }
 
     fn status(&self, id: StageId) -> Option<StageStatus> {
-        stage_of(&self.outcome, id).map(|stage| stage.status)
+        self.outcome.report.stage(id).map(|stage| stage.status)
     }
 
     fn errors(&self, id: StageId) -> impl Iterator<Item = &Finding> {
@@ -80,13 +81,9 @@ impl Attempt {
     }
 
     fn cause(&self, id: StageId) -> &str {
-        let message = self.errors(id).next().and_then(|finding| finding.message.lines().next());
-        message.or(stage_of(&self.outcome, id).map(|stage| stage.summary.as_str())).unwrap_or_default()
+        let message = self.errors(id).next().map(|finding| finding.headline());
+        message.or(self.outcome.report.stage(id).map(|stage| stage.summary.as_str())).unwrap_or_default()
     }
-}
-
-fn stage_of(outcome: &Outcome, id: StageId) -> Option<&Stage> {
-    outcome.report.stages.iter().find(|stage| stage.id == id)
 }
 
 /// Where the attempts first part ways, and how.
@@ -121,7 +118,7 @@ fn describe_stage_split(attempts: &[Attempt], id: StageId) -> String {
         return format!("{verb} in {} of {total} attempts{manner}: {}", matching.len(), first.cause(id));
     }
     let checks = attempts.iter().map(|attempt| {
-        let assertions = stage_of(&attempt.outcome, id).into_iter().flat_map(|stage| &stage.assertions);
+        let assertions = attempt.outcome.report.stage(id).into_iter().flat_map(|stage| &stage.assertions);
         assertions.filter(|one| one.status == AssertionStatus::Passed).map(|one| mask_random(&one.id)).collect()
     });
     match uneven(checks.collect()) {
@@ -162,7 +159,9 @@ fn mark_flaky(whole: &mut Outcome, split: &Split, attempts: &[Attempt]) {
     let finding = Code::RunFlaky.because(&split.summary).with_evidence(&evidence).in_stage(split.stage);
     whole.findings.insert(0, finding);
 
-    let mut stage = stage_of(whole, split.stage)
+    let mut stage = whole
+        .report
+        .stage(split.stage)
         .cloned()
         .unwrap_or_else(|| Stage::blank(split.stage, StageStatus::Skipped, whole.report.ended_at));
     stage.status = StageStatus::Failed;
@@ -185,9 +184,7 @@ fn mark_flaky(whole: &mut Outcome, split: &Split, attempts: &[Attempt]) {
 
 /// Adds one attempt's findings, less those that another attempt has already given.
 fn add_new<'a>(findings: &mut Vec<Finding>, candidates: impl Iterator<Item = &'a Finding>) {
-    let identity = |finding: &Finding| {
-        (finding.code, finding.severity, finding.stage, mask_random(finding.message.lines().next().unwrap_or_default()))
-    };
+    let identity = |finding: &Finding| (finding.code, finding.severity, finding.stage, mask_random(finding.headline()));
     let known: BTreeSet<_> = findings.iter().map(identity).collect();
     findings.extend(candidates.filter(|finding| !known.contains(&identity(finding))).cloned());
 }

@@ -25,7 +25,7 @@ use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared};
 pub use process::{Command, Exit, OUTPUT_LIMIT, Process, Signaller};
 pub use protocol::UploadMode;
-pub use ran::{Ran, registry_problem};
+pub use ran::Ran;
 use tokio::io::DuplexStream;
 use tokio::sync::mpsc;
 pub use traffic::{Contact, Traffic};

@@ -1,6 +1,5 @@
 //! A command that has ended.
 
-use crate::gateway::{FaultKind, RegistryFault};
 use crate::sandbox::{Exit, OUTPUT_LIMIT};
 use crate::support::diagnostic::{Code, Diagnostic};
 
@@ -44,18 +43,4 @@ impl Ran {
     pub(super) fn lacks_a_version(&self) -> bool {
         ["NO_MATCHING_VERSION", "ETARGET", "Couldn't find any versions"].iter().any(|sign| self.mentions(sign))
     }
-}
-
-/// `missing` is the code for a package that does not exist, whose fault depends on who asked for it.
-pub fn registry_problem(fault: &RegistryFault, missing: Code) -> Diagnostic {
-    let code = match fault.kind {
-        FaultKind::NotFound => missing,
-        FaultKind::Denied => Code::RegistryDenied,
-        FaultKind::Unavailable | FaultKind::Pending | FaultKind::Corrupt | FaultKind::Configuration => {
-            Code::RegistryUnavailable
-        }
-        FaultKind::Offline => Code::RegistryOffline,
-        FaultKind::Cache => Code::RunStorage,
-    };
-    code.because(fault.to_string())
 }

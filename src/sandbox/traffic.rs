@@ -8,9 +8,9 @@ use serde::Serialize;
 use tokio::io::DuplexStream;
 use tokio::sync::mpsc;
 
+use super::Ran;
 use super::protocol::AnswerLookup;
-use super::{Ran, registry_problem};
-use crate::gateway::{Access, Mocks, RelayRefusal, Session};
+use crate::gateway::{Access, Mocks, RelayRefusal, Session, registry_problem};
 use crate::report::StageId;
 use crate::sandbox::Agent;
 use crate::sandbox::connection::Notice;

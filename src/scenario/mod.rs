@@ -24,8 +24,6 @@ mod variables;
 mod version;
 mod volatile;
 
-use sha2::{Digest, Sha256};
-
 pub use expectations::*;
 pub use extends::{MAX_FILES, base_file};
 pub use file::{ScenarioFile, load, parse};
@@ -39,6 +37,8 @@ pub use steps::*;
 pub use validate::validate_profile;
 pub use variables::{FOLDERS, Variables};
 pub use volatile::Volatile;
+
+use crate::support::text::sha256;
 
 impl Scenario {
     /// Its `config`, as a user's patch.
@@ -81,7 +81,7 @@ impl Scenario {
     pub fn digest(&self) -> String {
         // Only keys that are not strings and numbers that are not finite can fail, and a scenario can hold neither.
         let canonical = serde_json_canonicalizer::to_vec(self).unwrap_or_default();
-        format!("sha256:{}", hex::encode(Sha256::digest(canonical)))
+        format!("sha256:{}", sha256(canonical))
     }
 
     /// The files that it names besides its sources, each after a key of the file that it is relative to.

@@ -138,8 +138,9 @@ pub struct Dsh {
 }
 
 /// Where the host comes from: the npm package or the makers' wheel.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum HostOrigin {
     #[default]
     Npm,
@@ -219,8 +220,8 @@ pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
-/// An expected `null` is an expectation, where serde would read it as none.
-pub(super) fn keep_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
+/// Reads `null` as a value, where serde would read it as none.
+pub fn keep_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
     Value::deserialize(deserializer).map(Some)
 }
 
@@ -415,6 +416,13 @@ pub struct Timeouts {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1_000, max = 7_200_000))]
     pub overall_ms: Option<u64>,
+}
+
+impl Timeouts {
+    /// For a call that has no deadline of its own.
+    pub fn exercise(&self) -> std::time::Duration {
+        std::time::Duration::from_millis(self.exercise_ms.unwrap_or(self.boot_ms))
+    }
 }
 
 impl Default for Timeouts {

@@ -11,6 +11,8 @@ use serde_json::{Value, json};
 
 use super::Step;
 
+use crate::support::text::as_text;
+
 /// The names that need no capture, each with its folder as paths show it.
 pub const FOLDERS: [(&str, &str); 4] =
     [("HOME", "~"), ("DSH_HOME", "$DSH_HOME"), ("WORKSPACE", "$WORKSPACE"), ("TMPDIR", "$TMPDIR")];
@@ -93,10 +95,6 @@ fn fill_text(text: &str, reading: Reading, variables: &Variables) -> Result<Valu
         None => "${".to_owned(),
     };
     Ok(REFERENCE.replace_all(text, replacement).into())
-}
-
-fn as_text(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 
 fn escaped(text: &str, reading: Reading) -> String {

@@ -106,6 +106,12 @@ pub fn repository_top(folder: &Path) -> Option<&Path> {
     folder.ancestors().find(|ancestor| ancestor.join(".git").exists())
 }
 
+/// A path as a user types it: from `base`, or from their home if it starts with `~`.
+pub fn typed_path(text: &str, base: &Path) -> PathBuf {
+    let below_home = text.strip_prefix("~/").or((text == "~").then_some(""));
+    below_home.and_then(|rest| Some(dirs::home_dir()?.join(rest))).unwrap_or_else(|| base.join(text))
+}
+
 /// Relative to the working directory, if it is inside.
 pub fn shown(path: &Path) -> &Path {
     std::env::current_dir()

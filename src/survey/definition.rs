@@ -1,10 +1,10 @@
 //! `survey.json`: what a survey is to test, and how.
 
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 use super::Shard;
 use crate::report::StageId;
+use crate::support::text::sha256;
 
 const SLUG_CHARACTERS: usize = 48;
 
@@ -81,7 +81,7 @@ impl Cell<'_> {
     pub fn run_directory(&self) -> String {
         let words = self.source.split(|letter: char| !letter.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
         let slug: String = words.flat_map(|word| word.chars().chain(['-'])).take(SLUG_CHARACTERS).collect();
-        let hash = hex::encode(Sha256::digest(format!("{}\n{}", self.source, self.host)));
+        let hash = sha256(format!("{}\n{}", self.source, self.host));
         format!("runs/{slug}{hash:.16}")
     }
 }

@@ -4,6 +4,7 @@ use chrono::{DateTime, SubsecRound, Utc};
 use serde::{Deserialize, Serialize};
 
 use super::Cell;
+use crate::report::output::elapsed_ms;
 use crate::report::{Finding, Inventory, Report, StageId, StageStatus};
 use crate::support::diagnostic::{Code, Diagnostic, Severity, Verdict};
 use crate::support::text::excerpt;
@@ -72,7 +73,7 @@ impl Record {
             findings: condense(findings, report.verdict),
             inventory: report.environment.inventory.clone(),
             started_at: report.started_at,
-            duration_ms: u64::try_from((report.ended_at - report.started_at).num_milliseconds()).unwrap_or(0),
+            duration_ms: elapsed_ms(report),
             testkit_version: report.testkit_version.clone(),
             run: Some(cell.run_directory()),
         }

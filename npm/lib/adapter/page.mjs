@@ -124,3 +124,11 @@ export function hideDialogs(selectors) {
     document.querySelector('#root')?.removeAttribute('inert')
   }`
 }
+
+/**
+ * Whether the page has finished loading, well or badly.
+ * @param {PageState | undefined} state
+ */
+export function hasEnded(state) {
+  return state !== undefined && (state.status >= 400 || (!state.loading && (state.isUi || state.bootScreen !== null)))
+}

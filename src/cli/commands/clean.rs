@@ -3,16 +3,12 @@
 use crate::support::diagnostic::{Diagnostic, Verdict};
 use crate::support::process::{block_on, environment};
 
-const EXAMPLES: &str = "\
+const AFTER_HELP: &str = "\
 Removes the host images, the containers of runs that have died, and the cache's entries. \
-The base image and your reports stay. While a run uses the cache, nothing is removed.
-
-Examples:
-  dsh-test clean --dry-run    show what there is, and its size
-  dsh-test clean              remove it";
+The base image and your reports stay. While a run uses the cache, nothing is removed.";
 
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = AFTER_HELP)]
 pub struct Options {
     /// Show what would be removed, and remove nothing
     #[arg(long)]

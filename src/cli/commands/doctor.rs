@@ -1,6 +1,6 @@
 //! `dsh-test doctor`.
 
-use crate::sandbox::backend::docker::DEFAULT_BASE_IMAGE;
+use crate::cli::sandbox_flags::ImageFlag;
 use crate::support::diagnostic::{Diagnostic, Verdict};
 use crate::support::process::{block_on, environment};
 
@@ -12,14 +12,13 @@ Examples:
   dsh-test doctor --pull
   dsh-test doctor --base-image mirror.example/node:24-bookworm
 
-Exit codes: 0 no check failed, 3 something needs mending, 4 only the engine is missing.";
+Exit codes: 0 no check failed, 3 something needs mending, 4 only a way to make a sandbox is missing.";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Options {
-    /// The base image to try
-    #[arg(long, value_name = "IMAGE", env = "DSH_TEST_BASE_IMAGE", default_value = DEFAULT_BASE_IMAGE)]
-    base_image: String,
+    #[command(flatten)]
+    image: ImageFlag,
     /// Pull the base image if the engine lacks it
     #[arg(long)]
     pull: bool,
@@ -27,6 +26,6 @@ pub struct Options {
 
 impl Options {
     pub fn run(self) -> Result<Verdict, Diagnostic> {
-        block_on(crate::upkeep::doctor(&environment(), &self.base_image, self.pull))
+        block_on(crate::upkeep::doctor(&environment(), &self.image.base_image, self.pull))
     }
 }

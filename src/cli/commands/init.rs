@@ -26,7 +26,7 @@ pub struct Options {
     /// Where the workflow and the skill go [default: the Git repository around DIR, or its workspace]
     #[arg(long, value_name = "DIR")]
     repo_root: Option<PathBuf>,
-    /// Run the plugin in Docker, expect what it registers and keeps, and draft a test for each tool and command
+    /// Run the plugin in a sandbox, expect what it registers and keeps, and draft a test for each tool and command
     #[arg(long)]
     observe: bool,
     /// Choose the host from the cache, and do not ask the registry

@@ -23,7 +23,7 @@ use crate::support::diagnostic::{Diagnostic, Verdict};
 pub enum Command {
     /// Write a scenario, a workflow and an agent skill for a plugin
     Init(init::Options),
-    /// Try your own DSH profile in a sandbox: is an upgrade safe, and which plugin broke it?
+    /// Try your own DSH profile: is a change safe, and which plugin is broken?
     Rehearse(rehearse::Options),
     /// Test every plugin in a list, on one or more hosts
     Survey(survey::Options),
@@ -33,11 +33,11 @@ pub enum Command {
     Compare(compare::Options),
     /// Check the engine, the base image, the registry and the caches
     Doctor(doctor::Options),
-    /// Say which checks can be trusted on a host, by testing plugins whose verdicts are known
+    /// Say which checks can be trusted on a host
     Selftest(selftest::Options),
     /// Say what a finding code means, and how to mend it
     Explain(explain::Options),
-    /// Remove cached hosts and packages
+    /// Remove cached hosts, builds and packages
     Clean(clean::Options),
     /// Print a completion script for a shell
     Completions(completions::Options),

@@ -37,6 +37,7 @@ pub struct Inputs {
     /// The directory that every path is relative to, and must stay in
     #[arg(long, value_name = "DIR", default_value = ".")]
     workspace_root: PathBuf,
+    /// The action-parity manifest
     #[arg(long, value_name = "FILE")]
     manifest: String,
 }

@@ -2,12 +2,11 @@
 
 use std::path::PathBuf;
 
-use crate::cli::flags::SandboxFlags;
+use crate::cli::sandbox_flags::{RunnerFlag, SandboxFlags};
 use crate::integrations::terminal::{self, View};
 use crate::lifecycle::Rehearse;
 use crate::scenario::{Check, Dsh};
 use crate::support::diagnostic::{Diagnostic, Verdict};
-use crate::support::process::environment;
 
 const EXAMPLES: &str = "\
 It copies your profile into a sandbox and tries it there. It changes nothing of yours, and your keys stay outside.
@@ -52,6 +51,8 @@ pub struct Options {
     remove: Vec<String>,
 
     #[command(flatten)]
+    runner: RunnerFlag,
+    #[command(flatten)]
     sandbox: SandboxFlags,
 
     /// An empty or absent directory for the reports [default: .dsh-testkit/runs/<run id>]
@@ -84,7 +85,8 @@ impl Options {
             output,
             // The table names the release that was tried.
             allow_mutable_source: true,
-            ..self.sandbox.over(crate::lifecycle::Options::new(&environment()))
+            runner: self.runner.runner,
+            ..self.sandbox.options()
         };
         let view = View { json: self.json, no_color: self.no_color, verbose: self.verbose };
         terminal::rehearse(options, Rehearse { home, installed_dsh, add, update, remove, with_data }, view)

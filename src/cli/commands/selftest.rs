@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::sandbox::backend::docker::DEFAULT_BASE_IMAGE;
+use crate::cli::sandbox_flags::ImageFlag;
 use crate::scenario::Dsh;
 use crate::support::diagnostic::{Diagnostic, Verdict};
 
@@ -19,9 +19,8 @@ pub struct Options {
     /// The host: an exact version, a dist-tag, or pypi:VERSION
     #[arg(long, value_name = "VERSION", value_parser = Dsh::parse, default_value = "latest")]
     dsh: Dsh,
-    /// A Debian image with Node, npm, git and a compiler
-    #[arg(long, value_name = "IMAGE", env = "DSH_TEST_BASE_IMAGE", default_value = DEFAULT_BASE_IMAGE)]
-    base_image: String,
+    #[command(flatten)]
+    image: ImageFlag,
     /// An empty or absent directory for the plugins and their reports [default: .dsh-testkit/selftest/<run id>]
     #[arg(long, value_name = "DIR")]
     output: Option<PathBuf>,
@@ -29,6 +28,6 @@ pub struct Options {
 
 impl Options {
     pub fn run(self) -> Result<Verdict, Diagnostic> {
-        crate::upkeep::selftest(self.dsh, self.base_image, self.output)
+        crate::upkeep::selftest(self.dsh, self.image.base_image, self.output)
     }
 }

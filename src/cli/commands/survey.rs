@@ -4,13 +4,12 @@ use std::path::PathBuf;
 
 use clap::value_parser;
 
+use crate::cli::flags::profile_name;
+use crate::cli::sandbox_flags::SandboxFlags;
 use crate::lifecycle;
-use crate::lifecycle::DEFAULT_MEMORY_MIB;
 use crate::report::StageId;
-use crate::sandbox::backend::docker::DEFAULT_BASE_IMAGE;
-use crate::scenario::{Check, Dsh, validate_profile};
+use crate::scenario::{Check, Dsh};
 use crate::support::diagnostic::{Diagnostic, Verdict};
-use crate::support::process::environment;
 use crate::survey::Shard;
 
 const EXAMPLES: &str = "\
@@ -46,7 +45,7 @@ pub struct Options {
     allow_mutable_source: bool,
 
     /// The profile to install into [default: web if the plugin needs it, or else dsh-testkit]
-    #[arg(long, value_name = "NAME", help_heading = "Checks", value_parser = |name: &str| validate_profile(name).map(|()| name.to_owned()))]
+    #[arg(long, value_name = "NAME", help_heading = "Checks", value_parser = profile_name)]
     profile: Option<String>,
     /// Turn a check off
     #[arg(long, value_name = "CHECK", value_delimiter = ',', help_heading = "Checks")]
@@ -58,15 +57,8 @@ pub struct Options {
     #[arg(long, help_heading = "Checks")]
     strict: bool,
 
-    /// A Debian image with Node, npm, git and a compiler
-    #[arg(long, value_name = "IMAGE", env = "DSH_TEST_BASE_IMAGE", default_value = DEFAULT_BASE_IMAGE, help_heading = "Sandbox")]
-    base_image: String,
-    /// Each container's memory, which its disk shares
-    #[arg(long, value_name = "MIB", default_value_t = DEFAULT_MEMORY_MIB, value_parser = value_parser!(u32).range(512..=1_048_576), help_heading = "Sandbox")]
-    memory: u32,
-    /// Use only cached hosts and packages
-    #[arg(long, help_heading = "Sandbox")]
-    offline: bool,
+    #[command(flatten)]
+    sandbox: SandboxFlags,
 
     /// An empty or absent directory, or a survey to resume [default: .dsh-testkit/surveys/<list's name>]
     #[arg(long, value_name = "DIR", help_heading = "Output")]
@@ -95,11 +87,8 @@ impl Options {
             skip: self.skip,
             case: self.case,
             strict: self.strict,
-            base_image: self.base_image,
-            memory_mib: self.memory,
-            offline: self.offline,
             output: self.output,
-            ..lifecycle::Options::new(&environment())
+            ..self.sandbox.options()
         };
         crate::survey::run(&self.list, self.shard, &each, self.no_color)
     }

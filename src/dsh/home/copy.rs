@@ -63,19 +63,24 @@ impl<'a, W: Write> Archive<'a, W> {
         let content = scrub(&self.scanner, &path, &content);
         let mode = if is_executable(file, &metadata) { 0o755 } else { 0o644 };
         let mut header = tar_header(tar::EntryType::Regular, mode, content.len() as u64);
-        self.tar.append_data(&mut header, format!("{top}{path}"), content.as_slice()).map_err(no_room)
+        self.tar
+            .append_data(&mut header, format!("{top}{path}"), content.as_slice())
+            .map_err(Diagnostic::no_temporary_storage)
     }
 
     /// Also returns the files that it left out.
     pub fn finish(self) -> Result<(W, Vec<String>), Diagnostic> {
-        Ok((self.tar.into_inner().map_err(no_room)?, self.left_out))
+        Ok((self.tar.into_inner().map_err(Diagnostic::no_temporary_storage)?, self.left_out))
     }
 }
 
 impl UserPackage {
     /// Makes a tarball of its files as they are, with no build. Returns the files that it left out.
     pub fn pack(&self, stand_ins: &StandIns, tarball: &Path) -> Result<Vec<String>, Diagnostic> {
-        let output = GzEncoder::new(BufWriter::new(File::create(tarball).map_err(no_room)?), Compression::fast());
+        let output = GzEncoder::new(
+            BufWriter::new(File::create(tarball).map_err(Diagnostic::no_temporary_storage)?),
+            Compression::fast(),
+        );
         let mut archive = Archive::new(&self.folder, output);
         for file in Project::files(&self.folder) {
             // Code is full of things that only look like secrets, and replacing those would break it.
@@ -85,11 +90,7 @@ impl UserPackage {
             })?;
         }
         let (output, left_out) = archive.finish()?;
-        output.finish().and_then(|mut file| file.flush()).map_err(no_room)?;
+        output.finish().and_then(|mut file| file.flush()).map_err(Diagnostic::no_temporary_storage)?;
         Ok(left_out)
     }
-}
-
-pub(super) fn no_room(error: io::Error) -> Diagnostic {
-    Diagnostic::no_storage(&std::env::temp_dir(), error)
 }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use ruzstd::decoding::StreamingDecoder;
 use ruzstd::encoding::{CompressionLevel, compress_to_vec};
 
-use super::copy::{Archive, no_room};
+use super::copy::Archive;
 use super::{Home, MODULES, PATCH_FILE, PROFILES};
 use crate::support::diagnostic::Diagnostic;
 use crate::support::redact::names::{Naming, naming};
@@ -30,7 +30,8 @@ pub struct Data {
 
 impl Home {
     pub fn copy_data(&self, stand_ins: &StandIns, path: PathBuf) -> Result<Data, Diagnostic> {
-        let mut archive = Archive::new(&self.folder, BufWriter::new(File::create(&path).map_err(no_room)?));
+        let mut archive =
+            Archive::new(&self.folder, BufWriter::new(File::create(&path).map_err(Diagnostic::no_temporary_storage)?));
         let mut sessions = Vec::new();
         for entry in walkdir::WalkDir::new(&self.folder).min_depth(1).into_iter().filter_entry(is_data) {
             let entry = match entry {
@@ -45,7 +46,7 @@ impl Home {
             archive.add(entry.path(), "", |_, path, content| scrub(path, content, stand_ins))?;
         }
         let (mut output, left_out) = archive.finish()?;
-        output.flush().map_err(no_room)?;
+        output.flush().map_err(Diagnostic::no_temporary_storage)?;
         sessions.sort();
         let mut sessions: Vec<_> = sessions.into_iter().rev().map(|(_, id)| id).collect();
         let mut seen = std::collections::HashSet::new();

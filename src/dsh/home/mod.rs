@@ -20,7 +20,7 @@ pub use self::patch::{PATCH_FILE, PatchEntry};
 pub use self::profile::{EXEMPTIONS_FILE, Profile};
 use super::{Habit, WEB_PROFILE};
 use crate::support::diagnostic::Diagnostic;
-use crate::support::files::absolute;
+use crate::support::files::{absolute, typed_path};
 use crate::support::process::Env;
 use crate::support::text::decode;
 
@@ -41,11 +41,10 @@ pub struct Home {
 impl Home {
     /// By default it is where DSH looks: in `DSH_HOME`, or else `~/.dsh`.
     pub fn locate(named: Option<&Path>, env: &Env) -> Result<Self, Diagnostic> {
-        let variable = env.get("DSH_HOME").filter(|text| !text.trim().is_empty()).map(PathBuf::from);
-        let user = dirs::home_dir().unwrap_or_default();
-        let place = |path: &Path| absolute(&path.strip_prefix("~").map_or(path.to_owned(), |rest| user.join(rest)));
-        let usual = place(variable.as_deref().unwrap_or(Path::new("~/.dsh")))?;
-        let folder = named.map_or(Ok(usual.clone()), place)?;
+        let variable = env.get("DSH_HOME").filter(|text| !text.trim().is_empty());
+        let place = |text: &str| absolute(&typed_path(text, Path::new("")));
+        let usual = place(variable.map_or("~/.dsh", String::as_str))?;
+        let folder = named.map_or(Ok(usual.clone()), |path| path.to_str().map_or_else(|| absolute(path), place))?;
         let is_elsewhere = folder != usual;
         Ok(Self { folder, is_elsewhere, has_variable: is_elsewhere || variable.is_some() })
     }

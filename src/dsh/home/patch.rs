@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Credentials, read_settings};
 use crate::support::diagnostic::{Diagnostic, Location};
+use crate::support::files::typed_path;
 use crate::support::redact::names::{Naming, is_secret_setting, naming};
 use crate::support::redact::{credentials, stand_in, with_stand_ins};
 use crate::support::yaml::editable::{Content, Node};
@@ -149,11 +150,8 @@ impl Scrubber<'_> {
 
     fn is_path(&self, text: &str) -> bool {
         let text = text.trim_start_matches("file://");
-        let path = match text.strip_prefix("~/") {
-            Some(rest) => dirs::home_dir().unwrap_or_default().join(rest),
-            None if text.starts_with("./") || text.starts_with("../") => self.folder.join(text),
-            None => PathBuf::from(text),
-        };
-        path.is_absolute() && path.parent().is_some() && path.exists()
+        let is_written_as_one =
+            Path::new(text).is_absolute() || ["./", "../", "~/"].iter().any(|it| text.starts_with(it));
+        is_written_as_one && text != "/" && typed_path(text, self.folder).exists()
     }
 }

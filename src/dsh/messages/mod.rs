@@ -45,6 +45,10 @@ fn captures(source: &'static str, text: &str) -> Vec<Vec<String>> {
     regex(source).captures_iter(text).map(groups).collect()
 }
 
+fn first_capture(source: &'static str, text: &str) -> Option<String> {
+    captures(source, text).concat().into_iter().next()
+}
+
 /// The first line that names an error and what follows it, or else the last lines.
 pub fn cause(output: &str) -> Option<String> {
     let (is_noise, is_error) = (pattern(NOISE), pattern(ERROR_LINE));
@@ -136,7 +140,7 @@ pub fn failed_rows(stderr: &str) -> Vec<Row> {
 /// The package of the host's whose code threw the error, if the plugin's did not.
 pub fn thrower(stack: &[Location]) -> Option<String> {
     let file = &stack.first().filter(|frame| !frame.file.contains("/profiles/"))?.file;
-    captures(r"/node_modules/(@deepseek-ai/dsh[^/]*)/", file).concat().into_iter().next()
+    first_capture(r"/node_modules/(@deepseek-ai/dsh[^/]*)/", file)
 }
 
 /// Whether the text has the system's word for having run out of space, memory, processes or descriptors.
@@ -156,7 +160,7 @@ pub fn is_programming_error(text: &str) -> bool {
 
 /// The package that Node says is not installed.
 pub fn missing_import(text: &str) -> Option<String> {
-    captures(r"Cannot find (?:module|package) '((?:@[^/']+/)?[^./'][^/']*)", text).concat().into_iter().next()
+    first_capture(r"Cannot find (?:module|package) '((?:@[^/']+/)?[^./'][^/']*)", text)
 }
 
 /// Whether the text is the host's for a program that is not installed.
@@ -190,7 +194,7 @@ pub fn names_a_toolchain(text: &str) -> bool {
 
 /// The host's refusal of a plugin whose declared range excludes it.
 pub fn incompatibility(output: &str) -> Option<String> {
-    captures(r"(Plugin \S+ is incompatible with dsh \S+ requirements \{.*?\})", output).concat().into_iter().next()
+    first_capture(r"(Plugin \S+ is incompatible with dsh \S+ requirements \{.*?\})", output)
 }
 
 /// The bundle that a warning of the host's says it has left out, and why.
@@ -218,5 +222,5 @@ pub fn taken_name(error: &str) -> Option<(TopicKind, String)> {
 
 /// The row that a warning of the host's says a patch could not find.
 pub fn missed_patch_target(warning: &str) -> Option<String> {
-    captures(r#"entry "([^"]+)" not found"#, warning).concat().into_iter().next()
+    first_capture(r#"entry "([^"]+)" not found"#, warning)
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{captures, cause};
+use super::{captures, cause, first_capture};
 use crate::sandbox::Ran;
 
 /// A package whose build scripts pnpm did not run.
@@ -24,7 +24,7 @@ pub fn missing_package(ran: &Ran) -> Option<String> {
 /// Its name, and then `@` and a version or range if the package itself exists.
 pub fn missing_spec(ran: &Ran) -> Option<String> {
     let output = ran.output();
-    let first = |source| captures(source, &output).concat().into_iter().next();
+    let first = |source| first_capture(source, &output);
     missing_tarball(ran)
         .or_else(|| first(r"No matching version found for (.+?)(?: while fetching|\.?\n)"))
         .or_else(|| first(r#"Couldn't find any versions for "(\S+)""#))

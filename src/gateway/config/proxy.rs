@@ -7,6 +7,7 @@ use url::{Host, Url};
 use super::{Env, variable};
 use crate::gateway::access::{is_subdomain, parse_host, split_port};
 use crate::gateway::fault::Failure;
+use crate::gateway::source::parse_loosely;
 use crate::gateway::source::{is_http, url_secrets};
 
 #[derive(Clone)]
@@ -37,8 +38,10 @@ impl Proxies {
         if self.bypass.split([',', ' ', '\n']).any(|rule| bypasses(rule, host, port)) {
             return Ok(None);
         }
-        let url = if text.contains("://") { Url::parse(text) } else { Url::parse(&format!("http://{text}")) };
-        url.ok().filter(is_http).map(Some).ok_or_else(|| Failure::configuration("the proxy setting is not an HTTP URL"))
+        parse_loosely(text)
+            .filter(is_http)
+            .map(Some)
+            .ok_or_else(|| Failure::configuration("the proxy setting is not an HTTP URL"))
     }
 }
 

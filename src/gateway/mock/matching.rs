@@ -2,9 +2,9 @@
 
 use bytes::Bytes;
 use hyper::Request;
-use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
+use crate::gateway::source::decode;
 use crate::scenario::MockRoute;
 use crate::support::text::{Keys, difference, excerpt, parse_json};
 
@@ -24,7 +24,7 @@ pub fn departures(route: &MockRoute, request: &Request<Bytes>) -> Vec<Departure>
         let found = found.map_or("none".to_owned(), |text| format!("{:?}", excerpt(&text, QUOTED_CHARACTERS)));
         Departure { key, words: format!("wants {wanted}, and got {found}") }
     };
-    let path = (!fits(&decoded(&route.path), &decoded(request.uri().path())))
+    let path = (!fits(&decode(&route.path), &decode(request.uri().path())))
         .then(|| Departure { key: "path".to_owned(), words: "has another path".to_owned() });
     let method = route.method.iter().filter(|it| !it.eq_ignore_ascii_case(request.method().as_str()));
     let method =
@@ -60,10 +60,6 @@ pub fn distance(route: &MockRoute, request: &Request<Bytes>, departures: &[Depar
     let [wanted, found] = [&route.path, request.uri().path()].map(|path| excerpt(path, QUOTED_CHARACTERS));
     let has_other_path = departures.first().is_some_and(|it| it.key == "path");
     (if has_other_path { strsim::levenshtein(&wanted, &found) + 1 } else { 0 }, departures.len())
-}
-
-fn decoded(path: &str) -> String {
-    percent_decode_str(path).decode_utf8_lossy().into_owned()
 }
 
 /// `*` stands for any text.

@@ -7,7 +7,7 @@ use url::Url;
 use crate::lifecycle::{Input, Plan};
 use crate::plugin::Source;
 use crate::support::diagnostic::Diagnostic;
-use crate::support::files::destination;
+use crate::support::files::{destination, typed_path};
 
 #[derive(Clone)]
 pub struct Workspace {
@@ -108,10 +108,7 @@ impl Workspace {
 /// Every file that a source's text may stand for. For an npm or Git spec, that is an absent one below `base`.
 fn possible_paths(text: &str, base: &Path) -> Vec<PathBuf> {
     let written = text.strip_prefix("file://").or(text.strip_prefix("file:")).unwrap_or(text);
-    let locate = |written: &str| {
-        let below_home = written.strip_prefix("~/").or((written == "~").then_some(""));
-        below_home.and_then(|rest| Some(dirs::home_dir()?.join(rest))).unwrap_or_else(|| base.join(written))
-    };
+    let locate = |written: &str| typed_path(written, base);
     let decoded = Url::parse(text).ok().filter(|_| text.starts_with("file:/")).and_then(|url| url.to_file_path().ok());
     match decoded {
         Some(path) if path.exists() => vec![path],

@@ -7,13 +7,13 @@ use std::time::Duration;
 
 use reqwest::Method;
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
 use super::job::Job;
 use crate::mcp::{Target, http_client};
 use crate::support::diagnostic::Diagnostic;
 use crate::support::files;
 use crate::support::process::block_on;
+use crate::support::text::sha256;
 
 const PAGE_SIZE: usize = 100;
 const MAX_PAGES: usize = 100;
@@ -29,7 +29,7 @@ pub fn post(job: &Job) -> Result<(), Diagnostic> {
     };
     // Each gate of a workflow has a comment of its own.
     let gate = [job.variable("GITHUB_JOB"), job.variable("DSH_TEST_MATRIX"), job.input("snapshot-file")].join("\0");
-    let marker = format!("<!-- dsh-test contract {:.12} -->", hex::encode(Sha256::digest(gate)));
+    let marker = format!("<!-- dsh-test contract {:.12} -->", sha256(gate));
     let body = json!({ "body": format!("{marker}\n{}", job.variable("DSH_TEST_SUMMARY")) });
     let issues = format!("repos/{}/issues", job.variable("GITHUB_REPOSITORY"));
     block_on(async {

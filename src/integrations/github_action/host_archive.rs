@@ -26,7 +26,7 @@ impl HostArchive<'_> {
         key(&[&dsh.to_string(), self.base_image, &key(&recipe)])
     }
 
-    /// The engine's images of this version: the host, and Chromium on top of it.
+    /// The engine's images of this version, with and without Chromium below them.
     pub async fn tags(&self, dsh: &Dsh) -> Result<Vec<String>, Diagnostic> {
         let prefix = tag(&host_name(dsh, ""));
         let mut tags = self.engine.tags_starting_with(&prefix).await?;

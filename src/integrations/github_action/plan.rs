@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 use super::host_cache;
 use super::inputs::{Inputs, ParseFlags};
@@ -13,6 +12,7 @@ use crate::lifecycle::{self, Options};
 use crate::plugin::Source;
 use crate::scenario::Dsh;
 use crate::support::diagnostic::Diagnostic;
+use crate::support::text::sha256;
 
 const LONGEST_SLUG: usize = 48;
 
@@ -55,7 +55,7 @@ pub fn plan(job: &Job, parse: ParseFlags) -> Result<(), Diagnostic> {
     // Branch rules require a check by its name, so this one is the same in every run.
     let check_name = inputs.check_name.unwrap_or_else(|| {
         let identity = [job_name, job.variable("DSH_TEST_MATRIX"), &inputs.words.join("\0")].join("\0");
-        let digest: String = hex::encode(Sha256::digest(identity)).chars().take(8).collect();
+        let digest: String = sha256(identity).chars().take(8).collect();
         format!("dsh-test: {subject} on {} ({digest})", run.scenario.host_list())
     });
     let plan = Plan {

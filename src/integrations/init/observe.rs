@@ -121,13 +121,17 @@ fn options_for(
     bundle: &Bundle,
     text: impl Fn(&Path, &str) -> Result<String, Diagnostic>,
 ) -> Result<Options, Diagnostic> {
-    let no_room = |error| Diagnostic::no_storage(&std::env::temp_dir(), &error).with_fix("set TMPDIR");
-    let folder = tempfile::Builder::new().prefix("dsh-test-observe-").tempdir().map_err(no_room)?.keep();
+    let folder = tempfile::Builder::new()
+        .prefix("dsh-test-observe-")
+        .tempdir()
+        .map_err(Diagnostic::no_temporary_storage)?
+        .keep();
     let [observed, config, output] = ["observed.yaml", FILE_NAME, "run"].map(|name| folder.join(name));
-    fs::write(&observed, text(&observed, &Source::Directory(bundle.directory.clone()).spec())?).map_err(no_room)?;
+    fs::write(&observed, text(&observed, &Source::Directory(bundle.directory.clone()).spec())?)
+        .map_err(Diagnostic::no_temporary_storage)?;
     // Only this version is observed, on one host and once.
     let narrowed = "extends: observed.yaml\nsuite: quick\nupgradeHostFrom: null\nsubject: { updateFrom: null }\n";
-    fs::write(&config, narrowed).map_err(no_room)?;
+    fs::write(&config, narrowed).map_err(Diagnostic::no_temporary_storage)?;
     let dsh = vec![scenario::load(&config)?.dsh];
     // What a plugin registers and keeps does not show on copies of the home.
     let skip = Check::ON_COPIES.into();

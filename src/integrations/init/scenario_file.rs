@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::drafts::TestDraft;
 use super::yaml::scalar;
-use crate::scenario::{self, Dsh, Expect, HostOrigin, SCHEMA_VERSION};
+use crate::scenario::{self, Dsh, Expect, SCHEMA_VERSION};
 use crate::support::diagnostic::Diagnostic;
 
 pub const SCHEMA_FILE: &str = "dsh-testkit.schema.json";
@@ -51,8 +51,7 @@ impl Draft {
         let seen_from_here = path.parent().and_then(|folder| base.strip_prefix(folder).ok()).unwrap_or(base);
         let mut lines = vec![editor, format!("extends: {}\nname: observed", scalar(&seen_from_here.to_string_lossy()))];
         if scenario::load(base).is_ok_and(|base| base.dsh != self.dsh) {
-            let from = if self.dsh.from == HostOrigin::Pypi { "pypi" } else { "npm" };
-            lines.push(format!("dsh: {{ version: {}, from: {from} }}", scalar(&self.dsh.version)));
+            lines.push(format!("dsh: {{ version: {}, from: {} }}", scalar(&self.dsh.version), self.dsh.from));
         }
         lines
     }

@@ -75,10 +75,8 @@ impl Plan {
                 |left| format!("{} could not be put back as it was", shown(left).display()),
                 |()| "nothing was changed".to_owned(),
             );
-            return Err(Diagnostic::machine(format!(
-                "cannot write {}: {error}; {outcome}\nfix: check the permissions and the free space there",
-                shown(path).display()
-            )));
+            let problem = Diagnostic::machine(format!("cannot write {}: {error}; {outcome}", shown(path).display()));
+            return Err(problem.with_fix("check the permissions and the free space there"));
         }
         let fate = |change| match change {
             Change::Create => "created",

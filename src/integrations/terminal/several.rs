@@ -83,8 +83,7 @@ pub(super) async fn show_each(
     view: View,
     interrupted: &CancellationToken,
 ) -> Result<Verdict, Diagnostic> {
-    let mut plans = runs.into_iter().map(|options| Plan::new(options, environment())).collect::<Result<Vec<_>, _>>()?;
-    Plan::share_builds(&mut plans);
+    let plans = Plan::several(runs, &environment())?;
     let (stream, mut outcomes) = (view.stream(), Vec::new());
     for plan in plans {
         if interrupted.is_cancelled() && !outcomes.is_empty() {

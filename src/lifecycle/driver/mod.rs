@@ -15,6 +15,7 @@ pub mod preview;
 pub mod register;
 pub mod rehearsal;
 pub mod remove;
+pub mod shell;
 mod starter;
 pub mod update;
 mod usage;

@@ -151,12 +151,15 @@ impl Plan {
         })
     }
 
-    /// Has these plans pack each plugin once between them, even if nothing may be kept for later.
-    pub fn share_builds(plans: &mut [Self]) {
+    /// Between them they pack each plugin once, even if nothing may be kept for later.
+    pub fn several(runs: Vec<Options>, env: &Env) -> Result<Vec<Self>, Diagnostic> {
+        let mut plans =
+            runs.into_iter().map(|options| Self::new(options, env.clone())).collect::<Result<Vec<_>, _>>()?;
         let mut all = plans.iter_mut().filter_map(|plan| plan.builds.as_mut());
         if let Some(first) = all.next() {
             all.for_each(|builds| builds.clone_from(first));
         }
+        Ok(plans)
     }
 
     /// If the user named none, the run chooses one for the plugin.

@@ -12,7 +12,9 @@ use tokio::sync::watch;
 use super::Purpose;
 use super::attempt::Attempt;
 use super::driver::install::Plugins;
-use super::driver::{Driver, cleanup, companions, exercise, install, machine, prepare, register, remove, update};
+use super::driver::{
+    Driver, cleanup, companions, exercise, install, machine, prepare, register, remove, shell, update,
+};
 use super::inputs::Sources;
 use super::plan::selection::{exclusion, has_update};
 use super::recorder::{Recorder, Stop};
@@ -257,7 +259,7 @@ impl<'a> Sequence<'a> {
             // The findings are final, and on the screen, before anyone can touch the sandbox.
             self.log.summarise("the sandbox is kept until its shell ends");
             self.log.end();
-            interrupted.run_until_cancelled(cleanup::debug_shell(&driver, visit)).await;
+            interrupted.run_until_cancelled(shell::open(&driver, visit)).await;
         }
         self.log.check("cleanup.sandbox", "the sandbox is gone", driver.destroy().await.err());
     }

@@ -56,7 +56,7 @@ impl SavedHome {
 }
 
 fn new_folder() -> Result<Rc<Scratch>, Diagnostic> {
-    Scratch::new().map(Rc::new).map_err(|error| Diagnostic::no_storage(&std::env::temp_dir(), error))
+    Scratch::new().map(Rc::new).map_err(Diagnostic::no_temporary_storage)
 }
 
 fn profiles_in(bed: &Testbed) -> String {

@@ -13,10 +13,9 @@ pub async fn counts(bed: &Testbed) -> Result<Vec<ScriptCounts>, Diagnostic> {
     if !agent.list(&bed.layout.scratch).await?.iter().any(|name| file.ends_with(&format!("/{name}"))) {
         return Ok(Vec::new());
     }
-    let no_room = |error| Diagnostic::no_storage(&std::env::temp_dir(), error);
-    let scratch = Scratch::new().map_err(no_room)?;
+    let scratch = Scratch::new().map_err(Diagnostic::no_temporary_storage)?;
     let copy = scratch.path().join("counts");
     agent.download(&file, LIMIT, &copy).await?;
-    let lines = tokio::fs::read(copy).await.map_err(no_room)?;
+    let lines = tokio::fs::read(copy).await.map_err(Diagnostic::no_temporary_storage)?;
     Ok(lines.split(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok()).collect())
 }

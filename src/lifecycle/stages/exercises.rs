@@ -74,7 +74,7 @@ impl<'a> Caller<'a> {
 
     /// `own_ms` is the deadline that the scenario gives the call itself.
     pub fn limit(&self, own_ms: Option<u64>) -> Duration {
-        Duration::from_millis(own_ms.or(self.bed.timeouts.exercise_ms).unwrap_or(self.bed.timeouts.boot_ms))
+        own_ms.map_or(self.bed.timeouts.exercise(), Duration::from_millis)
     }
 
     /// A turn in which the model calls a built-in tool that changes nothing.
@@ -133,7 +133,7 @@ impl<'a> Caller<'a> {
         };
         let (outcome, manner) =
             called.map_err(|problem| problem.when(&format!("during the call of {}", input.name())))?;
-        if outcome.timed_out || outcome.turn_error.is_some() {
+        if outcome.has_broken_off() {
             self.start_afresh(&outcome);
         }
         Ok((outcome, manner))

@@ -115,7 +115,7 @@ async fn has_implicit_build(dsh: &DshCli<'_>, packages: &[String]) -> Result<boo
     for name in packages {
         let text = agent.read(&format!("{profile}/node_modules/{name}/package.json")).await?.unwrap_or_default();
         let Ok(manifest) = Manifest::parse(text.as_bytes(), name) else { continue };
-        if ["preinstall", "install", "postinstall"].iter().all(|script| manifest.script(script).is_none())
+        if manifest.install_scripts().next().is_none()
             && agent.read(&format!("{profile}/node_modules/{name}/binding.gyp")).await?.is_some()
         {
             return Ok(true);

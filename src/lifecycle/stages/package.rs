@@ -188,7 +188,7 @@ impl Packer<'_> {
 /// Many authors keep their source maps out of the tarball, so those are taken from where the build left them.
 async fn with_build(packed: Packed, dir: &PackDir<'_>, project: &Project) -> Result<Packed, Diagnostic> {
     let (agent, folder) = (&dir.sandbox.agent, dir.path_of(&project.package_dir));
-    let scratch = Scratch::new().map_err(|error| Diagnostic::no_storage(&std::env::temp_dir(), error))?;
+    let scratch = Scratch::new().map_err(Diagnostic::no_temporary_storage)?;
     let mut build = Build::new(project, folder.clone(), scratch);
     // A map that cannot be had only leaves a finding at the line of the packed code.
     let found = agent.call(FindMaps { path: folder.clone() }).await.unwrap_or_default();
@@ -313,7 +313,7 @@ async fn read_tarball(sandbox: &Sandbox, spec: String) -> Result<Packed, Diagnos
     // Nothing that the build left running may change the tarball, or be taken for the plugin's process.
     kill_all(&sandbox.agent).await?;
 
-    let scratch = Scratch::new().map_err(|error| Diagnostic::no_storage(&std::env::temp_dir(), error))?;
+    let scratch = Scratch::new().map_err(Diagnostic::no_temporary_storage)?;
     let copy = scratch.path().join("plugin.tgz");
     sandbox.agent.download(&spec, TARBALL_LIMIT, &copy).await?;
     match blocking(move || Package::read_temporary(&copy, scratch)).await {

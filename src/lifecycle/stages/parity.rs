@@ -1,7 +1,5 @@
 //! Runs each case of a parity manifest through the plugin's command, its tool and its page, as `docs/parity.md` says.
 
-use std::time::Duration;
-
 use serde::Serialize;
 use serde_json::Value;
 use serde_json::json;
@@ -80,10 +78,6 @@ impl Surfaces<'_> {
         Ok(runs)
     }
 
-    fn limit(&self) -> Duration {
-        Duration::from_millis(self.bed.timeouts.exercise_ms.unwrap_or(self.bed.timeouts.boot_ms))
-    }
-
     /// Starts from the fixture's state. Also returns the first of its files that the run has changed.
     async fn run<'f>(
         &mut self,
@@ -126,7 +120,10 @@ impl Surfaces<'_> {
             .into_iter()
             .chain(confirms.then_some("--confirm"))
             .collect();
-        let command = Command { cwd: bed.layout.workspace.clone(), ..bed.layout.command(&argv, Some(self.limit())) };
+        let command = Command {
+            cwd: bed.layout.workspace.clone(),
+            ..bed.layout.command(&argv, Some(self.bed.timeouts.exercise()))
+        };
         let ran = bed.sandbox.run("parity-cli", &command).await?;
         Ok(match ran.limit_reached(name) {
             Some(problem) => Err(problem.message),
@@ -149,7 +146,7 @@ impl Surfaces<'_> {
         let result = self
             .live
             .clock
-            .timeout(self.limit(), bridge.call(&name, arguments))
+            .timeout(self.bed.timeouts.exercise(), bridge.call(&name, arguments))
             .await
             .ok_or_else(|| format!("{name} timed out"))?;
         let result = result.map_err(|(Refused::Unknown(cause) | Refused::Host(cause))| cause)?;
@@ -159,7 +156,8 @@ impl Surfaces<'_> {
 
     async fn page(&mut self, action: &Action, fixture: &Fixture, confirms: bool) -> Result<Said, Diagnostic> {
         let (action_id, fields) = (action.action_id.clone(), fixture.request.clone());
-        let action = PageAction { action_id, fields, confirms, answer_ms: self.limit().as_millis() as u64 };
+        let action =
+            PageAction { action_id, fields, confirms, answer_ms: self.bed.timeouts.exercise().as_millis() as u64 };
         self.bed.in_browser(async |dsh| self.live.act(dsh, action, self.allow).await).await
     }
 }

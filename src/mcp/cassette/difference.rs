@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::scenario::keep_null;
 use crate::support::text::excerpt;
 
 const VALUE_CHARACTERS: usize = 80;
@@ -14,14 +15,10 @@ pub struct Difference {
     /// A JSON Pointer.
     pub path: String,
     /// Absent on the side that lacks the member.
-    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "present")]
+    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "keep_null")]
     pub recorded: Option<Value>,
-    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "present")]
+    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "keep_null")]
     pub live: Option<Value>,
-}
-
-fn present<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
-    Value::deserialize(deserializer).map(Some)
 }
 
 /// Objects compare by key and arrays by index. `1` equals `1.0`.

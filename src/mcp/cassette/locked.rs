@@ -1,11 +1,12 @@
 //! A cassette's file, which one process at a time may write.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{BufReader, Read, Seek};
+use std::io::{BufReader, Seek};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use super::Cassette;
+use super::reader::is_blank;
 use crate::support::diagnostic::Diagnostic;
 
 /// A client may start its session while the process that it probed with is still ending.
@@ -41,7 +42,7 @@ impl Locked {
 
     /// `None` if the file is blank.
     pub fn cassette(&self) -> Result<Option<Cassette>, Diagnostic> {
-        if BufReader::new(&self.file).bytes().all(|byte| byte.is_ok_and(|byte| byte.is_ascii_whitespace())) {
+        if is_blank(&mut BufReader::new(&self.file)) {
             return Ok(None);
         }
         (&self.file).rewind().map_err(|error| Diagnostic::unreadable(&self.path, error))?;

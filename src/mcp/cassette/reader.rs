@@ -106,7 +106,7 @@ impl Cassette {
     }
 }
 
-fn is_blank(rest: &mut impl BufRead) -> bool {
+pub(super) fn is_blank(rest: &mut impl BufRead) -> bool {
     rest.bytes().all(|byte| byte.is_ok_and(|byte| byte.is_ascii_whitespace()))
 }
 

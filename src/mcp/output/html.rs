@@ -10,8 +10,8 @@ use crate::mcp::contract::{Change, Tier};
 use crate::mcp::output::change_counts;
 use crate::report::output::html::document;
 use crate::report::output::html::parts::{ITEMS_SHOWN, Tone, block, code, line, table};
-use crate::report::output::wording::{duration, fact};
-use crate::support::text::counted;
+use crate::report::output::wording::duration;
+use crate::support::text::{as_text, counted};
 
 /// Of those that went well, and as many of the others.
 const REQUESTS_SHOWN: usize = 2000;
@@ -61,8 +61,8 @@ fn facts(cassette: &Cassette) -> Markup {
     let command = header.command.as_ref().map(|words| Redaction::default().command(words).join(" "));
     let facts = [
         ("Server", command.or_else(|| header.url.clone()).unwrap_or_default()),
-        ("Transport", fact(&json!(header.transport))),
-        ("Era", fact(&json!(cassette.era()))),
+        ("Transport", as_text(&json!(header.transport))),
+        ("Era", as_text(&json!(cassette.era()))),
         ("Format", header.cassette_version.to_string()),
         ("Recorded", format!("{} by {}", header.started_at, header.recorder)),
         ("File", if header.redaction.applied { "redacted" } else { "not redacted" }.to_owned()),

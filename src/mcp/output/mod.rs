@@ -131,7 +131,7 @@ pub(super) fn change_counts(changes: &[Change]) -> String {
 pub fn sarif_at(remarks: &[Remark], location: &Path) -> String {
     let needs_text = remarks.iter().any(|remark| remark.line.is_none());
     let text = needs_text.then(|| crate::support::files::read_text(location).ok()).flatten().unwrap_or_default();
-    let relative = std::env::current_dir().ok().and_then(|cwd| location.strip_prefix(cwd).ok()).unwrap_or(location);
+    let relative = crate::support::files::shown(location);
     let file = relative.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
     let line = |remark: &Remark| remark.line.or_else(|| Snapshot::line_of(&text, &remark.subject));
     sarif(remarks, file.trim_start_matches("./"), &line)

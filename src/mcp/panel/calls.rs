@@ -6,7 +6,6 @@ use std::io::Write;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
 use super::binding::{Binding, Bindings, File};
 use crate::dsh::mcp_tool_name;
@@ -14,7 +13,7 @@ use crate::mcp::cassette::log::Event;
 use crate::mcp::cassette::{Redaction, write_canonical};
 use crate::support::diagnostic::Diagnostic;
 use crate::support::files;
-use crate::support::text::decode;
+use crate::support::text::{decode, sha256};
 
 /// In milliseconds: how long before a call ends its answer may have been logged, and how far two clocks may round apart.
 const WINDOW: (i64, i64) = (5000, 20);
@@ -82,5 +81,5 @@ fn digest(arguments: &Value) -> String {
     let (arguments, mut text) =
         (Some(arguments).filter(|it| !it.is_null()).map_or("{}".to_owned(), Value::to_string), String::new());
     write_canonical(&Redaction::forgetful().json(&format!(r#"{{"params":{arguments}}}"#)), &|_, _| true, &mut text);
-    format!("{:.8}", hex::encode(Sha256::digest(text)))
+    format!("{:.8}", sha256(text))
 }

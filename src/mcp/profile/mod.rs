@@ -96,7 +96,7 @@ fn routed_config(config: &Node, routing: &Routing<'_>) -> Result<Node, (&'static
     let words = match routing.mode {
         Mode::Replay => vec!["mcp", "replay", cassette, "--log", log],
         Mode::Record if is_http => {
-            routed.set("url", Node::text(&format!("http://{}/mcp", routing.listen)));
+            routed.set("url", Node::text(&format!("http://{}{}", routing.listen, super::http::PATH)));
             return Ok(routed);
         }
         Mode::Passthrough if is_http => return Err(("is over HTTP, which has no passthrough", "use --mode record")),

@@ -12,6 +12,7 @@ use crate::mcp::cassette::placeholder::{MARK, NUMBER_RULE, Placeholder};
 use crate::mcp::cassette::{Frame, decode_string, value, walk};
 use crate::mcp::contract::validator;
 use crate::support::redact::names::Naming;
+use crate::support::text::as_text;
 
 #[derive(Default)]
 pub struct StandIns {
@@ -125,8 +126,4 @@ fn note_places(error: &ValidationError<'_>, places: &mut Vec<String>) {
     if let AnyOf { context } | OneOfNotValid { context } = error.kind() {
         context.iter().flatten().for_each(|inner| note_places(inner, places));
     }
-}
-
-fn as_text(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }

@@ -35,7 +35,7 @@ fn missing_entry(package: &Package, entry: &Entry) -> Option<Diagnostic> {
 }
 
 fn missing_file(package: &Package, kind: Code, is_required: bool, path: &str, message: String) -> Diagnostic {
-    let scripts = ["preinstall", "install", "postinstall"].into_iter().filter_map(|name| package.manifest.script(name));
+    let scripts = package.manifest.install_scripts();
     let builds_on_install =
         scripts.count() > 0 || (package.files.contains("binding.gyp") && path.starts_with("build/"));
     if is_required && builds_on_install {

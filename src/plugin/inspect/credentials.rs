@@ -8,7 +8,7 @@ use crate::plugin::paths;
 use crate::support::diagnostic::{Code, Diagnostic, Location};
 use crate::support::redact::names::{Naming, has_mixed_run, is_secret_word, is_variable_name, naming};
 use crate::support::redact::shapes::{self, PRIVATE_KEY, Shape};
-use crate::support::text::decode;
+use crate::support::text::{decode, newlines};
 
 const CHUNK_BYTES: u64 = 256 << 10;
 /// Longer than any token, or than the part of a key that is looked at.
@@ -147,10 +147,6 @@ impl CredentialScanner {
             || window.get(range.end).is_some_and(continues);
         (!is_embedded && looks_random(&text)).then_some(*shape)
     }
-}
-
-fn newlines(bytes: &[u8]) -> usize {
-    bytes.iter().filter(|byte| **byte == b'\n').count()
 }
 
 fn is_test_material(path: &str) -> bool {

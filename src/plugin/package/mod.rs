@@ -147,7 +147,7 @@ impl Package {
 
     /// Whether installing this in the place of the other would change only the files of its code.
     pub fn installs_like(&self, other: &Self) -> bool {
-        let has_scripts = ["preinstall", "install", "postinstall"].iter().any(|it| self.manifest.script(it).is_some());
+        let has_scripts = self.manifest.install_scripts().next().is_some();
         let mut declarations = self.patches.keys().map(String::as_str).chain(["package.json"]);
         !has_scripts
             && !self.files.contains("binding.gyp")

@@ -217,7 +217,7 @@ impl<'a> Packing<'a> {
     pub fn outside_dependency(&self) -> Option<String> {
         let is_outside = |spec: &str| {
             let path = spec.strip_prefix("link:").or(spec.strip_prefix("file:")).unwrap_or_default();
-            let depth = self.project.package_dir.split('/').filter(|part| *part != ".").count();
+            let depth = self.project.depth();
             path.starts_with(['/', '~'])
                 || path.get(1..2) == Some(":")
                 || path.split('/').filter(|part| *part == "..").count() > depth

@@ -69,6 +69,11 @@ impl Project {
         Ok(Self { git_commit: head::commit(&directory), identity: identity(&directory), ..project })
     }
 
+    /// How many folders lead from the archive's root down to the package.
+    pub fn depth(&self) -> usize {
+        self.package_dir.split('/').filter(|part| *part != ".").count()
+    }
+
     /// The files that would be uploaded, as far as they can be listed now.
     pub fn files(dir: &Path) -> Vec<PathBuf> {
         let Ok(directory) = dunce::canonicalize(dir) else { return Vec::new() };

@@ -54,10 +54,16 @@ pub fn relative_url(path: &str) -> Option<String> {
 
 /// A table of cells that are already Markdown.
 pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
-    let rows = [header.map(String::from), header.map(|_| "---".to_owned())].into_iter().chain(rows);
+    wide_table(header.map(String::from).into(), rows.into_iter().map(Vec::from))
+}
+
+/// The same, with a number of columns that is not known beforehand.
+pub fn wide_table(header: Vec<String>, rows: impl Iterator<Item = Vec<String>>) -> String {
+    let rule = vec!["---".to_owned(); header.len()];
     // Parsers disagree on whether `\\|` ends a cell, so a backslash is kept apart from a pipe.
-    let escape = |cell: String| cell.replace(r"\|", r"\ |").replace('|', r"\|");
-    rows.map(|cells| format!("| {} |", cells.map(escape).join(" | "))).collect::<Vec<_>>().join("\n")
+    let escape = |cell: &String| cell.replace(r"\|", r"\ |").replace('|', r"\|");
+    let line = |cells: Vec<String>| format!("| {} |", cells.iter().map(escape).collect::<Vec<_>>().join(" | "));
+    [header, rule].into_iter().chain(rows).map(line).collect::<Vec<_>>().join("\n")
 }
 
 fn single_line(text: &str) -> String {

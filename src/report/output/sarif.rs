@@ -4,14 +4,13 @@ use std::collections::{BTreeSet, HashMap};
 
 use percent_encoding::utf8_percent_encode;
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
 use super::InRepository;
 use super::markup::ENCODED_IN_LINKS;
 use super::wording::{errors_first, severity_name};
 use crate::report::{Finding, Outcome};
 use crate::support::diagnostic::{Code, Location, Severity, Verdict};
-use crate::support::text::plain_lines;
+use crate::support::text::{plain_lines, sha256};
 
 const SCHEMA: &str = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
 
@@ -46,7 +45,7 @@ pub fn log(version: &str, rules: Value, invocation: &Value, results: Vec<(Value,
 
 /// A short hash of what makes a result the same one in a later run.
 pub fn fingerprint(parts: &[&str]) -> String {
-    format!("{:.16}", hex::encode(Sha256::digest(parts.join("\0"))))
+    format!("{:.16}", sha256(parts.join("\0")))
 }
 
 fn rule(code: Code) -> Value {

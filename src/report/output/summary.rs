@@ -11,9 +11,8 @@ use super::wording::{
 };
 use crate::report::{FileCoverage, Inventory, Outcome, Report, StageId, StageStatus};
 use crate::support::diagnostic::Verdict;
-use crate::support::text::{counted, excerpt, headline_and_detail, inline, plural};
+use crate::support::text::{counted, excerpt, headline_and_detail, inline, list, plural};
 
-const NAMES_PER_KIND: usize = 6;
 const NAME_CHARS: usize = 60;
 
 /// Starts with an empty line, to stand apart from the progress, and ends with a newline.
@@ -91,7 +90,7 @@ fn findings(outcome: &Outcome, painter: Painter) -> Vec<String> {
     let mut lines = Vec::new();
     for id in StageId::iter() {
         let found = errors_first(outcome.findings.iter().filter(|finding| finding.stage == id));
-        let stage = outcome.report.stages.iter().find(|stage| stage.id == id);
+        let stage = outcome.report.stage(id);
         match stage {
             Some(stage) if stage.status == StageStatus::Failed => {
                 lines.push(painter.row(("FAIL", Tone::Bad), id.as_str(), &stage.summary, None));
@@ -150,11 +149,7 @@ fn first_cause(outcome: &Outcome) -> Option<String> {
 
 fn additions(inventory: &Inventory) -> String {
     let kinds = inventory.kinds().into_iter().filter(|(_, names)| !names.is_empty()).map(|(kind, names)| {
-        let mut shown: Vec<_> = names.iter().take(NAMES_PER_KIND).map(|name| excerpt(name, NAME_CHARS)).collect();
-        if names.len() > shown.len() {
-            shown.push(format!("and {} more", names.len() - shown.len()));
-        }
-        format!("{} {}", plural(names.len(), kind), inline(&shown.join(", ")))
+        format!("{} {}", plural(names.len(), kind), inline(&list(names.iter().map(|name| excerpt(name, NAME_CHARS)))))
     });
     let listed = kinds.collect::<Vec<_>>().join("; ");
     if listed.is_empty() { "nothing".to_owned() } else { listed }

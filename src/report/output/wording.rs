@@ -3,11 +3,10 @@
 use std::cmp::Reverse;
 
 use chrono::SecondsFormat;
-use serde_json::Value;
 
 use crate::report::{Coverage, Finding, Outcome, Report, Stage, StageStatus};
 use crate::support::diagnostic::{FailureKind, Severity, Verdict};
-use crate::support::text::counted;
+use crate::support::text::{as_text, counted};
 
 pub fn verdict_name(verdict: Verdict) -> &'static str {
     match verdict {
@@ -150,12 +149,8 @@ pub fn environment_facts(report: &Report) -> impl Iterator<Item = (&str, String)
         ("plain home, since", report.environment.plain_home_reason.clone().unwrap_or_default()),
         ("not proved on the host", report.environment.unproved.keys().cloned().collect::<Vec<_>>().join(", ")),
     ];
-    let facts = report.environment.facts.iter().map(|(key, value)| (key.as_str(), fact(value)));
+    let facts = report.environment.facts.iter().map(|(key, value)| (key.as_str(), as_text(value)));
     known.into_iter().chain(facts).filter(|(_, value)| !value.is_empty())
-}
-
-pub fn fact(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 
 #[cfg(test)]

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 use strum::IntoEnumIterator;
 
 use crate::report::{Outcome, StageId};
+use crate::support::text::sha256;
 
 const UUID_SHAPE: &str = "00000000-0000-0000-0000-000000000000";
 /// No ordinary word holds this many hexadecimal digits in a row.
@@ -16,14 +16,14 @@ const RANDOM_HEX_DIGITS: usize = 8;
 pub fn semantic_digest(outcome: &Outcome) -> String {
     let stages = StageId::iter().map(|id| stage_meaning(outcome, id)).collect::<Vec<_>>();
     let meaning = json!([outcome.report.verdict, stages, inventory_names(outcome)]);
-    format!("sha256:{}", hex::encode(Sha256::digest(meaning.to_string())))
+    format!("sha256:{}", sha256(meaning.to_string()))
 }
 
 /// One stage's share of the digest.
 pub(super) fn stage_meaning(outcome: &Outcome, id: StageId) -> Value {
     let errors = outcome.findings.iter().filter(|finding| finding.stage == id && finding.is_error());
     let codes: BTreeSet<_> = errors.map(|finding| finding.code.as_str()).collect();
-    let stage = super::stage_of(outcome, id).map(|stage| {
+    let stage = outcome.report.stage(id).map(|stage| {
         // Ids such as `tool.<name>` hold inventory names.
         let assertions: BTreeSet<_> =
             stage.assertions.iter().map(|one| json!([mask_random(&one.id), one.status]).to_string()).collect();

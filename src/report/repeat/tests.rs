@@ -43,7 +43,7 @@ fn a_split_is_named_on_the_first_stage_that_differs() {
     let summary = "failed in 2 of 3 attempts: ~/.dsh-notes/index.db, first seen during boot";
     assert_eq!(failures(&whole), [(StageId::Uninstall, summary)]);
 
-    let stage = stage_of(&whole, StageId::Uninstall).unwrap();
+    let stage = whole.report.stage(StageId::Uninstall).unwrap();
     assert_eq!(stage.artifacts, ["attempts/02/evidence/uninstall.log"]);
     assert_eq!(stage.assertions[0].evidence, stage.artifacts);
     assert_eq!((&*stage.assertions[1].id, stage.assertions[1].status), ("repeat.consistent", AssertionStatus::Failed));

@@ -7,10 +7,10 @@ use std::time::{Duration, SystemTime};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use sha2::{Digest, Sha256};
 
 use super::Section;
 use crate::support::diagnostic::Diagnostic;
+use crate::support::text::sha256;
 
 const LOCK_POLL: Duration = Duration::from_millis(100);
 
@@ -21,7 +21,7 @@ pub struct Entry {
 }
 
 pub fn key(parts: &[&str]) -> String {
-    hex::encode(Sha256::digest(parts.join("\0"))).chars().take(16).collect()
+    sha256(parts.join("\0")).chars().take(16).collect()
 }
 
 impl Entry {

@@ -148,6 +148,11 @@ impl Diagnostic {
         Code::RunStorage.because(format!("cannot write {}: {cause}", path.display()))
     }
 
+    pub fn no_temporary_storage(cause: impl Display) -> Self {
+        Self::no_storage(&std::env::temp_dir(), cause)
+            .with_fix("free some space there, or point TMPDIR at another directory")
+    }
+
     /// Ends the message with what another program said, and reads the stack in that.
     pub fn quoting(mut self, words: impl AsRef<str>) -> Self {
         let words = words.as_ref();

@@ -1,4 +1,4 @@
-//! The one place where bytes become text.
+//! Decodes a file's bytes, going by its byte order mark.
 
 use std::borrow::Cow;
 

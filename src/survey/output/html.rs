@@ -7,7 +7,6 @@ use maud::{Markup, PreEscaped, html};
 use crate::report::output::html::document;
 use crate::report::output::html::parts::{Tone, code, line, prose};
 use crate::report::output::wording::{duration, severity_name, verdict_name};
-use crate::support::diagnostic::Severity;
 use crate::survey::output::{VERDICTS, extent, meaning, named_sources};
 use crate::survey::{Cell, Record, Survey, Tally};
 
@@ -71,7 +70,7 @@ fn codes(tally: &Tally) -> Markup {
                 } }
                 tbody { @for count in &tally.codes { tr {
                     td { (code(&count.code)) }
-                    td { (tone(count.severity).badge(severity_name(count.severity))) }
+                    td { (Tone::from(count.severity).badge(severity_name(count.severity))) }
                     @for number in &count.by_host { td { (number) } }
                     td.text { (prose(meaning(count))) p.note { (named_sources(count, line).join(", ")) } }
                 } } }
@@ -92,7 +91,7 @@ fn row(cell: Cell<'_>, record: Option<&Record>) -> Markup {
             @if let Some(record) = record {
                 td { (Tone::from(record.verdict).badge(verdict_name(record.verdict))) }
                 td.text {
-                    @for note in &record.findings { (tone(note.severity).badge(&note.code)) " " }
+                    @for note in &record.findings { (Tone::from(note.severity).badge(&note.code)) " " }
                     @if let Some(note) = record.cause() {
                         p { strong { (note.stage.as_str()) ":" } " " (prose(&note.message)) }
                     }
@@ -103,8 +102,4 @@ fn row(cell: Cell<'_>, record: Option<&Record>) -> Markup {
             }
         }
     }
-}
-
-fn tone(severity: Severity) -> Tone {
-    if severity == Severity::Error { Tone::Bad } else { Tone::Doubtful }
 }

@@ -1,6 +1,6 @@
 //! A survey by verdict and by finding code, in Markdown and for the terminal.
 
-use crate::report::output::markup::code;
+use crate::report::output::markup::{code, wide_table};
 use crate::report::output::wording::{severity_name, verdict_name};
 use crate::support::diagnostic::Verdict;
 use crate::support::text::{counted, inline};
@@ -32,7 +32,7 @@ pub fn markdown(definition: &Definition, tally: &Tally, names: Names) -> String 
         });
         [by_host(verdict_name(verdict), &|host| host.count(verdict))].into_iter().chain(parts.into_iter().flatten())
     });
-    let verdicts = table(
+    let verdicts = wide_table(
         ["Verdict".to_owned()].into_iter().chain(hosts()).collect(),
         verdicts.chain([by_host("untested", &|host| host.untested)]),
     );
@@ -48,7 +48,7 @@ pub fn markdown(definition: &Definition, tally: &Tally, names: Names) -> String 
     });
     let codes = match tally.codes.is_empty() {
         true => "There are no findings.".to_owned(),
-        false => table(header.chain(shows_names.then(|| "Sources".to_owned())).collect(), rows),
+        false => wide_table(header.chain(shows_names.then(|| "Sources".to_owned())).collect(), rows),
     };
     format!("# Survey\n\n{}\n\n{verdicts}\n\n## Plugins by finding code\n\n{codes}\n", extent(definition, tally))
 }
@@ -92,14 +92,4 @@ pub fn meaning(count: &CodeCount) -> &'static str {
 pub fn named_sources(count: &CodeCount, show: impl Fn(&str) -> String) -> Vec<String> {
     let hidden = count.sources - count.named.len();
     count.named.iter().map(|source| show(source)).chain((hidden > 0).then(|| format!("and {hidden} more"))).collect()
-}
-
-/// Has a column for each host, so its width is not known beforehand.
-fn table(header: Vec<String>, rows: impl Iterator<Item = Vec<String>>) -> String {
-    let rule = vec!["---".to_owned(); header.len()];
-    let line = |cells: Vec<String>| {
-        let cells: Vec<_> = cells.iter().map(|cell| cell.replace(r"\|", r"\ |").replace('|', r"\|")).collect();
-        format!("| {} |", cells.join(" | "))
-    };
-    [header, rule].into_iter().chain(rows).map(line).collect::<Vec<_>>().join("\n")
 }

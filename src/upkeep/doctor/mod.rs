@@ -7,10 +7,10 @@ mod embedded;
 use std::path::Path;
 
 use crate::dsh::{NPM_PACKAGE, PYPI_PROJECT};
-use crate::gateway::{FaultKind, Gateway, Settings};
+use crate::gateway::{FaultKind, Gateway, Settings, registry_problem};
 use crate::report::evidence::{Evidence, Secrets};
+use crate::sandbox::Runner;
 use crate::sandbox::backend::docker::{Engine, IMAGE_REPOSITORY};
-use crate::sandbox::{Runner, registry_problem};
 use crate::support::cache;
 use crate::support::diagnostic::{Code, Diagnostic, Severity, Verdict};
 use crate::support::process::{Env, say};
@@ -31,10 +31,7 @@ struct Chart {
 
 pub async fn doctor(env: &Env, image: &str, may_pull: bool) -> Result<Verdict, Diagnostic> {
     // An empty cache, so that only the registries themselves can answer.
-    let scratch = tempfile::tempdir().map_err(|error| {
-        let fix = "free some space there, or point TMPDIR at another directory";
-        Diagnostic::no_storage(&std::env::temp_dir(), &error).with_fix(fix)
-    })?;
+    let scratch = tempfile::tempdir().map_err(Diagnostic::no_temporary_storage)?;
     let gateway = Gateway::new(Settings::for_hosts(scratch.path().to_owned(), false, env.clone()));
     let mut chart = Chart { redactor: Redactor::new(gateway.secrets()), failures: Vec::new() };
 

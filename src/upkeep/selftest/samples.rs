@@ -65,8 +65,7 @@ impl Sample {
     ///
     /// `healthy` are the findings of the healthy plugin on the same profile. A check that also fails that plugin proves nothing.
     pub fn doubt(&self, findings: &[Finding], healthy: &[Finding]) -> Option<String> {
-        let describe =
-            |it: &Finding| format!("{}: {}", it.code.as_str(), it.message.lines().next().unwrap_or_default());
+        let describe = |it: &Finding| format!("{}: {}", it.code.as_str(), it.headline());
         let first_error = errors(findings).next().map(describe);
         let Some((stage, code)) = self.fault else { return first_error };
         if !findings.iter().any(|finding| finding.code == code) {

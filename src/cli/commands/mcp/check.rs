@@ -26,6 +26,7 @@ pub struct Server {
 #[derive(clap::Args)]
 #[command(after_help = "Exit codes: 0 passed, 1 a finding at or above --fail-on, or an error.")]
 pub struct Recording {
+    /// The cassette
     cassette: PathBuf,
     #[command(flatten)]
     reporting: Reporting,

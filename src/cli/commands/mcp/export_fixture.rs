@@ -8,6 +8,7 @@ use crate::support::process::say;
 
 #[derive(clap::Args)]
 pub struct Options {
+    /// The cassette
     cassette: PathBuf,
     /// The directory of fixtures, which the copy may not leave
     #[arg(long, value_name = "DIR")]

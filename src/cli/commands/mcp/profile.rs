@@ -15,6 +15,7 @@ pub enum Command {
         /// The file that `patch` saved
         #[arg(long, value_name = "FILE")]
         recovery: PathBuf,
+        /// Where to write it
         #[arg(long, value_name = "FILE")]
         out: PathBuf,
     },
@@ -25,6 +26,7 @@ pub struct Patch {
     /// The cordis.yml or patch file that configures the row; it is only read
     #[arg(long, value_name = "FILE")]
     source: PathBuf,
+    /// Where to write it
     #[arg(long, value_name = "FILE")]
     out: PathBuf,
     /// Where to save the original, which may hold credentials

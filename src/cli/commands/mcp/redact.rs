@@ -13,6 +13,7 @@ use crate::support::text::counted;
 #[derive(clap::Args)]
 #[command(after_help = "Exit codes: 0 done, 1 --scan found a secret, 2 error.")]
 pub struct Options {
+    /// The cassette
     cassette: PathBuf,
     /// Where to write the redacted cassette, which may be the same file
     #[arg(short, long, visible_alias = "output", value_name = "FILE", required_unless_present = "scan")]

@@ -22,6 +22,7 @@ Exit codes: 0 every request was answered, 1 one missed or there was an error.";
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Options {
+    /// The cassette
     cassette: PathBuf,
     /// Serve Streamable HTTP here, and not standard input and output
     #[arg(long, value_name = "HOST:PORT")]
@@ -29,6 +30,7 @@ pub struct Options {
     /// What a request gets that was not recorded
     #[arg(long, default_value = "error")]
     on_miss: Policy,
+    /// How fast to answer
     #[arg(long, default_value = "none")]
     timing: Timing,
     /// A part of a request that may differ, as [METHOD:]/POINTER; repeatable

@@ -22,6 +22,7 @@ Exit codes: 0 passed, 1 a change at or above --fail-on, 2 error.";
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Options {
+    /// The contract
     #[arg(short, long, default_value = DEFAULT_FILE)]
     file: PathBuf,
     /// Compare the server with the file, and write nothing

@@ -19,6 +19,7 @@ Exit codes: 0 nothing drifted, 1 something did, 2 error.";
 #[derive(clap::Args)]
 #[command(after_help = AFTER_HELP)]
 pub struct Options {
+    /// The cassette
     cassette: PathBuf,
     /// Compare nothing at or below this JSON Pointer into a result; repeatable
     #[arg(long, value_name = "POINTER", value_parser = pointer)]

@@ -77,10 +77,7 @@ pub fn watch(scenarios: &Scenarios, options: &Options, view: View) -> Result<Ver
 
 impl Session<'_> {
     fn plans(&self) -> Result<Vec<Plan>, Diagnostic> {
-        let runs = self.scenarios.runs(self.options)?.into_iter();
-        let mut plans = runs.map(|options| Plan::new(options, environment())).collect::<Result<Vec<_>, _>>()?;
-        Plan::share_builds(&mut plans);
-        Ok(plans)
+        Plan::several(self.scenarios.runs(self.options)?, &environment())
     }
 
     /// All that one change calls for.

@@ -1,7 +1,8 @@
 //! Checks that would disturb the lifecycle. Each branch runs in a sandbox of its own, on a copy of the home as it was
 //! installed, so nothing that it writes, starts or tries to reach is seen by the observers.
 //!
-//! A branch that finds something runs again without the plugin. That is its control.
+//! A branch that finds something runs again without the plugin. That is its control. The calls have none, since
+//! without the plugin there is nothing to call.
 
 mod calls;
 mod conversation;

@@ -5,13 +5,13 @@ use std::rc::Rc;
 use super::Inquiry;
 use super::setup::{Remedy, Setup, Slot};
 use super::trial::Tried;
+use crate::gateway::registry_problem;
 use crate::lifecycle::checks::rehearsal::{Case, Lacks, excuse, newer_release};
 use crate::lifecycle::driver::Driver;
 use crate::lifecycle::driver::install::bring_in;
 use crate::lifecycle::inputs::{Input, Packed};
 use crate::lifecycle::narrowing::{Failure, LARGEST_SET, Narrowed, Step, narrow};
 use crate::plugin::Source;
-use crate::sandbox::registry_problem;
 use crate::support::diagnostic::{Code, Diagnostic, TopicKind};
 use crate::support::text::list;
 

@@ -7,14 +7,14 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 
 use super::setup::{Release, Setup, Slot};
 use crate::dsh::home::{Data, UserPackage};
-use crate::gateway::FaultKind;
+use crate::gateway::{FaultKind, registry_problem};
 use crate::lifecycle::driver::Driver;
 use crate::lifecycle::driver::install::bring_in;
 use crate::lifecycle::inputs::{Fetched, blocking};
 use crate::lifecycle::plan::Rehearsal;
 use crate::plugin::Source;
 use crate::report::Event;
-use crate::sandbox::{UploadMode, registry_problem};
+use crate::sandbox::UploadMode;
 use crate::support::diagnostic::{Code, Diagnostic};
 use crate::support::redact::StandIns;
 use crate::support::scratch::Scratch;
@@ -37,7 +37,7 @@ pub struct Stock {
 
 impl Stock {
     pub async fn gather(driver: &mut Driver<'_>, plan: &Rehearsal, sources: &[&Fetched]) -> Result<Self, Diagnostic> {
-        let folder = Scratch::new().map_err(|error| Diagnostic::no_storage(&std::env::temp_dir(), error))?;
+        let folder = Scratch::new().map_err(Diagnostic::no_temporary_storage)?;
         let (profile, stand_ins) = (&plan.profile, plan.profile.credentials.stand_ins()?);
         let mut copier = Copier { driver, folder: &folder, stand_ins: &stand_ins, copies: HashMap::new() };
 

@@ -4,11 +4,11 @@ use std::path::Path;
 
 use regex::Regex;
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 use crate::support::diagnostic::Diagnostic;
 use crate::support::files;
 use crate::support::redact::names::words;
+use crate::support::text::sha256;
 
 #[derive(Debug)]
 pub struct RedactConfig {
@@ -56,7 +56,7 @@ impl RedactConfig {
         Ok(Self {
             patterns: file.patterns.iter().map(Pattern::compile).collect::<Result<_, _>>()?,
             allowed: file.allow.iter().map(allowed).collect(),
-            hash: hex::encode(Sha256::digest(serde_json::json!(file).to_string())),
+            hash: sha256(serde_json::json!(file).to_string()),
             keys,
         })
     }

@@ -14,6 +14,7 @@ use oxc_span::{GetSpan, SourceType};
 use regex::Regex;
 
 use crate::plugin::paths;
+use crate::support::text::newlines;
 pub use exports::Exported;
 pub use statements::statement_starts;
 
@@ -31,7 +32,6 @@ pub enum Format {
 
 #[derive(Debug, Default)]
 pub struct Script {
-    /// Only those that may lead into the package.
     pub references: Vec<Reference>,
     pub syntax_error: Option<SyntaxError>,
     /// The line of an `import` or `export` in a file that Node must load as CommonJS.
@@ -183,8 +183,4 @@ impl<'a> Lines<'a> {
         self.first_line_of_block.get(block).unwrap_or(&1)
             + self.source.get(block * Self::BLOCK..offset).map_or(0, newlines)
     }
-}
-
-fn newlines(bytes: &[u8]) -> usize {
-    bytes.iter().filter(|byte| **byte == b'\n').count()
 }

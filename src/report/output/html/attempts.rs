@@ -71,7 +71,7 @@ fn results(repeat: &Repeatability, reports: &[&Report]) -> Markup {
 }
 
 fn stage_row(id: StageId, reports: &[&Report]) -> Markup {
-    let cells: Vec<Option<&Stage>> = reports.iter().map(|it| it.stages.iter().find(|stage| stage.id == id)).collect();
+    let cells: Vec<Option<&Stage>> = reports.iter().map(|it| it.stage(id)).collect();
     if cells.iter().flatten().all(|stage| stage.status == StageStatus::Skipped) {
         return html! {};
     }

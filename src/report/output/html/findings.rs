@@ -6,7 +6,7 @@ use super::parts::{Tone, block, evidence_links, line, more_in, prose};
 use crate::report::Finding;
 use crate::report::evidence::exhibits::Exhibits;
 use crate::report::output::wording::{errors_first, severity_name};
-use crate::support::diagnostic::{Diagnostic, Severity};
+use crate::support::diagnostic::Diagnostic;
 use crate::support::text::sanitise;
 
 const FINDINGS_SHOWN: usize = 100;
@@ -33,7 +33,7 @@ fn list(findings: &[Finding], exhibits: &Exhibits, has_stages: bool) -> Option<M
 fn finding(finding: &Finding, exhibits: &Exhibits, has_stages: bool) -> Markup {
     let Finding { stage, diagnostic: Diagnostic { code, severity, message, fix, evidence, details } } = finding;
     let places = || details.location.iter().chain(&details.scenario);
-    let tone = if *severity == Severity::Error { Tone::Bad } else { Tone::Doubtful };
+    let tone = Tone::from(*severity);
     let callers = Some(finding.callers().join("\n")).filter(|text| !text.is_empty());
     let message = sanitise(message);
     let (headline, detail) = message.trim().split_once('\n').unwrap_or((message.trim(), ""));

@@ -41,8 +41,7 @@ fn header(outcome: &Outcome) -> Markup {
 fn grid(report: &Report, cells: &[(String, Outcome)]) -> Markup {
     let reports = || cells.iter().map(|(_, cell)| &cell.report);
     let of_stage = |id: StageId| {
-        let found =
-            reports().map(|it| it.stages.iter().find(|stage| stage.id == id).map(|it| (it.status, &it.summary)));
+        let found = reports().map(|it| it.stage(id).map(|it| (it.status, &it.summary)));
         (id.as_str(), format!("stage-{}", id.as_str()), found.collect::<Vec<_>>())
     };
     let of_tests = report.environment.tests.iter().enumerate().map(|(index, test)| {

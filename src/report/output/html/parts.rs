@@ -6,7 +6,7 @@ use maud::{Markup, html};
 use crate::report::evidence::exhibits::{Exhibit, Exhibits};
 use crate::report::output::markup::relative_url;
 use crate::report::{AssertionStatus, StageStatus};
-use crate::support::diagnostic::Verdict;
+use crate::support::diagnostic::{Severity, Verdict};
 use crate::support::text::{excerpt, sanitise};
 
 /// The longest list or table.
@@ -56,6 +56,12 @@ impl From<Verdict> for Tone {
             Verdict::Failed | Verdict::Invalid | Verdict::InfrastructureError => Self::Bad,
             Verdict::Flaky | Verdict::Unsupported => Self::Doubtful,
         }
+    }
+}
+
+impl From<Severity> for Tone {
+    fn from(severity: Severity) -> Self {
+        if severity == Severity::Error { Self::Bad } else { Self::Doubtful }
     }
 }
 

@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
-use sha2::{Digest, Sha256};
 
 use crate::support::files::read_text;
 use crate::support::process::{Env, home, variable};
+use crate::support::text::sha256;
 
 const SOCKETS_IN_HOME: [&str; 6] = [
     ".docker/run/docker.sock",
@@ -98,7 +98,7 @@ fn found(address: String) -> Endpoint {
 }
 
 fn from_context(config: &Path, name: &str) -> Result<Endpoint, String> {
-    let id = hex::encode(Sha256::digest(name));
+    let id = sha256(name);
     let address = text_at(&config.join("contexts/meta").join(&id).join("meta.json"), "/Endpoints/docker/Host")
         .ok_or_else(|| format!("the Docker context `{name}` does not exist"))?;
     let certificates = Some(config.join("contexts/tls").join(id).join("docker")).filter(|folder| folder.exists());
@@ -118,7 +118,7 @@ mod tests {
 
     fn home_with_context() -> tempfile::TempDir {
         let home = tempfile::tempdir().unwrap();
-        let meta = home.path().join(".docker/contexts/meta").join(hex::encode(Sha256::digest("remote")));
+        let meta = home.path().join(".docker/contexts/meta").join(sha256("remote"));
         fs::create_dir_all(&meta).unwrap();
         fs::write(meta.join("meta.json"), r#"{"Endpoints":{"docker":{"Host":"tcp://engine.invalid:2375"}}}"#).unwrap();
         fs::write(home.path().join(".docker/config.json"), r#"{"currentContext":"remote"}"#).unwrap();

@@ -65,8 +65,7 @@ impl Engine {
         let docker = match (address.split_once("://").map(|(scheme, _)| scheme), certificates) {
             (Some("unix" | "npipe"), _) => Docker::connect_with_socket(address, REQUEST_SECONDS, API_DEFAULT_VERSION),
             (Some("tcp" | "https"), Some(folder)) => {
-                #[allow(deprecated, reason = "ring is the only provider that is built in")]
-                let _ = rustls::crypto::ring::default_provider().install_default();
+                crate::gateway::install_tls();
                 let [key, certificate, authority] = ["key.pem", "cert.pem", "ca.pem"].map(|name| folder.join(name));
                 Docker::connect_with_ssl(address, &key, &certificate, &authority, REQUEST_SECONDS, API_DEFAULT_VERSION)
             }
@@ -153,9 +152,5 @@ pub(super) fn describe(error: Error) -> String {
     if let Error::DockerResponseServerError { message, .. } | Error::DockerStreamError { error: message } = error {
         return message;
     }
-    let mut deepest: &dyn std::error::Error = &error;
-    while let Some(source) = deepest.source() {
-        deepest = source;
-    }
-    deepest.to_string()
+    crate::gateway::root_cause(&error).to_string()
 }

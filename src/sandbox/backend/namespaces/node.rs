@@ -11,8 +11,8 @@ use walkdir::WalkDir;
 
 use super::protocol::{RUNTIME, Share};
 use super::system::identity;
+use crate::gateway::registry_problem;
 use crate::sandbox::backend::Supply;
-use crate::sandbox::registry_problem;
 use crate::support::cache::{Folder, Section, key};
 use crate::support::diagnostic::{Code, Diagnostic};
 use crate::support::process::{Env, variable};
