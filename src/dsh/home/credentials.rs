@@ -20,13 +20,15 @@ pub struct Credentials {
     pub keys: BTreeSet<String>,
     /// All the names in the home's `.env`. The sandbox has none of them.
     pub variables: BTreeSet<String>,
+    /// All the names in the user's environment.
+    exported: BTreeSet<String>,
 }
 
 impl Credentials {
     pub(super) fn of(home: &Path, profile: &Path, env: &Env) -> Self {
         // What cannot be read cannot reach the sandbox either.
         let read = |path: &Path| read_settings(path).ok().flatten().map(|(text, _)| text).unwrap_or_default();
-        let mut found = Self::default();
+        let mut found = Self { exported: env.keys().cloned().collect(), ..Self::default() };
         for (name, value) in assignments(&read(&home.join(STORE_FILE))) {
             found.note(name, value, if is_variable(name) { Naming::Secret } else { naming(name) });
         }
@@ -53,6 +55,11 @@ impl Credentials {
     /// Whether a setting with this value only says where a secret is kept.
     pub(super) fn is_reference(&self, value: &str) -> bool {
         value == MODEL_KEY_VARIABLE || self.keys.contains(value) || self.variables.contains(value)
+    }
+
+    pub(super) fn is_set_only_for_user(&self, name: &str) -> bool {
+        let is_in_sandbox = ["HOME", "PATH", "TMPDIR", "DSH_HOME", MODEL_KEY_VARIABLE].contains(&name);
+        !is_in_sandbox && (self.is_reference(name) || self.exported.contains(name))
     }
 
     /// Those that show by their shape or their name.

@@ -26,6 +26,8 @@ pub struct PatchEntry {
     pub module: Option<String>,
     /// Files and folders of this machine that it names, as the sandbox's copy of it spells them.
     pub paths: Vec<String>,
+    /// Those that its expressions read, and that the user has and the sandbox does not.
+    pub variables: Vec<String>,
     node: Node,
 }
 
@@ -47,12 +49,12 @@ impl PatchEntry {
                 return Err(refuse(item.position.line, "this entry is not a mapping", "write it as `- id: ROW`"));
             }
             for (line, mut node, row) in split(item) {
-                let mut scrubber = Scrubber { known, folder, paths: Vec::new() };
+                let mut scrubber = Scrubber { known, folder, paths: Vec::new(), variables: Vec::new() };
                 scrubber.visit(&mut node, Naming::Plain);
                 let text_of = |key| Some(row.get(key)?.as_text()?.to_owned());
                 let module = text_of("name").filter(|_| node.get("insert").is_some());
-                let (file, row, paths) = (file.clone(), text_of("id"), scrubber.paths);
-                entries.push(Self { file, line, is_of_home, row, module, paths, node });
+                let (file, row, Scrubber { paths, variables, .. }) = (file.clone(), text_of("id"), scrubber);
+                entries.push(Self { file, line, is_of_home, row, module, paths, variables, node });
             }
         }
         Ok(entries)
@@ -105,17 +107,15 @@ struct Scrubber<'a> {
     /// Relative paths start here.
     folder: &'a Path,
     paths: Vec<String>,
+    variables: Vec<String>,
 }
 
 impl Scrubber<'_> {
     fn visit(&mut self, node: &mut Node, named: Naming) {
         let is_expression = node.as_text().is_none();
         match &mut node.content {
-            Content::Scalar { text, .. } => {
-                let is_path = self.is_path(text);
-                *text = self.scrub(text, named, is_expression);
-                self.paths.extend(is_path.then(|| text.trim_start_matches("file://").to_owned()));
-            }
+            Content::Scalar { text, .. } if is_expression => *text = self.scrub_expression(text, named),
+            Content::Scalar { text, .. } => *text = self.scrub(text, named),
             Content::List(items) => {
                 // As in `args: [--token, VALUE]`.
                 let mut flag = Naming::Plain;
@@ -130,28 +130,38 @@ impl Scrubber<'_> {
         }
     }
 
-    fn scrub(&mut self, text: &str, named: Naming, is_expression: bool) -> String {
-        if is_expression {
-            // Only what stands in quotes can be a secret. The rest is code.
-            let parts = text.split_inclusive(['"', '\'', '`']).enumerate().map(|(index, part)| {
-                let (inside, quote) = part.split_at(part.trim_end_matches(['"', '\'', '`']).len());
-                if index % 2 == 1 { self.scrub(inside, named, false) + quote } else { part.to_owned() }
-            });
-            return parts.collect();
-        }
+    /// Only what stands in quotes can be a secret. The rest is code.
+    fn scrub_expression(&mut self, code: &str, named: Naming) -> String {
+        const QUOTES: [char; 3] = ['"', '\'', '`'];
+        /// Shorter text is more likely an argument, such as `utf-8`.
+        const SHORTEST: usize = 6;
+        let is_name = |letter: char| letter.is_ascii_alphanumeric() || letter == '_';
+        let read = code.split("process.env.").skip(1).filter_map(|rest| rest.split(|it| !is_name(it)).next());
+        self.variables.extend(read.filter(|name| self.known.is_set_only_for_user(name)).map(str::to_owned));
+        let parts = code.split_inclusive(QUOTES).enumerate().map(|(index, part)| {
+            let (inside, quote) = part.split_at(part.trim_end_matches(QUOTES).len());
+            if index % 2 == 1 && inside.len() >= SHORTEST { self.scrub(inside, named) + quote } else { part.to_owned() }
+        });
+        parts.collect()
+    }
+
+    fn scrub(&mut self, text: &str, named: Naming) -> String {
         self.known.note_those_in(text);
         let is_no_secret = self.known.is_reference(text) || ["true", "false", "null"].contains(&text);
-        if !is_no_secret && is_secret_setting(named, text) {
+        let scrubbed = if !is_no_secret && is_secret_setting(named, text) {
             self.known.values.extend((named != Naming::Related).then(|| text.to_owned()));
-            return stand_in(text);
-        }
-        with_stand_ins(text, credentials(text))
+            stand_in(text)
+        } else {
+            with_stand_ins(text, credentials(text))
+        };
+        self.paths.extend(self.is_path(text).then(|| scrubbed.trim_start_matches("file://").to_owned()));
+        scrubbed
     }
 
     fn is_path(&self, text: &str) -> bool {
         let text = text.trim_start_matches("file://");
         let is_written_as_one =
             Path::new(text).is_absolute() || ["./", "../", "~/"].iter().any(|it| text.starts_with(it));
-        is_written_as_one && text != "/" && typed_path(text, self.folder).exists()
+        is_written_as_one && text.contains(char::is_alphanumeric) && typed_path(text, self.folder).exists()
     }
 }

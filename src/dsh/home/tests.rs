@@ -101,6 +101,13 @@ fn a_patch_is_split_into_rows_and_loses_its_secrets() {
 }
 
 #[test]
+fn an_entry_knows_the_paths_and_variables_that_only_the_user_has() {
+    let patch = "- id: a\n  config:\n    dir: ./notes\n    other: ./absent\n    all: ./\n    zone: !!js process.env.ZONE ?? process.env.UNSET";
+    let profile = Fixture::new().write(PATCH_FILE, patch).write("notes/a", "").write(".env", "ZONE=a").read().unwrap();
+    assert_eq!([&profile.patches[0].paths, &profile.patches[0].variables], [&["./notes"], &["ZONE"]]);
+}
+
+#[test]
 fn a_file_that_dsh_cannot_read_is_refused_with_the_cause() {
     let utf16: Vec<u8> = "\u{feff}[]".encode_utf16().flat_map(u16::to_le_bytes).collect();
     let (manifest, patch) = ("profiles/mine/package.json", "profiles/mine/cordis.patch.yml");

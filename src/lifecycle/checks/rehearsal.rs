@@ -25,6 +25,8 @@ pub struct Case {
 #[derive(Default)]
 pub struct Lacks {
     pub variables: Vec<String>,
+    /// The variables that the settings of the failed row read.
+    pub settings: Vec<String>,
     pub paths: Vec<String>,
     /// Those that an author has installed in a linked folder.
     pub packages: Vec<String>,
@@ -124,13 +126,13 @@ pub fn excuse(Failure { step, fault, lacking, .. }: &Failure, culprits: &[String
         && (fault.code == Code::BootMissingService || lacking.iter().any(|it| lacks.plugins.contains(it)))
     {
         format!("it may need {}, which is not judged", list(&lacks.plugins))
-    } else if let Some(path) = lacks.paths.iter().find(|path| *step >= Step::Boot && names_path(&fault.message, path)) {
+    } else if let Some(path) = lacks.paths.iter().find(|path| *step >= Step::Boot && names_path(&said, path)) {
         format!("it needs {path}, which is not in the sandbox")
     } else if let Some(name) = messages::missing_import(&said).filter(|name| lacks.packages.contains(name)) {
         format!("it imports {name}, which only its own folder has")
     } else if *step < Step::Boot || !is_own_words {
         return None;
-    } else if let Some(name) = lacks.variables.iter().find(|name| words.contains(*name)) {
+    } else if let Some(name) = lacks.variables.iter().find(|name| words.contains(*name)).or(lacks.settings.first()) {
         format!("it needs your {name}")
     } else if messages::names_a_missing_key(&words) {
         "it lacks its key".to_owned()

@@ -12,6 +12,9 @@ use crate::support::process::Env;
 use crate::support::redact::Redactor;
 use crate::support::text::list;
 
+/// Twice that of a test, since one boot starts all the plugins.
+const BOOT_MS: u64 = 60_000;
+
 pub struct Rehearsal {
     pub asked: Rehearse,
     pub profile: Profile,
@@ -52,6 +55,7 @@ impl Plan {
         }
         let off = Requirement::Off;
         plan.scenario.observers = Observers { filesystem: off, process: off, ports: off, network: off, canary: off };
+        plan.scenario.timeouts.boot_ms = BOOT_MS;
         plan.scenario.name = format!("the profile {}", profile.name);
         plan.project_dir = Some(profile.folder.clone());
         let has_change =

@@ -144,7 +144,7 @@ codes! {
         "if apt cannot reach Debian, check your proxy or name a mirror in DSH_TEST_APT_MIRROR; or pass --skip browser";
 
     CompanionFailed "companion.failed" Error Unsupported,
-        "A companion fails, or two collide, before the plugin is installed.",
+        "A companion fails, or two collide, without the plugin.",
         "choose a version of the companion that works on this host, or leave it out";
     ProfileCollision "profile.collision" Error Plugin(Subject),
         "In a rehearsal, plugins fail together that each work alone.",

@@ -160,23 +160,18 @@ impl Inquiry<'_> {
         let installed = smallest.plugins.iter().flat_map(|slot| &slot.installed).flat_map(|it| &it.left_out);
         let data = self.stock.data.iter().flat_map(|data| &data.left_out);
         let own = culprits.iter().filter_map(|name| profile.plugin(name));
+        let paths = smallest.patches.iter().flat_map(|entry| &entry.paths).chain(installed).chain(data);
+        let of_failed_row = [named_entries(smallest, failure), culprits.clone()].concat();
+        let entries = || of_failed_row.iter().filter_map(|label| smallest.patch(label));
+        let mut plugins = settled.left_out();
+        plugins.retain(|name| settled.cases.iter().any(|case| case.excuses(name)));
         let lacks = Lacks {
             variables: profile.credentials.variables.union(&profile.credentials.keys).cloned().collect(),
-            paths: smallest
-                .patches
-                .iter()
-                .flat_map(|entry| &entry.paths)
-                .chain(installed)
-                .chain(data)
-                .cloned()
-                .collect(),
+            settings: entries().flat_map(|entry| &entry.variables).cloned().collect(),
+            paths: paths.cloned().collect(),
             packages: own.flat_map(|plugin| plugin.development_packages()).collect(),
-            plugins: settled
-                .left_out()
-                .into_iter()
-                .filter(|name| settled.cases.iter().any(|it| it.excuses(name)))
-                .collect(),
-            has_server: culprits.iter().filter_map(|label| smallest.patch(label)).any(|it| it.starts_a_server()),
+            plugins,
+            has_server: entries().any(|entry| entry.starts_a_server()),
         };
         if let Some(reason) = excuse(failure, culprits, &lacks) {
             return Ok(Some(reason));
