@@ -8,6 +8,7 @@ use super::{Credentials, Dependency, Home, MODULES, PROFILES, PatchEntry, UserPa
 use crate::dsh::release::is_of_host_family;
 use crate::dsh::{DEFAULT_PROFILE, HEADLESS_PROFILE, ProfileState, WEB_PROFILE};
 use crate::support::diagnostic::Diagnostic;
+use crate::support::files::typed_path;
 use crate::support::process::Env;
 use crate::support::text::split_spec;
 
@@ -39,6 +40,8 @@ pub struct Profile {
     pub bundles: Vec<String>,
     /// The bundles that the user has installed, and then the packages that are no bundles.
     pub plugins: Vec<UserPackage>,
+    /// The plugins whose tarball, folder or local repository is no longer there. pnpm needs it for each command.
+    pub orphans: Vec<String>,
     pub dependencies: Vec<Dependency>,
     /// The profile's, and then the home's.
     pub patches: Vec<PatchEntry>,
@@ -71,7 +74,10 @@ impl Profile {
         }
         let mut patches = PatchEntry::read_all(&folder, false, &mut credentials)?;
         patches.extend(PatchEntry::read_all(&home.folder, true, &mut credentials)?);
+        let is_orphan =
+            |name: &&str| state.manifest["dependencies"][name].as_str().is_some_and(|it| is_gone(it, &folder));
         Ok(Self {
+            orphans: dependencies.iter().copied().filter(is_orphan).map(str::to_owned).collect(),
             home: home.clone(),
             name: name.to_owned(),
             manifest: json!({ "name": state.manifest["name"], "private": true, "dsh": state.manifest["dsh"] }),
@@ -141,6 +147,12 @@ fn changed_packages(settings: &Map<String, Value>) -> Vec<String> {
     let from_files = table("overrides").filter(|(_, spec)| !UserPackage::is_from_registry(spec.as_str().unwrap_or("")));
     let keys = table("patchedDependencies").chain(from_files).filter_map(|(key, _)| key.rsplit('>').next());
     keys.map(|key| split_spec(key).map_or(key, |(name, _)| name).to_owned()).collect()
+}
+
+fn is_gone(spec: &str, profile: &Path) -> bool {
+    let repository = || url::Url::parse(spec.strip_prefix("git+")?).ok()?.to_file_path().ok();
+    let file = spec.strip_prefix("file:").map(|path| typed_path(path, profile));
+    file.or_else(|| repository().filter(|_| spec.starts_with("git+file:"))).is_some_and(|path| !path.exists())
 }
 
 /// A key such as `a@file:../a.tgz` names a place of the user's, and older pnpm refuses it.

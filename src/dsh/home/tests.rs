@@ -51,6 +51,7 @@ fn plugins_keep_their_order_and_dependencies_their_installed_versions() {
     let profile = Fixture::new().read().unwrap();
     let plugins: Vec<_> = profile.plugins.iter().map(|it| (it.id(), it.is_published)).collect();
     assert_eq!(plugins, [("a@1.0.0".into(), false), ("b@1.2.0".into(), true), ("plain@1.0.0".into(), true)]);
+    assert_eq!(profile.orphans, ["a"]);
     let edge = |it: &Dependency| format!("{} {} {}", it.parent, it.package.id(), it.package.is_published);
     let mut edges: Vec<_> = profile.dependencies.iter().map(edge).collect();
     edges.sort();

@@ -63,7 +63,6 @@ fn each_companion_that_the_upgrade_breaks_is_blamed_and_the_plugin_is_not() {
         command = command.arg("--with").arg(path);
     }
     let run = command.cheap().run();
-    println!("{}", run.terminal());
     assert_eq!(run.assert_exit(4).codes(), ["companion.failed"; 2], "{}", run.terminal());
     run.assert_says("the companion nameless fails").assert_says("the companion case-removed-export fails");
 }
@@ -76,7 +75,6 @@ fn what_a_sound_companion_does_on_either_host_is_not_the_plugins() {
     let companion = Package::plugin("store", code).write();
     let command = DshTest::scenario("echo-tool").args(["--dsh", PYPI_HOST, "--upgrade-host-from", HOST]);
     let run = command.arg("--with").arg(companion.path()).cheap().run();
-    println!("{}", run.terminal());
     assert_eq!(run.assert_clean().assertion("update", "upgrade.companions")["status"], "passed");
     assert_eq!(run.assertion("reboot", "reboot.companions")["status"], "passed");
     assert_eq!(run.report()["environment"]["inventory"]["services"], serde_json::json!(["caseEcho"]));

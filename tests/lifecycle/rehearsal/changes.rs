@@ -50,7 +50,6 @@ fn upgrade_six_plugins(profile: &str) {
 
     let untouched = home.snapshot();
     let run = home.rehearse(HOST).args(["--dsh", PYPI_HOST]).run();
-    println!("{}", run.terminal());
     assert!(home.snapshot() == untouched, "the home has changed");
     let mut rows = table(run.assert_exit(1));
     rows.sort();
@@ -81,7 +80,6 @@ fn a_collision_from_an_added_plugin_names_both_and_what_was_broken_stands_apart(
     let specs = [home.tarball(&plugin("broken", "null.x")), with_tool("holder"), home.tarball(&plugin("quiet", ""))];
     home.install(HOST, PLAIN, &specs);
     let run = home.rehearse(HOST).args(["--add", &with_tool("newcomer")]).run();
-    println!("{}", run.terminal());
     let expected = [
         "broken: broken, broken, remove it",
         "holder: works, broken, do not add newcomer",
@@ -103,7 +101,6 @@ fn a_bad_update_is_declined_and_a_removal_takes_its_patch_line_along() {
     home.write(".dsh/profiles/work/cordis.patch.yml", patch);
     let newer = home.tarball(&plugin("notes", "throw new Error('not ready')").manifest(json!({ "version": "2.0.0" })));
     let run = home.rehearse(HOST).args(["--update", &newer, "--remove", "leaving"]).run();
-    println!("{}", run.terminal());
     let expected = [
         "leaving: works, absent, -",
         "notes: works, broken, keep it at 1.0.0",
@@ -136,7 +133,6 @@ fn build_scripts_run_only_where_the_user_has_let_them() {
     );
     home.shell(HOST, &script);
     let run = home.rehearse(HOST).args(["--add", &building("added", "")]).run();
-    println!("{}", run.terminal());
     assert_eq!(
         table(run.assert_exit(0)),
         ["allowed: works, works, -", "denied: works, works, -", "added: absent, works, -"]

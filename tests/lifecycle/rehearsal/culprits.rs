@@ -13,7 +13,6 @@ fn a_fault_that_names_nobody_is_found_among_sixteen_plugins_in_ten_boots() {
     home.write(".dsh/cordis.patch.yml", "- id: p02\n  config: { colour: red }\n");
     home.write(".dsh/.credentials.yaml", "OTHER_API_KEY: 7c1d0e55aa90\n");
     let run = home.rehearse(HOST).run();
-    println!("{}", run.terminal());
     let broken: Vec<_> =
         table(run.assert_exit(1)).into_iter().filter(|row| !row.ends_with("works, works, -")).collect();
     assert_eq!(broken, ["p11: broken, broken, remove it"]);
@@ -50,7 +49,6 @@ fn what_the_sandbox_lacks_is_not_judged_and_a_prerequisite_is_not_blamed() {
     let patch = "- { id: f-turned-off, disabled: true }\n- insert: [{ id: own, name: ./own.mjs }]\n";
     home.write(".dsh/profiles/work/cordis.patch.yml", patch);
     let run = home.rehearse(HOST).run();
-    println!("{}", run.terminal());
     let expected = [
         "a-careless: broken, broken, remove it",
         "b-memory: works, works, -",
@@ -77,7 +75,6 @@ fn faults_in_a_turn_in_the_page_and_at_a_restart_are_each_found() {
     }
     home.install(HOST, "web", &specs);
     let run = home.rehearse(HOST).run();
-    println!("{}", run.terminal());
     let expected = [
         "case-client-ok: works, works, -",
         "case-client-slot-throws: broken, broken, remove it",

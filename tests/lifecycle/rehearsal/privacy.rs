@@ -60,7 +60,6 @@ fn no_secret_enters_and_the_home_stays_the_same_even_through_an_interruption() {
     let home = home_with_secrets("evuam");
     let untouched = home.snapshot();
     let run = home.rehearse(HOST).run();
-    println!("{}", run.terminal());
     assert_eq!(table(run.assert_clean()), ["linked: works, works, -", "searcher: works, works, -"]);
     assert_shows_no_secret(run.assert_says("secret files of linked stay out of the sandbox: .env"));
     assert!(home.snapshot() == untouched, "the home has changed");
@@ -87,14 +86,12 @@ fn data_enters_only_when_asked_and_then_its_sessions_are_opened() {
 
     let untouched = home.snapshot();
     let run = home.rehearse(HOST).args(["--profile", PLAIN, "--with-data"]).run();
-    println!("{}", run.terminal());
     assert_eq!(table(run.assert_clean())[1..], ["searcher: works, works, -", "1 stored session: works, works, -"]);
     assert_shows_no_secret(&run);
     assert!(home.snapshot() == untouched, "the home has changed");
 
     let upgraded =
         home.rehearse(HOST).args(["--profile", PLAIN, "--with-data", "--dsh", crate::support::PYPI_HOST]).run();
-    println!("{}", upgraded.terminal());
     assert_eq!(table(upgraded.assert_exit(4))[2], "1 stored session: works, broken, -");
     assert_eq!(upgraded.codes(), ["host.upgrade-sessions"]);
 }

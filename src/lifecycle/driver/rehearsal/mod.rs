@@ -3,10 +3,13 @@
 //! `stock` brings its packages in, `trial` builds and uses one `Setup` of them, `search` makes trials until one
 //! passes, and `conclusion` says what came of that.
 
+mod advice;
 mod conclusion;
+mod culprit;
 mod search;
 mod setup;
 mod stock;
+mod table;
 mod trial;
 
 use std::rc::Rc;

@@ -1,18 +1,12 @@
 //! Makes trials until one passes. Each failure is narrowed to its culprits, and each culprit gets a remedy.
 
-use std::rc::Rc;
-
 use super::Inquiry;
-use super::setup::{Remedy, Setup, Slot};
+use super::setup::{Remedy, Setup};
 use super::trial::Tried;
-use crate::gateway::registry_problem;
-use crate::lifecycle::checks::rehearsal::{Case, Lacks, excuse, newer_release};
+use crate::lifecycle::checks::rehearsal::Case;
 use crate::lifecycle::driver::Driver;
-use crate::lifecycle::driver::install::bring_in;
-use crate::lifecycle::inputs::{Input, Packed};
 use crate::lifecycle::narrowing::{Failure, LARGEST_SET, Narrowed, Step, narrow};
-use crate::plugin::Source;
-use crate::support::diagnostic::{Code, Diagnostic, TopicKind};
+use crate::support::diagnostic::{Diagnostic, TopicKind};
 use crate::support::text::list;
 
 /// What came of one side of the change.
@@ -27,11 +21,11 @@ pub struct Settled {
     tried: Vec<String>,
 }
 
-struct Found {
-    culprits: Vec<String>,
+pub(super) struct Found {
+    pub culprits: Vec<String>,
     /// It fails, and would not with any part less.
-    smallest: Setup,
-    failure: Failure,
+    pub smallest: Setup,
+    pub failure: Failure,
 }
 
 impl Settled {
@@ -102,6 +96,10 @@ impl Inquiry<'_> {
                 None => settled.cases.push(case),
             }
             let Some((part, remedy)) = remedy else { return Ok(settled) };
+            if matches!(remedy, Remedy::Remove | Remedy::DoNotAdd) {
+                let rows = setup.patches.iter().filter(|entry| entry.loads(&part));
+                settled.remedies.extend(rows.map(|entry| (entry.label(), Remedy::Delete)));
+            }
             settled.remedies.retain(|(known, _)| *known != part);
             settled.remedies.push((part, remedy));
         }
@@ -148,106 +146,10 @@ impl Inquiry<'_> {
             failure: it.failure,
         }))
     }
-
-    /// Why the failure may be the sandbox's and not the user's.
-    async fn excuse(
-        &mut self,
-        driver: &mut Driver<'_>,
-        found: &Found,
-        settled: &Settled,
-    ) -> Result<Option<String>, Diagnostic> {
-        let (Found { culprits, smallest, failure }, profile) = (found, &self.plan.profile);
-        let installed = smallest.plugins.iter().flat_map(|slot| &slot.installed).flat_map(|it| &it.left_out);
-        let data = self.stock.data.iter().flat_map(|data| &data.left_out);
-        let own = culprits.iter().filter_map(|name| profile.plugin(name));
-        let paths = smallest.patches.iter().flat_map(|entry| &entry.paths).chain(installed).chain(data);
-        let of_failed_row = [named_entries(smallest, failure), culprits.clone()].concat();
-        let entries = || of_failed_row.iter().filter_map(|label| smallest.patch(label));
-        let mut plugins = settled.left_out();
-        plugins.retain(|name| settled.cases.iter().any(|case| case.excuses(name)));
-        let lacks = Lacks {
-            variables: profile.credentials.variables.union(&profile.credentials.keys).cloned().collect(),
-            settings: entries().flat_map(|entry| &entry.variables).cloned().collect(),
-            paths: paths.cloned().collect(),
-            packages: own.flat_map(|plugin| plugin.development_packages()).collect(),
-            plugins,
-            has_server: entries().any(|entry| entry.starts_a_server()),
-        };
-        if let Some(reason) = excuse(failure, culprits, &lacks) {
-            return Ok(Some(reason));
-        }
-        if profile.credentials.keys.is_empty() || failure.step < Step::Boot {
-            return Ok(None);
-        }
-        let with_keys = Setup { has_made_up_keys: true, ..smallest.clone() };
-        let still = self.fails(driver, &with_keys, failure.step, "the same with made-up keys").await?;
-        Ok(still.is_none().then(|| "it lacks one of your keys".to_owned()))
-    }
-
-    /// A newer release comes first, then the release that is installed, and then doing without.
-    async fn seek_remedy(
-        &mut self,
-        driver: &mut Driver<'_>,
-        Found { culprits, smallest, failure }: &Found,
-        tried: &mut Vec<String>,
-        case: &mut Case,
-    ) -> Result<Option<(String, Remedy)>, Diagnostic> {
-        // Of several, the one that has changed gives way, or else the one that loads last.
-        let mut slots: Vec<_> = culprits.iter().rev().filter_map(|name| smallest.slot(name)).collect();
-        slots.sort_by_key(|slot| self.stock.changed.slot(&slot.name).is_none_or(|it| it.added.is_none()));
-        for slot in &slots {
-            let is_updated =
-                self.stock.changed.slot(&slot.name).is_some_and(|it| it.added.is_some() && it.installed.is_some());
-            let mut remedies = Vec::from_iter((is_updated && slot.added.is_some()).then_some(Remedy::Keep));
-            if !tried.contains(&slot.name) {
-                tried.push(slot.name.clone());
-                remedies.splice(..0, self.fetch_newer(driver, slot).await?.map(Remedy::Update));
-            }
-            for remedy in remedies {
-                let setup = smallest.clone().with(&slot.name, &remedy);
-                let release =
-                    format!("{}@{}", slot.name, setup.slot(&slot.name).and_then(Slot::version).unwrap_or_default());
-                if self
-                    .fails(driver, &setup, failure.step.max(Step::Boot), &format!("the same with {release}"))
-                    .await?
-                    .is_none()
-                {
-                    return Ok(Some((slot.name.clone(), remedy)));
-                }
-                case.notes.push(format!("it also fails with {release}"));
-            }
-        }
-        Ok(match slots.first() {
-            Some(slot) if slot.installed.is_none() => Some((slot.name.clone(), Remedy::DoNotAdd)),
-            Some(slot) => Some((slot.name.clone(), Remedy::Remove)),
-            None => culprits.last().map(|label| (label.clone(), Remedy::Delete)),
-        })
-    }
-
-    /// A package of the same name in the registry may be a stranger's, unless this one came from there.
-    async fn fetch_newer(&self, driver: &mut Driver<'_>, slot: &Slot) -> Result<Option<Rc<Packed>>, Diagnostic> {
-        let Some(current) = slot.version().filter(|_| slot.is_published) else { return Ok(None) };
-        let metadata = driver.gateway.npm_metadata(&slot.name, "latest").await;
-        let metadata = metadata.map_err(|fault| registry_problem(&fault, Code::RegistryUnavailable))?;
-        let Some(selector) = newer_release(&metadata, current, &driver.host.installed.version) else { return Ok(None) };
-        let input = Input::new(String::new(), Source::Npm { name: slot.name.clone(), selector }, &[], &[])?;
-        let fetched = input.fetch(driver.gateway).await?;
-        Ok(Some(Rc::new(bring_in(driver, fetched, "newer", None).await?)))
-    }
-
-    pub(super) async fn fails(
-        &mut self,
-        driver: &mut Driver<'_>,
-        setup: &Setup,
-        last: Step,
-        what: &str,
-    ) -> Result<Option<Failure>, Diagnostic> {
-        Ok(Box::pin(self.trial(driver, setup, last, what)).await?.examined.failure)
-    }
 }
 
 /// The labels of the entries whose rows the failure is about. A host that gives up may call a row by its module.
-fn named_entries(setup: &Setup, failure: &Failure) -> Vec<String> {
+pub(super) fn named_entries(setup: &Setup, failure: &Failure) -> Vec<String> {
     let is_named = |name: &String| failure.fault.names(TopicKind::Row).any(|row| row == name);
     setup
         .patches

@@ -43,6 +43,16 @@ impl Inquiry<'_> {
         Ok(Tried { examined, approvals })
     }
 
+    pub(super) async fn fails(
+        &mut self,
+        driver: &mut Driver<'_>,
+        setup: &Setup,
+        last: Step,
+        what: &str,
+    ) -> Result<Option<Failure>, Diagnostic> {
+        Ok(Box::pin(self.trial(driver, setup, last, what)).await?.examined.failure)
+    }
+
     async fn build(
         &self,
         driver: &mut Driver<'_>,
