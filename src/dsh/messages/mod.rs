@@ -197,6 +197,11 @@ pub fn incompatibility(output: &str) -> Option<String> {
     first_capture(r"(Plugin \S+ is incompatible with dsh \S+ requirements \{.*?\})", output)
 }
 
+/// The ranges in such a refusal, each once. That of a package named like a secret has been redacted.
+pub fn declared_ranges(refusal: &str) -> BTreeSet<String> {
+    captures(r#"":"([^"\[]+)""#, refusal).into_iter().flatten().collect()
+}
+
 /// The bundle that a warning of the host's says it has left out, and why.
 pub fn skipped_bundle(warning: &str) -> Option<(String, String)> {
     let found = captures(r#"skipping profile bundle "([^"]+)": (?:Error: )?(.*)"#, warning);

@@ -99,8 +99,12 @@ impl Case {
     /// One line for the row of one of the culprits.
     pub fn cause_for(&self, part: &str) -> String {
         let (others, headline) = (list(self.culprits.iter().filter(|other| *other != part)), self.fault.headline());
+        let ranges = messages::declared_ranges(&self.fault.message);
         match (&self.excuse, Claim::of(&self.fault)) {
             (Some(excuse), _) => excuse.clone(),
+            _ if self.fault.code == Code::InstallIncompatible && !ranges.is_empty() => {
+                format!("DSH refuses it, since it is declared for DSH {}", list(&ranges))
+            }
             _ if others.is_empty() => headline.to_owned(),
             (None, Some(claim)) => format!("{others} also claims {claim}"),
             (None, None) => format!("together with {others}, {headline}"),

@@ -83,3 +83,10 @@ fn sessions_that_the_change_breaks_stand_apart_from_those_that_were_broken() {
     assert_eq!(said(&[]), None);
     assert_eq!(unopened_sessions(&after, None, &["notes".into()], false).unwrap().code, Code::ProfileNotJudged);
 }
+
+#[test]
+fn a_refusal_is_told_by_its_ranges_and_not_by_each_package() {
+    let refusal = r#"Plugin a@1.0.0 is incompatible with dsh 0.2.1: requirements {"@d/llm":"^0.1.1 || ^0.1.2","@d/credentials":"[redacted]","@d/tools":"^0.1.1 || ^0.1.2"}"#;
+    let case = Case::new(vec!["a".into()], Code::InstallIncompatible.because(refusal), None);
+    assert_eq!(case.cause_for("a"), "DSH refuses it, since it is declared for DSH ^0.1.1 || ^0.1.2");
+}

@@ -63,7 +63,7 @@ fn upgrade_six_plugins(profile: &str) {
     ];
     assert_eq!(rows, expected);
     assert_contains(&cause(&run, "outdated"), "installSettingsSection");
-    assert_contains(&cause(&run, "narrow"), "is incompatible with dsh 0.2.1-rc.2");
+    assert_contains(&cause(&run, "narrow"), "declared for DSH 0.1.0-rc.8");
     run.assert_says("the profile passed with it").assert_says("exempt it instead. The profile passed that way too");
     assert_contains(&run.read("report.md"), "| `linked 1.0.0` | works | works |");
 
