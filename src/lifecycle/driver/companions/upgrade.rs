@@ -32,7 +32,8 @@ pub async fn upgrade(driver: &mut Driver<'_>, old_control: &Control, occasion: &
 
 async fn try_on_new_host(driver: &mut Driver<'_>, occasion: &str) -> Result<(), Stop> {
     let log = driver.log;
-    let (mut members, state) = (log.attribution().clone(), driver.bed.dsh().state().await?);
+    let state = driver.bed.dsh().state().await?;
+    let mut members = log.attribution().clone();
     // A companion that is left out has no rows to look for.
     *log.attribution() = Attribution::default();
     let found = find_broken(driver, &members.names(), &state).await;
