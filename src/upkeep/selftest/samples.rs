@@ -15,7 +15,7 @@ pub struct Sample {
     pub is_web: bool,
     /// Where its run ends, and with which finding. A healthy plugin has none.
     pub fault: Option<(StageId, Code)>,
-    /// The slow checks that have nothing to do with its fault.
+    /// Checks that have nothing to do with its fault. They are slow, and one that cannot run would hold back the rest.
     pub skip: Vec<Check>,
 }
 
@@ -31,10 +31,11 @@ pub fn healthy() -> [Sample; 2] {
 pub fn broken() -> [Sample; 21] {
     use Code::*;
     use StageId::*;
-    let plain = |name, stage, code, files| Sample { name, files, is_web: false, fault: Some((stage, code)), skip: Check::ON_COPIES.into() };
+    let unrelated = || Check::ON_COPIES.into_iter().chain([Check::Toggle]);
+    let plain = |name, stage, code, files| Sample { name, files, is_web: false, fault: Some((stage, code)), skip: unrelated().collect() };
     let web = |name, stage, code, files| Sample { is_web: true, ..plain(name, stage, code, files) };
-    let all_but = |check| Check::ON_COPIES.into_iter().filter(|it| *it != check).collect();
-    let on_copy = |name, check, code, files| Sample { skip: all_but(check), ..plain(name, Exercise, code, files) };
+    let all_but = |check| unrelated().filter(|it| *it != check).collect();
+    let with_check = |name, check, code, files| Sample { skip: all_but(check), ..plain(name, Exercise, code, files) };
     [
         plain("boot", Boot, BootRowFailed, include_dir!("$CARGO_MANIFEST_DIR/scenarios/throws-at-boot")),
         plain("inventory", Register, InventoryChildFailed, include_dir!("$CARGO_MANIFEST_DIR/scenarios/child-fails")),
@@ -44,18 +45,18 @@ pub fn broken() -> [Sample; 21] {
         web("routes", Register, HttpMismatch, include_dir!("$CARGO_MANIFEST_DIR/scenarios/route-mismatch")),
         plain("exercise", Exercise, ExerciseFailed, include_dir!("$CARGO_MANIFEST_DIR/scenarios/tool-throws")),
         plain("turn", Exercise, TurnFailed, include_dir!("$CARGO_MANIFEST_DIR/scenarios/step-hook-throws")),
-        web("toggle", Exercise, ToggleLeak, include_dir!("$CARGO_MANIFEST_DIR/scenarios/route-outside-effect")),
+        Sample { is_web: true, ..with_check("toggle", Check::Toggle, ToggleLeak, include_dir!("$CARGO_MANIFEST_DIR/scenarios/route-outside-effect")) },
         plain("restart", Exercise, SessionUnreadable, include_dir!("$CARGO_MANIFEST_DIR/scenarios/custom-session-event")),
         plain("dispose", Exercise, DisposeStuck, include_dir!("$CARGO_MANIFEST_DIR/scenarios/hangs-on-dispose")),
-        on_copy("calls", Check::Calls, CallsInvalidOutput, include_dir!("$CARGO_MANIFEST_DIR/scenarios/output-has-extra-key")),
-        on_copy("prompt", Check::Prompt, PromptBraces, include_dir!("$CARGO_MANIFEST_DIR/scenarios/braces-in-user-text")),
-        on_copy("history", Check::History, HistoryCompaction, include_dir!("$CARGO_MANIFEST_DIR/scenarios/breaks-compaction")),
-        Sample { is_web: true, ..on_copy("fence", Check::Routes, RoutesUnfenced, include_dir!("$CARGO_MANIFEST_DIR/scenarios/route-without-fence")) },
-        on_copy("headless", Check::Headless, HeadlessStdout, include_dir!("$CARGO_MANIFEST_DIR/scenarios/prints-to-stdout")),
-        on_copy("homes", Check::Homes, HomesIgnored, include_dir!("$CARGO_MANIFEST_DIR/scenarios/ignores-dsh-home")),
-        on_copy("crash", Check::Crash, CrashNoRecovery, include_dir!("$CARGO_MANIFEST_DIR/scenarios/stale-lock-after-kill")),
-        on_copy("patches", Check::Patches, PatchesOffFails, include_dir!("$CARGO_MANIFEST_DIR/scenarios/off-switch-breaks-host")),
-        on_copy("idle", Check::Idle, IdleBusy, include_dir!("$CARGO_MANIFEST_DIR/scenarios/restless-server")),
+        with_check("calls", Check::Calls, CallsInvalidOutput, include_dir!("$CARGO_MANIFEST_DIR/scenarios/output-has-extra-key")),
+        with_check("prompt", Check::Prompt, PromptBraces, include_dir!("$CARGO_MANIFEST_DIR/scenarios/braces-in-user-text")),
+        with_check("history", Check::History, HistoryCompaction, include_dir!("$CARGO_MANIFEST_DIR/scenarios/breaks-compaction")),
+        Sample { is_web: true, ..with_check("fence", Check::Routes, RoutesUnfenced, include_dir!("$CARGO_MANIFEST_DIR/scenarios/route-without-fence")) },
+        with_check("headless", Check::Headless, HeadlessStdout, include_dir!("$CARGO_MANIFEST_DIR/scenarios/prints-to-stdout")),
+        with_check("homes", Check::Homes, HomesIgnored, include_dir!("$CARGO_MANIFEST_DIR/scenarios/ignores-dsh-home")),
+        with_check("crash", Check::Crash, CrashNoRecovery, include_dir!("$CARGO_MANIFEST_DIR/scenarios/stale-lock-after-kill")),
+        with_check("patches", Check::Patches, PatchesOffFails, include_dir!("$CARGO_MANIFEST_DIR/scenarios/off-switch-breaks-host")),
+        with_check("idle", Check::Idle, IdleBusy, include_dir!("$CARGO_MANIFEST_DIR/scenarios/restless-server")),
         plain("residue", Uninstall, ResidueFile, include_dir!("$CARGO_MANIFEST_DIR/scenarios/residue-dsh-home")),
     ]
 }
