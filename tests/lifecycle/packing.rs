@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::support::{DshTest, Fault, HOST, Package, Registry, Run, assert_contains, files_under, tool};
+use crate::support::{DshTest, Fault, HOST, Package, Registry, Run, assert_contains, tool};
 
 const EMPTY_PLUGIN: &str = "export function apply() {}\n";
 const BUILD: &str = "mkdir -p lib && cp index.js lib/index.js";
@@ -55,8 +55,7 @@ fn a_build_package_that_the_registry_lacks_is_asked_for_once() {
     let package = package.manifest(json!({ "devDependencies": { registry.name("builder"): "^1.0.0" } })).write();
     let run = package.dsh_test().registry(&registry).case("package").run();
     assert_contains(&run.assert_exit(1).finding("package.failed").message, "the registry has no");
-    let logs = files_under(&run.output.join("logs"));
-    assert_eq!(logs.keys().filter(|name| name.ends_with("install-dependencies.stderr.log")).count(), 1);
+    assert_eq!(run.logs("install-dependencies.stderr.log").len(), 1);
 }
 
 #[test]
@@ -132,7 +131,7 @@ fn pins_that_the_sandbox_cannot_meet_do_not_stop_a_build() {
         .file("builder/package.json", r#"{ "name": "builder", "version": "1.0.0", "engines": { "node": "18" } }"#)
         .file("pnpm-workspace.yaml", "engineStrict: true\n");
     let run = pack(&package);
-    assert_contains(&run.assert_clean().read("logs/02-install-dependencies.stdout.log"), "+ builder");
+    assert_contains(&run.assert_clean().logs("install-dependencies.stdout.log").concat(), "+ builder");
 }
 
 #[test]

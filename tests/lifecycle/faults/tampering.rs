@@ -87,8 +87,7 @@ fn plugin_text_stays_text() {
     let run = plugin.dsh_test().args(["--expect-row", row]).case("boot").env("CI", "true").run();
 
     assert_contains(&run.assert_exit(1).finding("boot.row-failed").message, "]]> <script>alert(1)</script> | `tick`");
-    let logs = files_under(&run.output.join("logs")).into_values().map(|log| String::from_utf8(log).unwrap());
-    for shown in [run.terminal(), run.read("junit.xml"), run.read("report.md")].into_iter().chain(logs) {
+    for shown in [run.terminal(), run.read("junit.xml"), run.read("report.md")].into_iter().chain(run.logs(".log")) {
         assert!(!shown.contains(['\u{1b}', '\0', '\u{7}']), "{shown}");
     }
     let terminal = run.terminal();

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::assert_contains;
+use super::{assert_contains, files_under};
 
 pub struct Run {
     /// `None` when a signal killed it.
@@ -44,6 +44,12 @@ impl Run {
             Ok(text) => text,
             Err(error) => panic!("{path}: {error}\n{}", self.terminal()),
         }
+    }
+
+    /// The logs whose names end so, in order. Their numbers depend on what was cached.
+    pub fn logs(&self, ending: &str) -> Vec<String> {
+        let matching = files_under(&self.output.join("logs")).into_iter().filter(|(name, _)| name.ends_with(ending));
+        matching.map(|(_, log)| String::from_utf8(log).unwrap()).collect()
     }
 
     #[track_caller]
