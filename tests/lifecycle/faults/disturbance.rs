@@ -52,18 +52,17 @@ fn a_pause_longer_than_the_deadline_is_ridden_out() {
 #[test]
 #[ignore = "long tier"]
 fn a_healthy_plugin_passes_whichever_stage_stands_still() {
+    // Two runs at a time, since more would starve each other and the tests beside this one.
     std::thread::scope(|scope| {
-        for stage in STAGES {
+        for (disturb, seconds) in [(suspend as fn(&Running, &str, u64), 30), (pause, 20)] {
             scope.spawn(move || {
-                for (disturb, seconds) in [(suspend as fn(&Running, &str, u64), 30), (pause, 20)] {
+                for stage in STAGES {
                     let mut running = DshTest::scenario("echo-tool").no_copies().spawn();
                     let container = container_after(&mut running, stage);
                     disturb(&running, &container, seconds);
                     running.finish().assert_exit(0);
                 }
             });
-            // Otherwise the runs would starve each other.
-            sleep(Duration::from_secs(10));
         }
     });
 }
