@@ -81,6 +81,7 @@ fn result(run: &Run) -> (Option<i32>, Vec<String>, Value) {
 }
 
 #[test]
+#[ignore = "long tier"]
 fn after_any_edit_a_cached_run_ends_as_a_fresh_one_does() {
     let rounds = std::env::var("DSH_TEST_EDITS").map_or(12, |count| count.parse().unwrap());
     let (project, mut random) = (Project::new("prepack"), fastrand::Rng::with_seed(18));
@@ -133,6 +134,7 @@ fn damage(cache: &Path, ending: &str) {
 }
 
 #[test]
+#[ignore = "long tier"]
 fn a_damaged_entry_is_built_again_and_no_other_project_gets_one() {
     let (project, cache) = (Project::new("prepare"), tempfile::tempdir().unwrap());
     let run = |command: DshTest| {
@@ -169,6 +171,7 @@ fn repeats_and_scenarios_pack_once_and_the_full_suite_each_time() {
 }
 
 #[test]
+#[ignore = "long tier"]
 fn a_build_that_a_check_would_notice_is_not_kept() {
     for script in ["echo $DSH_TESTKIT_CANARY", "echo $DSH_TESTKIT_CANARY >baked.txt", "touch /tmp/left"] {
         let plugin = Package::plugin("fixture", "export function apply() {}");

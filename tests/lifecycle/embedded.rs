@@ -88,6 +88,7 @@ fn descendants(pid: u32) -> Vec<u32> {
 }
 
 #[test]
+#[ignore = "long tier"]
 fn it_ends_with_the_run_and_its_end_from_outside_blames_no_plugin() {
     let plugin = Package::plugin("fixture", NEVER_STARTS).scenario("timeouts: { bootMs: 300000 }").write();
     let booting = || {
@@ -126,6 +127,7 @@ fn without(programs: &str) -> String {
 }
 
 #[test]
+#[ignore = "long tier"]
 fn a_missing_compiler_blames_no_plugin() {
     let addon = Package::plugin("fixture", "export function apply() {}")
         .manifest(json!({ "scripts": { "install": "node-gyp rebuild" } }))

@@ -135,6 +135,7 @@ fn pins_that_the_sandbox_cannot_meet_do_not_stop_a_build() {
 }
 
 #[test]
+#[ignore = "long tier"]
 fn a_workspace_member_is_installed_with_its_unpublished_sibling() {
     let member = json!({
         "name": "fixture", "version": "1.0.0", "type": "module", "main": "index.js",

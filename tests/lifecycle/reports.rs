@@ -53,6 +53,7 @@ fn the_reproduction_command_fails_the_same_way_from_another_directory() {
 }
 
 #[test]
+#[ignore = "long tier"]
 fn a_warning_fails_the_run_only_when_strict() {
     let command = || DshTest::scenario("patch-targets-missing-row").case("assemble");
     let (lenient, strict) = (command().run(), command().arg("--strict").run());

@@ -75,6 +75,7 @@ fn the_page_stands_alone_in_chromium_and_shows_plugin_text_as_text() {
 }
 
 #[test]
+#[ignore = "long tier"]
 fn sarif_names_the_line_that_threw_from_the_root_of_the_repository() {
     let plugin = Package::plugin("fixture", "export { apply } from './lib/a b.js'");
     let plugin = plugin.file("lib/a b.js", "export function apply() {\n  throw new Error('no')\n}").write();

@@ -27,6 +27,7 @@ fn watch_runs_again_after_each_edit_and_outlives_a_broken_file() {
 }
 
 #[test]
+#[ignore = "long tier"]
 fn watch_previews_an_edit_in_the_sandbox_that_it_kept_and_does_only_what_a_change_calls_for() {
     let source = |answer: &str| tool("", &format!("return {answer}"));
     let tests = "tests:

@@ -28,6 +28,7 @@ fn passes_with_coverage(host: &str) {
 }
 
 #[test]
+#[ignore = "long tier"]
 fn its_tests_pass() {
     passes_with_coverage(HOST);
 }

@@ -41,6 +41,7 @@ fn starve(container: &str) {
 }
 
 #[test]
+#[ignore = "long tier"]
 fn a_pause_longer_than_the_deadline_is_ridden_out() {
     let plugin = with_boot_limit(SLOW_START);
     let mut running = plugin.dsh_test().case("boot").spawn();

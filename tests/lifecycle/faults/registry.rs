@@ -42,6 +42,7 @@ fn passing_faults_are_retried() {
 }
 
 #[test]
+#[ignore = "long tier"]
 fn lasting_faults_are_the_machines() {
     for fault in [Fault::Status(429), Fault::Status(500), Fault::Stall, Fault::Truncate, Fault::WrongHash] {
         let of_tarballs = matches!(fault, Fault::Truncate | Fault::WrongHash);

@@ -47,6 +47,7 @@ fn the_default_image_is_pulled_again_when_its_node_is_too_old() {
 }
 
 #[test]
+#[ignore = "long tier"]
 fn a_wheel_gets_the_pnpm_that_it_names() {
     let run = DshTest::scenario("echo-tool").args(["--dsh", PYPI_HOST]).case("install-dsh").run();
     assert_eq!(run.assert_exit(0).report()["environment"]["pnpm"], "11.28.5");

@@ -26,6 +26,7 @@ fn column(report: &Value, key: &str) -> Value {
 }
 
 #[test]
+#[ignore = "long tier"]
 fn an_api_that_one_host_lacks_gives_a_green_cell_and_a_flagged_red_one() {
     let code = std::fs::read_to_string(scenario("removed-export").join("index.js")).unwrap();
     let plugin = Package::plugin("fixture", &code).manifest(json!({ "engines": { "dsh": ">=0.1.0-rc.8" } })).write();

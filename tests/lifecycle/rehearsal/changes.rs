@@ -9,6 +9,7 @@ use super::{PLAIN, cause, plugin, printed_remedy, rehearsal, table};
 use crate::support::{BINARY, HOST, PYPI_HOST, Package, UserHome, assert_contains, scenario, tool};
 
 #[test]
+#[ignore = "long tier"]
 fn an_upgrade_names_both_plugins_that_it_breaks_and_the_printed_remedy_works() {
     upgrade_six_plugins(PLAIN);
 }

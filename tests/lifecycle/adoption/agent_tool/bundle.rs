@@ -15,6 +15,7 @@ fn passes_on(host: &str) {
 }
 
 #[test]
+#[ignore = "long tier"]
 fn the_bundle_passes_on_the_npm_host_and_knows_its_version() {
     passes_on(HOST);
 }

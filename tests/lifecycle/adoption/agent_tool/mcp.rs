@@ -69,6 +69,7 @@ fn the_client_cancels_a_call_and_sees_the_next_one_progress_to_a_pass() {
 }
 
 #[test]
+#[ignore = "long tier"]
 fn a_client_that_dies_leaves_no_container() {
     let folders = Folders::new();
     let mut client = connect(&folders);

@@ -97,6 +97,7 @@ fn in_a_turn_a_plugin_runs_only_if_confirmed_approved_and_inside_the_workspace()
 }
 
 #[test]
+#[ignore = "long tier"]
 fn a_cancelled_turn_an_unloaded_bundle_and_a_dead_host_leave_no_container() {
     let mut host = Host::start();
     for (order, runs) in [("cancel", 1), ("unload", 2)] {
