@@ -139,6 +139,7 @@ delete process.env.DSH_TEST_COVERAGE
 process.env.NODE_OPTIONS = options.replace(/ --require "[^"]*\/trace\.cjs"/, '')
 if (!process.env.NODE_OPTIONS) delete process.env.NODE_OPTIONS
 
+require('./output.cjs').writeAtOnce()
 if (notesFile) {
   Error.stackTraceLimit = STACK_DEPTH
   watchFiles()

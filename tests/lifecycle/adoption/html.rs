@@ -29,9 +29,7 @@ fn view(run: &Run) -> Value {
 #[test]
 #[ignore = "long tier"]
 fn the_page_stands_alone_in_chromium_and_shows_plugin_text_as_text() {
-    // Node drops output that is still queued when the host stops, so the tool waits for its write.
-    let print = format!("await new Promise(done => process.stdout.write('x'.repeat(2e6) + '\\n{MARKUP}\\n', done))");
-    let body = format!("{print}; throw new Error('{MARKUP}')");
+    let body = format!("console.log('x'.repeat(2e6)); console.log('{MARKUP}'); throw new Error('{MARKUP}')");
     let plugin = Package::plugin("fixture", &tool(UNTIDY, &body))
         .manifest(json!({
             "exports": { ".": "./index.js", "./client": "./client.js", "./package.json": "./package.json" },

@@ -1,6 +1,6 @@
 //! The plugin uses up the sandbox, or leaves what is hard to look at.
 
-use crate::support::{DshTest, Package, Run, assert_contains};
+use crate::support::{DshTest, HOST, PYPI_HOST, Package, Run, assert_contains};
 
 fn run_on_boot(body: &str, configure: impl FnOnce(DshTest) -> DshTest) -> Run {
     let imports =
@@ -37,6 +37,22 @@ fn pids() {
 fn disk() {
     let body = "for (;;) fs.appendFileSync(os.tmpdir() + '/filler', Buffer.alloc(8 << 20))";
     assert_boot_fails_with(body, "resource.disk", "disk is full");
+}
+
+#[test]
+#[ignore = "long tier"]
+fn a_crash_after_a_burst_of_output_keeps_its_cause_and_its_line() {
+    let body = r"const burst = `${'.'.repeat(99)}\n`.repeat(50_000)
+        console.log(`${burst}the last words`); console.error(burst)
+        console.error(new Error('the store is damaged')); process.exit(1)";
+    for host in [HOST, PYPI_HOST] {
+        let run = run_on_boot(body, |test| test.args(["--dsh", host]));
+
+        let crash = run.assert_exit(1).finding("boot.exited");
+        assert_contains(&crash.message, "the store is damaged");
+        run.assert_says("--> index.js:4:");
+        assert!(run.read(&crash.evidence[0]).ends_with("the last words\n"), "{host}");
+    }
 }
 
 #[test]
